@@ -1,0 +1,39 @@
+#include "journal/format.h"
+
+#include <xxhash.h>
+
+namespace mpitap::journal {
+namespace {
+
+std::string threadStem(const std::string& folder, int rank, std::uint32_t thread) {
+  return folder + '/' + std::to_string(rank) + '.' + std::to_string(thread);
+}
+
+}  // namespace
+
+std::string journalFolder(const std::string& traceFolder) { return traceFolder + "/journal"; }
+
+std::string jobKeyPath(const std::string& folder) { return folder + "/job"; }
+
+std::string definitionsPath(const std::string& folder, int rank) {
+  return folder + '/' + std::to_string(rank) + ".defs";
+}
+
+std::string eventsPath(const std::string& folder, int rank, std::uint32_t thread) {
+  return threadStem(folder, rank, thread) + ".events";
+}
+
+std::string tailPath(const std::string& folder, int rank, std::uint32_t thread) {
+  return threadStem(folder, rank, thread) + ".tail";
+}
+
+std::uint64_t hashBytes(std::span<const std::byte> bytes, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::uint32_t blockChecksum(const BlockHeader& block) {
+  const std::span whole{reinterpret_cast<const std::byte*>(&block), sizeof block + block.size};
+  return static_cast<std::uint32_t>(hashBytes(whole.subspan(sizeof block.checksum))) | 1U;
+}
+
+}  // namespace mpitap::journal
