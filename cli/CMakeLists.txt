@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(mpitap ${sources})
+mpitap_expose_folder(mpitap PRIVATE)
+foreach(layer journal settings trace writers analysis replay)
+  if(TARGET mpitap_${layer})
+    target_link_libraries(mpitap PRIVATE mpitap_${layer})
+  endif()
+endforeach()
+target_link_libraries(mpitap PRIVATE CLI11::CLI11 fmt::fmt PkgConfig::DW Threads::Threads)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS
+  "MPITAP_VERSION=\"${PROJECT_VERSION}\";MPITAP_HAS_PAPI=$<BOOL:${MPITAP_HAS_PAPI}>")

@@ -1,0 +1,78 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+
+#include "cli/verb.h"
+#include "cli/version.h"
+
+namespace mpitap::cli {
+namespace {
+
+void addOption(CLI::App& command, const Option& option) {
+  CLI::Option* const added = std::visit(
+      [&]<class Value>(Value* target) {
+        if constexpr (std::is_same_v<Value, bool>) {
+          return command.add_flag(option.names, *target, option.help);
+        } else {
+          return command.add_option(option.names, *target, option.help)->type_name(option.valueName);
+        }
+      },
+      option.target);
+  added->required(option.required);
+  if (option.names.starts_with('-')) added->allow_extra_args(false);
+  if (!option.choices.empty()) added->transform(CLI::IsMember(option.choices, CLI::ignore_case));
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Traces an unchanged MPI job, and tells where its time went.", "mpitap");
+  app.set_version_flag("--version", versionText);
+  app.require_subcommand(0, 1);
+  app.footer("Example:\n  mpirun -n 4 mpitap run -- ./solver input\n  mpitap report mpitap-trace");
+  std::ranges::sort(verbs(), {}, &Verb::name);
+  for (const Verb& verb : verbs()) {
+    CLI::App* const command = app.add_subcommand(verb.name, verb.summary);
+    command->footer("Example:\n  " + verb.example)->group(verb.summary.empty() ? "" : "Verbs");
+    for (const Option& option : verb.options) addOption(*command, option);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    say(fmt::format("{}; see 'mpitap {}--help'", error.what(),
+                    chosen.empty() ? "" : chosen[0]->get_name() + ' '));
+    return kMisuse;
+  }
+  for (const Verb& verb : verbs()) {
+    if (app.got_subcommand(verb.name)) return verb.run();
+  }
+  say("name a verb; see 'mpitap --help'");
+  return kMisuse;
+}
+
+}  // namespace
+
+std::vector<Verb>& verbs() {
+  static std::vector<Verb> all;
+  return all;
+}
+
+void say(const std::string& text) { std::fputs(("mpitap: " + text + '\n').c_str(), stderr); }
+
+}  // namespace mpitap::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = mpitap::cli::dispatch(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw std::runtime_error("cannot write to stdout");
+    return status;
+  } catch (const std::exception& error) {
+    mpitap::cli::say(error.what());
+    return mpitap::cli::kMisuse;
+  }
+}

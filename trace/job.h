@@ -1,0 +1,139 @@
+// A trace folder's journals as one job: who took part, and what the ids in its events mean.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "trace/events.h"
+
+namespace mpitap::trace {
+
+// The folder holds no journal that this version can read.
+struct Unreadable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Ending : std::uint8_t {
+  Finalized,
+  Exited,      // without MPI_Finalize
+  Unfinished,  // died, or still running
+  Missing,     // no readable journal
+};
+
+struct Process {
+  Ending ending = Ending::Missing;
+  std::string host;
+  int pid = 0;
+  std::vector<std::string> command;
+  std::string mpiVersion;
+  std::vector<LocationId> locations;    // never empty: a missing rank has one without events
+  std::vector<std::uint32_t> counters;  // for each value in its events, an index into Job::counters
+};
+
+struct Location {
+  Rank rank;
+  std::uint32_t thread;  // 0 is the rank's first
+  std::uint64_t journalBytes;
+};
+
+// Empty or 0 where unknown.
+struct Frame {
+  std::string module;
+  std::string symbol;  // demangled
+  std::string file;
+  int line = 0;
+};
+
+// A function called through one path.
+struct Site {
+  std::uint32_t function;             // into Job::functions
+  std::vector<std::uint32_t> frames;  // into Job::frames, innermost first; none with --stack 0
+};
+
+using Group = std::vector<Rank>;  // may hold kForeignRank
+
+struct Communicator {
+  std::string name;  // empty if the program gave none
+  std::optional<CommunicatorId> parent;
+  std::uint32_t group;                      // into Job::groups
+  std::optional<std::uint32_t> otherGroup;  // of an intercommunicator
+};
+
+constexpr CommunicatorId kWorld = 0;
+
+// Ranks in the communicator, or kNobody.
+struct Neighbours {
+  std::vector<std::int32_t> sources;
+  std::vector<std::int32_t> destinations;
+};
+
+struct Window {
+  std::string name;
+  CommunicatorId communicator;
+};
+
+// One opening of a file.
+struct File {
+  std::string path;
+  CommunicatorId communicator;
+  bool readable;
+  bool writable;
+};
+
+// Something that the trace lacks or only approximates, in words for the user.
+struct Problem {
+  std::string text;
+  bool incomplete;  // false: a remark on a trace that is whole
+};
+
+struct OpenOptions {
+  bool symbols = true;           // look up frames, and store what was found in the folder
+  bool alignClocks = true;       // by the job's messages and collectives; if not, by the hosts' wall clocks
+  std::optional<Rank> onlyRank;  // read no other rank's journal: ids then hold for this Job alone
+};
+
+class Job {
+ public:
+  // Takes a snapshot, if the job still runs. Throws Unreadable.
+  explicit Job(const std::filesystem::path& traceFolder, const OpenOptions& options = {});
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
+
+  std::filesystem::path folder;
+  std::vector<Process> processes;  // by rank
+  std::vector<Location> locations;
+  std::vector<std::string> functions;  // "MPI_Send"
+  std::vector<Frame> frames;
+  std::vector<Site> sites;
+  std::vector<Group> groups;
+  std::vector<Communicator> communicators;  // a parent comes before its children
+  std::vector<Window> windows;
+  std::vector<File> files;
+  std::vector<std::string> phases;
+  std::vector<std::string> counters;
+  std::vector<Problem> problems;  // those known without reading events
+
+  Rank ranks() const { return static_cast<Rank>(processes.size()); }
+  const std::string& functionOf(SiteId site) const { return functions[sites[site].function]; }
+  // Null unless the rank made a neighbourhood collective on the communicator.
+  const Neighbours* neighbours(CommunicatorId communicator, Rank rank) const;
+  std::int64_t origin() const;  // time 0, in nanoseconds since 1970
+  // Whether the definitions tell of calls without events: a pause, a limit, a failure or a missing rank.
+  bool hasGaps() const;
+  // Journal bytes that all streams have read so far. Any thread may ask.
+  std::uint64_t bytesRead() const;
+
+  struct Sources;  // what streams need to read the journals
+  const Sources& sources() const { return *sources_; }
+
+ private:
+  std::unique_ptr<Sources> sources_;
+};
+
+}  // namespace mpitap::trace

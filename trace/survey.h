@@ -1,0 +1,36 @@
+// One pass over a whole job, to learn what does not add up.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "trace/job.h"
+
+namespace mpitap::trace {
+
+enum class Strictness : bool {
+  // Lists the operations whose other side was not recorded: paused, past the limit, damaged or foreign.
+  // A send that nobody received, or a collective that a dead rank never reached, is true and stays.
+  Unrecorded,
+  // Lists every message that lacks an end, and every collective that lacks a member.
+  Unmatched,
+};
+
+struct Survey {
+  std::vector<Problem> problems;  // the job's own too
+  std::uint64_t calls = 0;        // recorded, folded or counted
+  std::uint64_t messages = 0;     // with both ends
+  std::uint64_t leftOut = 0;      // operations listed
+
+  struct Range {
+    OperationId first;
+    OperationId last;
+  };
+  std::vector<std::vector<Range>> listed;  // by rank, sorted
+
+  bool complete() const;
+};
+
+Survey survey(const Job& job, Strictness strictness);
+
+}  // namespace mpitap::trace
