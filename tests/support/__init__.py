@@ -1,0 +1,26 @@
+"""What the tests need to build MPI programs, run them and read their traces. See docs/testing.md."""
+
+from support.mpi import Mpi
+from support.otf2_print import Call, Record
+from support.paths import BUILD, LIBMPITAP, MPITAP, PROGRAMS, PYTHON, ROOT, line_of
+from support.process import Process, Result, run, wait_until
+from support.trace import Trace, mpitap
+
+__all__ = [
+    "BUILD",
+    "LIBMPITAP",
+    "MPITAP",
+    "PROGRAMS",
+    "PYTHON",
+    "ROOT",
+    "Call",
+    "Mpi",
+    "Process",
+    "Record",
+    "Result",
+    "Trace",
+    "line_of",
+    "mpitap",
+    "run",
+    "wait_until",
+]
