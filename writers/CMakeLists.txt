@@ -1,0 +1,13 @@
+if(NOT TARGET mpitap_trace)
+  return()
+endif()
+mpitap_layer(USES mpitap_trace fmt::fmt Threads::Threads)
+target_link_libraries(mpitap_writers PRIVATE otf2 protozero absl::flat_hash_map absl::strings)
+
+# The rows of colors.tsv, as C++ initialisers.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS colors.tsv)
+file(STRINGS colors.tsv rows REGEX "\t[0-9]")
+list(TRANSFORM rows REPLACE "^(.+)\t(.+) (.+) (.+)$" "Entry{\"\\1\", {\\2, \\3, \\4}},")
+list(JOIN rows "\n" rows)
+file(CONFIGURE OUTPUT generated/colors.inc CONTENT "${rows}\n")
+target_include_directories(mpitap_writers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
