@@ -38,6 +38,8 @@ class Mpi:
         self._mpicc = Path(mpicc)
         self._folders = folders
         self.mpirun = self.tool("mpirun")
+        beside = self._mpicc.with_name("python")  # a conda environment has its own mpi4py
+        self.python = str(beside) if beside.is_absolute() and beside.exists() else PYTHON
         banner = run([self.mpirun, "--version"]).stdout
         self.family = "mpich" if "HYDRA" in banner else "openmpi"
         self.version = tuple(map(int, re.findall(r"(\d+)\.(\d+)", banner)[0]))
@@ -77,7 +79,7 @@ class Mpi:
         if not isinstance(program, str | Path):
             return list(program)
         if Path(program).suffix == ".py":
-            return [PYTHON, PROGRAMS / program]
+            return [self.python, PROGRAMS / program]
         return [self.compile(program) if Path(program).suffix in COMPILERS else program]
 
     def start(

@@ -37,7 +37,7 @@ class Result:
 
 
 def _environment(changes: Env) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MPITAP_")}
+    inherited: Env = {name: value for name, value in os.environ.items() if not name.startswith("MPITAP_")}
     return {name: str(value) for name, value in {**inherited, **changes}.items() if value is not None}
 
 
