@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing of packages.txt, and builds.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+python=/usr/bin/python3 # the one that sees the distribution's modules
+
+say() { echo "mpitap: $*" >&2; }
+die() {
+  say "$@"
+  exit 1
+}
+
+has_command() { PATH=$PATH:/usr/sbin command -v "$1"; }
+has_mpi() { "$1" -E -xc - <<<'#include <mpi.h>'; }
+has_python() { "$python" -c "import importlib.util as u; assert u.find_spec('$1')"; }
+has_file() {
+  local prefixes prefix
+  IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}"
+  for prefix in "${prefixes[@]}" /usr /usr/local; do
+    [[ ! -e $prefix/$1 ]] || return 0
+  done
+  return 1
+}
+has_header() { has_file "include/$1" || "${CXX:-g++}" -E -xc++ - <<<"#include <$1>"; }
+
+# missing_packages GROUP...
+missing_packages() {
+  local group probe subject packages
+  while read -r group probe subject packages; do
+    [[ " $* " == *" $group "* ]] || continue
+    "has_$probe" "$subject" &>/dev/null || echo "${packages// /$'\n'}"
+  done <"$root/scripts/packages.txt" | sort -u
+}
+
+# known_names PACKAGE...: settles each "a|b".
+known_names() {
+  local choices name
+  for choices; do
+    for name in ${choices//|/ }; do
+      [[ $choices == *'|'* && -z $(apt-cache madison "$name") ]] || break
+    done
+    echo "$name"
+  done
+}
+
+can_be_root() {
+  ((EUID == 0)) || { has_command sudo && { sudo -n true || { [[ -t 0 ]] && sudo -v; }; }; } &>/dev/null
+}
+
+install_as_root() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300) names
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  # One broken third-party source must not stop us: the next step fails if it matters.
+  "${apt[@]}" update || say "apt-get update failed; going on with the lists that are here"
+  mapfile -t names < <(known_names "$@")
+  "${apt[@]}" install -y --no-install-recommends "${names[@]}" >/dev/null
+}
+
+# need_packages [--or-unpack] GROUP...: with that option, a user without root gets a private copy.
+need_packages() {
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]})) || return 0
+  has_command apt-get >/dev/null ||
+    die "install these (their Debian names), then run this again: ${missing[*]%%|*}; see docs/install.md"
+  if can_be_root; then
+    say "installing ${missing[*]%%|*}"
+    install_as_root "${missing[@]}"
+  elif [[ $1 == --or-unpack ]]; then
+    "$root/scripts/unpack-packages.sh" "$unpacked" "${missing[@]}"
+    use_unpacked_packages
+  else
+    die "ask for these to be installed, then run this again: apt-get install ${missing[*]%%|*}"
+  fi
+}
+
+unpacked=${XDG_CACHE_HOME:-${HOME:-$root/build}/.cache}/mpitap/debian
+use_unpacked_packages() {
+  # shellcheck source=/dev/null
+  [[ ! -f $unpacked/activate ]] || . "$unpacked/activate"
+}
+
+# build FOLDER [CMAKE_OPTION...] [-- TARGET...]
+build() {
+  local folder=$1 options=()
+  shift
+  while (($#)) && [[ $1 != -- ]]; do
+    options+=("$1")
+    shift
+  done
+  cmake -S "$root" -B "$folder" --log-level=WARNING "${options[@]}"
+  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(parallel_jobs)}" ${1:+--target} "${@:2}"
+}
+
+# A login node has many cores, and other users.
+parallel_jobs() { echo $(($(nproc) < 16 ? $(nproc) : 16)); }
+
+# A file's tests share traced jobs, so each file stays with one worker.
+run_pytest() { "$python" -m pytest -q --numprocesses "$(parallel_jobs)" --dist loadfile "$@"; }
+
+# conda_install NAME PACKAGE...: puts conda-forge's packages in build/conda/NAME, once.
+conda_install() {
+  local prefix=$root/build/conda/$1
+  [[ ! -f $prefix/installed ]] || return 0
+  has_command micromamba >/dev/null || die "install micromamba, to get this from conda-forge: ${*:2}"
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}"
+  touch "$prefix/installed"
+}
