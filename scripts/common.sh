@@ -31,28 +31,16 @@ missing_packages() {
   done <"$root/scripts/packages.txt" | sort -u
 }
 
-# known_names PACKAGE...: settles each "a|b".
-known_names() {
-  local choices name
-  for choices; do
-    for name in ${choices//|/ }; do
-      [[ $choices == *'|'* && -z $(apt-cache madison "$name") ]] || break
-    done
-    echo "$name"
-  done
-}
-
 can_be_root() {
   ((EUID == 0)) || { has_command sudo && { sudo -n true || { [[ -t 0 ]] && sudo -v; }; }; } &>/dev/null
 }
 
 install_as_root() {
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300) names
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300)
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   # One broken third-party source must not stop us: the next step fails if it matters.
   "${apt[@]}" update || say "apt-get update failed; going on with the lists that are here"
-  mapfile -t names < <(known_names "$@")
-  "${apt[@]}" install -y --no-install-recommends "${names[@]}" >/dev/null
+  "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
 }
 
 # need_packages [--or-unpack] GROUP...: with that option, a user without root gets a private copy.
@@ -61,15 +49,15 @@ need_packages() {
   mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]})) || return 0
   has_command apt-get >/dev/null ||
-    die "install these (their Debian names), then run this again: ${missing[*]%%|*}; see docs/install.md"
+    die "install these (their Debian names), then run this again: ${missing[*]}; see docs/install.md"
   if can_be_root; then
-    say "installing ${missing[*]%%|*}"
+    say "installing ${missing[*]}"
     install_as_root "${missing[@]}"
   elif [[ $1 == --or-unpack ]]; then
     "$root/scripts/unpack-packages.sh" "$unpacked" "${missing[@]}"
     use_unpacked_packages
   else
-    die "ask for these to be installed, then run this again: apt-get install ${missing[*]%%|*}"
+    die "ask for these to be installed, then run this again: apt-get install ${missing[*]}"
   fi
 }
 

@@ -21,10 +21,9 @@ Debug::NoLocking "true";
 EOF
   # The system's hooks are root's, and its settings are read after ours: this one is read last.
   printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$prefix/apt/no-hooks.conf"
-  local apt=(apt-get -qq -c "$prefix/apt/no-hooks.conf") names
+  local apt=(apt-get -qq -c "$prefix/apt/no-hooks.conf")
   "${apt[@]}" update || say "apt-get update failed; going on with the lists that it got"
-  mapfile -t names < <(known_names "$@")
-  "${apt[@]}" install -y --download-only --no-install-recommends "${names[@]}"
+  "${apt[@]}" install -y --download-only --no-install-recommends "$@"
 }
 
 unpack() {
@@ -100,7 +99,7 @@ unset mpitap_prefix triplet
 EOF
 }
 
-say "no root here, so unpacking in $prefix: ${*%%|*}"
+say "no root here, so unpacking in $prefix: $*"
 triplet=$(uname -m)-linux-gnu
 triplet=${triplet/ppc64le/powerpc64le}
 mkdir -p "$prefix/usr/lib/$triplet"
