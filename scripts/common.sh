@@ -10,7 +10,7 @@ die() {
 }
 
 has_command() { PATH=$PATH:/usr/sbin command -v "$1"; }
-has_mpi() { "$1" -E -xc - <<<'#include <mpi.h>'; }
+has_mpi() { "$1" -E -xc -include mpi.h /dev/null; }
 has_python() { "$python" -c "import importlib.util as u; assert u.find_spec('$1')"; }
 has_file() {
   local prefixes prefix
