@@ -1,0 +1,172 @@
+#include "journal/block_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "journal/read_file.h"
+#include "journal/varint.h"
+
+namespace mpitap::journal {
+namespace {
+
+using Bytes = std::span<const std::uint8_t>;
+using Tail = ThreadSnapshot::Tail;
+
+constexpr std::size_t kOverrun = (kMaxCounters + 4) * kMaxVarint;  // more than any record
+constexpr std::size_t kMagicOffset = offsetof(BlockHeader, magic);
+
+// The header of a block that lies wholly in `bytes`.
+std::optional<BlockHeader> headerOf(Bytes bytes) {
+  BlockHeader header{};
+  if (bytes.size() < sizeof header) return std::nullopt;
+  std::memcpy(&header, bytes.data(), sizeof header);
+  const bool fits = sizeof header + header.size <= std::min(bytes.size(), kBlockSize);
+  if (header.magic != kBlockMagic || !fits || header.sequence >> 62 != 0) return std::nullopt;
+  return header;
+}
+
+// Lists the sealed blocks, and returns the open one's offset.
+std::optional<std::size_t> listBlocks(Bytes bytes, Tail& tail) {
+  for (std::size_t at = sizeof(TailHeader); at < bytes.size();) {
+    const auto header = headerOf(bytes.subspan(at));
+    const bool fresh = header && header->sequence >= tail.end && header->kind == BlockKind::Events;
+    if (!fresh || (header->checksum != 0 && !Block(bytes.subspan(at)).whole())) {
+      at += kBlockAlignment;
+      continue;
+    }
+    tail.end = header->sequence + 1;
+    tail.bytes += paddedBlockSize(header->size);
+    if (header->checksum == 0) return at;
+    tail.sealed.push_back({header->sequence, static_cast<std::uint32_t>(at)});
+    at += paddedBlockSize(header->size);
+  }
+  return std::nullopt;
+}
+
+// The thread may be writing. So the open block is read again, after the size that publishes its records.
+// Returns false if it has been replaced meanwhile.
+bool copyOpenBlock(std::span<std::uint8_t> first, std::size_t offset, Tail& tail) {
+  const BlockHeader before = *headerOf(first);
+  const auto block = first.first(sizeof before + before.size);
+  BlockHeader after{};
+  if (readAt(tail.path, offset, block) != block.size()) return false;
+  readAt(tail.path, offset, {reinterpret_cast<std::uint8_t*>(&after), sizeof after});
+  if (after.magic != kBlockMagic || after.sequence != before.sequence) return false;
+  std::memcpy(block.data(), &before, sizeof before);
+  tail.open = std::make_shared<const Block>(block);
+  return true;
+}
+
+void readTotals(std::uint32_t count, std::uint64_t fileBytes, Tail& tail) {
+  const std::uint64_t room = fileBytes > kTotalsOffset ? (fileBytes - kTotalsOffset) / sizeof(Total) : 0;
+  tail.totals.resize(std::min<std::uint64_t>({count, room, kMaxTotals}));
+  const std::span into{reinterpret_cast<std::uint8_t*>(tail.totals.data()), tail.totals.size() * sizeof(Total)};
+  tail.totals.resize(readAt(tail.path, kTotalsOffset, into) / sizeof(Total));
+  tail.damaged |= tail.totals.size() != count;
+}
+
+std::optional<Tail> readTail(const std::string& path) {
+  constexpr int kAttempts = 8;
+  for (int attempt = 1;; ++attempt) {
+    const auto size = fileSize(path);
+    if (!size) return std::nullopt;
+    std::vector<std::uint8_t> bytes(kTotalsOffset);
+    const std::size_t got = readAt(path, 0, bytes);
+    TailHeader header{};
+    std::memcpy(&header, bytes.data(), sizeof header);
+    Tail tail{.path = path, .cutOff = header.cutOff == 1};
+    tail.damaged = header.magic != kTailMagic || got < kTotalsOffset;
+    const auto open = listBlocks({bytes.data(), got}, tail);
+    if (open && !copyOpenBlock(std::span(bytes).subspan(*open), *open, tail) && attempt < kAttempts) continue;
+    if (header.magic == kTailMagic) readTotals(header.totals, *size, tail);
+    return tail;
+  }
+}
+
+}  // namespace
+
+Block::Block(Bytes bytes) {
+  BlockHeader header{};
+  std::memcpy(&header, bytes.data(), sizeof header);
+  const auto used = bytes.first(sizeof header + header.size);
+  bytes_.reserve(used.size() + kOverrun);
+  bytes_.assign(used.begin(), used.end());
+  bytes_.resize(used.size() + kOverrun);
+}
+
+std::shared_ptr<const Block> Block::read(const std::string& path, std::uint64_t offset) {
+  std::array<std::uint8_t, kBlockSize> buffer;  // NOLINT(*-member-init): filled by the read
+  const Bytes bytes{buffer.data(), readAt(path, offset, buffer)};
+  if (!headerOf(bytes)) return nullptr;
+  auto block = std::make_shared<const Block>(bytes);
+  return block->whole() ? block : nullptr;
+}
+
+ThreadSnapshot::ThreadSnapshot(const std::string& folder, const std::string& spool, int rank,
+                               std::uint32_t index)
+    : thread(index),
+      events(eventsPath(folder, rank, index)),
+      eventsSize(fileSize(events)),
+      tail(readTail(tailPath(folder, rank, index))) {
+  auto spooled = spool.empty() ? std::nullopt : readTail(tailPath(spool, rank, index));
+  spoolSeen = spooled.has_value();
+  if (spooled && (!tail || spooled->end >= tail->end)) tail = std::move(spooled);
+  if (!tail) eventsSize = fileSize(events);  // the thread may have closed its journal just now
+}
+
+std::shared_ptr<const Block> BlockReader::fromEvents(std::uint64_t end) {
+  const std::string& path = snapshot_->events;
+  for (std::uint64_t at = offset_; at + sizeof(BlockHeader) <= end;) {
+    auto block = Block::read(path, at);
+    if (!block) {
+      at = findMagic(path, kBlockMagic, at + kMagicOffset + 1, end) - kMagicOffset;
+      continue;
+    }
+    at += paddedBlockSize(block->header().size);
+    if (at > paddedBlockSize(end) - sizeof(BlockHeader)) break;  // it was still being appended
+    offset_ = at;
+    if (block->header().sequence >= expected_) return block;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const Block> BlockReader::fromTail(const Tail& tail) {
+  if (expected_ >= tail.end) return nullptr;
+  if (tail.open && expected_ + 1 == tail.end) return tail.open;
+  const auto listed = std::ranges::lower_bound(tail.sealed, expected_, {}, &ThreadSnapshot::Sealed::sequence);
+  auto block = listed == tail.sealed.end() ? tail.open : Block::read(tail.path, listed->offset);
+  if (block && listed != tail.sealed.end() && block->header().sequence != listed->sequence) block = nullptr;
+  if (block && block->header().sequence == expected_) return block;
+
+  // A running thread has moved it to the events file since the snapshot.
+  const std::uint64_t size = fileSize(snapshot_->events).value_or(0);
+  if (size > snapshot_->eventsSize.value_or(0)) {
+    auto moved = fromEvents(size);
+    if (moved && moved->header().sequence < tail.end - (tail.open ? 1 : 0)) return moved;
+  }
+  return block ? block : tail.open;
+}
+
+std::shared_ptr<const Block> BlockReader::next() {
+  if (closed_) return nullptr;
+  auto block = inTail_ ? nullptr : fromEvents(snapshot_->eventsSize.value_or(0));
+  if (!block) {
+    inTail_ = true;
+    if (snapshot_->tail) block = fromTail(*snapshot_->tail);
+  }
+  if (block) {
+    expected_ = block->header().sequence + 1;
+    closed_ = block->header().kind == BlockKind::End;
+  }
+  return block;
+}
+
+bool BlockReader::endIsLost() const {
+  const auto& tail = snapshot_->tail;
+  return !closed_ && (!tail || tail->cutOff || tail->damaged || expected_ < tail->end);
+}
+
+}  // namespace mpitap::journal

@@ -1,0 +1,85 @@
+// A thread's blocks in order, from its events file and its tail.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "journal/format.h"
+
+namespace mpitap::journal {
+
+// A copy of a block, with room behind it for a decoder that runs past a damaged record.
+class Block {
+ public:
+  // Null unless a sealed and whole block starts at that offset.
+  static std::shared_ptr<const Block> read(const std::string& path, std::uint64_t offset);
+  // The header, and at least as many bytes as it tells of.
+  explicit Block(std::span<const std::uint8_t> bytes);
+
+  const BlockHeader& header() const { return *reinterpret_cast<const BlockHeader*>(bytes_.data()); }
+  const std::uint8_t* records() const { return bytes_.data() + sizeof(BlockHeader); }
+  bool whole() const { return header().checksum == blockChecksum(header()); }
+
+ private:
+  std::vector<std::uint8_t> bytes_;
+};
+
+// A thread's journal at one instant. All its readers see the same blocks, even if the thread writes on.
+struct ThreadSnapshot {
+  struct Sealed {
+    std::uint64_t sequence;
+    std::uint32_t offset;
+  };
+  struct Tail {
+    std::string path;
+    std::vector<Sealed> sealed;
+    std::shared_ptr<const Block> open;  // may be null
+    std::vector<Total> totals;
+    std::uint64_t end = 0;    // the sequence after its last block
+    std::uint64_t bytes = 0;  // of its blocks
+    bool cutOff = false;
+    bool damaged = false;
+  };
+
+  // `spool` may be empty.
+  ThreadSnapshot(const std::string& folder, const std::string& spool, int rank, std::uint32_t index);
+
+  bool exists() const { return eventsSize || tail; }
+  std::uint64_t bytes() const { return eventsSize.value_or(0) + (tail ? tail->bytes : 0); }
+
+  std::uint32_t thread;
+  std::string events;
+  std::optional<std::uint64_t> eventsSize;
+  std::optional<Tail> tail;
+  bool spoolSeen = false;
+};
+
+// Copies are cheap and independent.
+class BlockReader {
+ public:
+  // From an offset other than 0, it starts at the next block of the events file.
+  explicit BlockReader(const ThreadSnapshot& snapshot, std::uint64_t offset = 0)
+      : snapshot_(&snapshot), offset_(offset) {}
+
+  // The next whole block of any kind, or null at the end. Sequences rise, and skip what is lost.
+  std::shared_ptr<const Block> next();
+
+  // Once at the end: whether the thread wrote, or would have written, more than was read.
+  bool endIsLost() const;
+  bool closed() const { return closed_; }
+
+ private:
+  std::shared_ptr<const Block> fromEvents(std::uint64_t end);
+  std::shared_ptr<const Block> fromTail(const ThreadSnapshot::Tail& tail);
+
+  const ThreadSnapshot* snapshot_;
+  std::uint64_t offset_;
+  std::uint64_t expected_ = 0;
+  bool inTail_ = false;
+  bool closed_ = false;  // the End block was read
+};
+
+}  // namespace mpitap::journal

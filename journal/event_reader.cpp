@@ -1,0 +1,62 @@
+#include "journal/event_reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace mpitap::journal {
+
+EventReader::EventReader(const ThreadSnapshot& snapshot, SiteId sites, std::uint64_t offset)
+    : snapshot_(&snapshot),
+      blocks_(snapshot, offset),
+      nextOperation_(firstOperationOf(snapshot.thread)),
+      sites_(sites) {}
+
+void EventReader::abandonBlock() {
+  nextOperation_ = std::max(nextOperation_, decoder_.nextOperation());
+  decoder_ = {};
+  lost_ = true;
+}
+
+// No operation's id may come twice, or belong to another thread.
+bool EventReader::follows(const BlockHeader& header) const {
+  return header.nextOperation >= nextOperation_ &&
+         (header.nextOperation + kBlockSize) >> kSerialBits == snapshot_->thread &&
+         header.nextOperation >> kSerialBits == snapshot_->thread;
+}
+
+std::optional<Gap> EventReader::nextBlock() {
+  if (ended_) return std::nullopt;
+  nextOperation_ = std::max(nextOperation_, decoder_.nextOperation());
+  decoder_ = {};
+  while ((block_ = blocks_.next())) {
+    const BlockHeader& header = block_->header();
+    bytesRead_ += paddedBlockSize(header.size);
+    lost_ |= std::exchange(sequence_, header.sequence + 1) != header.sequence;
+    if (header.kind == BlockKind::Totals) totals_.push_back(block_);
+    if (header.kind != BlockKind::Events) continue;
+    if (!follows(header)) {
+      lost_ = true;
+      continue;
+    }
+    decoder_ = {*block_, sites_};
+    counters_ = {};
+    if (!std::exchange(lost_, false)) return std::nullopt;
+    return Gap{header.openCalls, false};
+  }
+  ended_ = true;
+  if (!lost_ && !blocks_.endIsLost()) return std::nullopt;
+  return Gap{0, true};
+}
+
+std::vector<Total> EventReader::totals() const {
+  if (!blocks_.closed() && snapshot_->tail) return snapshot_->tail->totals;
+  std::vector<Total> totals;
+  for (const auto& block : totals_) {
+    for (std::size_t at = 0; at + sizeof(Total) <= block->header().size; at += sizeof(Total))
+      std::memcpy(&totals.emplace_back(), block->records() + at, sizeof(Total));
+  }
+  return totals;
+}
+
+}  // namespace mpitap::journal
