@@ -63,7 +63,8 @@ bool copyOpenBlock(std::span<std::uint8_t> first, std::size_t offset, Tail& tail
 void readTotals(std::uint32_t count, std::uint64_t fileBytes, Tail& tail) {
   const std::uint64_t room = fileBytes > kTotalsOffset ? (fileBytes - kTotalsOffset) / sizeof(Total) : 0;
   tail.totals.resize(std::min<std::uint64_t>({count, room, kMaxTotals}));
-  const std::span into{reinterpret_cast<std::uint8_t*>(tail.totals.data()), tail.totals.size() * sizeof(Total)};
+  const std::span into{reinterpret_cast<std::uint8_t*>(tail.totals.data()),
+                       tail.totals.size() * sizeof(Total)};
   tail.totals.resize(readAt(tail.path, kTotalsOffset, into) / sizeof(Total));
   tail.damaged |= tail.totals.size() != count;
 }

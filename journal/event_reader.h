@@ -53,6 +53,7 @@ class EventReader {
 
   // See RecordDecoder.
   [[gnu::always_inline]] std::optional<Ticks> plainLeave() const { return decoder_.plainLeave(); }
+  bool timeMayFollow() const { return decoder_.timeMayFollow(); }
 
   std::uint64_t bytesRead() const { return bytesRead_; }
   // Once at the end.

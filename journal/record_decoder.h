@@ -64,6 +64,13 @@ class RecordDecoder {
     return std::nullopt;
   }
 
+  // False only if the next record has no time of its own.
+  bool timeMayFollow() const {
+    if (atEnd() || *in_ >= tag::kShortLeave) return true;
+    if (*in_ >= tag::kShortEnter) return *in_ < tag::kShortCompleted;
+    return *in_ <= tag::kFold || *in_ == tag::kRare;
+  }
+
  private:
   struct LastEnvelope {
     Envelope envelope;
@@ -125,7 +132,8 @@ class RecordDecoder {
     if ((head & tag::kPeer) != 0) send_.envelope.peer = static_cast<std::int32_t>(number());
     if ((head & tag::kTag) != 0) send_.envelope.tag = static_cast<std::int32_t>(number());
     if ((head & tag::kBytes) != 0) sentBytes_ = number();
-    return give(sink, Send{nextOperation_++, send_.envelope, sentBytes_, send_.mode, (head & tag::kRequest) != 0});
+    return give(sink,
+                Send{nextOperation_++, send_.envelope, sentBytes_, send_.mode, (head & tag::kRequest) != 0});
   }
 
   template <class Sink>
@@ -145,7 +153,8 @@ class RecordDecoder {
       case tag::kProbe: return give(sink, Probe{envelope()});
       case tag::kReceived:
         return give(sink, Received{operation(), smallSigned(), smallSigned(), receivedBytes_ = number()});
-      case tag::kFinished: return give(sink, Finished{operation(), upTo(Outcome::Failed, number()), number()});
+      case tag::kFinished:
+        return give(sink, Finished{operation(), upTo(Outcome::Failed, number()), number()});
       case tag::kAwaited: return give(sink, Awaited{operation()});
       case tag::kCollective: takeCollective(); [[fallthrough]];
       case tag::kSameCollective:

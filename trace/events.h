@@ -52,6 +52,7 @@ struct Leave {
   std::uint64_t calls;  // more than 1 only in a fold
   bool fold;            // fruitless polls
   bool unfinished;      // the journal ends or is damaged inside this call; the time is made up
+  bool cutShort;        // unfinished only in the journal, which is damaged or failed here: the rank went on
 };
 
 // One end of a message.
@@ -77,6 +78,8 @@ struct Post : Message {
   bool anySource;
   bool anyTag;
   bool arrives;  // with Lookahead on: a Received follows. If not, it is cancelled, freed or never completed
+  bool cancelled;
+  bool freed;
 };
 
 // A receive completes, blocking or not. Peer, tag and bytes are what arrived.

@@ -47,6 +47,7 @@ struct Frame {
   std::string symbol;  // demangled
   std::string file;
   int line = 0;
+  std::uint64_t address = 0;  // the return address, as the module's file counts it
 };
 
 // A function called through one path.
@@ -91,10 +92,19 @@ struct Problem {
   bool incomplete;  // false: a remark on a trace that is whole
 };
 
+// What alignment adds to one clock's times.
+struct ClockCorrection {
+  double offset = 0;        // nanoseconds, at the start of the job's earliest clock
+  double drift = 0;         // nanoseconds for each nanosecond since
+  double uncertainty = -1;  // nanoseconds; negative if nothing bounds this clock on both sides
+};
+
 struct OpenOptions {
   bool symbols = true;           // look up frames, and store what was found in the folder
   bool alignClocks = true;       // by the job's messages and collectives; if not, by the hosts' wall clocks
   std::optional<Rank> onlyRank;  // read no other rank's journal: ids then hold for this Job alone
+  bool sampledClocks = false;    // align a large job by its ranks' samples (see parts.h), not every message
+  std::vector<ClockCorrection> clocks = {};  // another Job's clocks() for this folder, to take as they are
 };
 
 class Job {
@@ -124,6 +134,7 @@ class Job {
   // Null unless the rank made a neighbourhood collective on the communicator.
   const Neighbours* neighbours(CommunicatorId communicator, Rank rank) const;
   std::int64_t origin() const;  // time 0, in nanoseconds since 1970
+  const std::vector<ClockCorrection>& clocks() const;
   // Whether the definitions tell of calls without events: a pause, a limit, a failure or a missing rank.
   bool hasGaps() const;
   // Journal bytes that all streams have read so far. Any thread may ask.

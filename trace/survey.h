@@ -1,6 +1,7 @@
 // One pass over a whole job, to learn what does not add up.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -19,8 +20,11 @@ enum class Strictness : bool {
 struct Survey {
   std::vector<Problem> problems;  // the job's own too
   std::uint64_t calls = 0;        // recorded, folded or counted
-  std::uint64_t messages = 0;     // with both ends
-  std::uint64_t leftOut = 0;      // operations listed
+  std::uint64_t folded = 0;       // of those calls
+  std::uint64_t unfinished = 0;
+  std::array<std::uint64_t, 3> counted{};  // by journal::Unrecorded
+  std::uint64_t messages = 0;              // with both ends
+  std::uint64_t leftOut = 0;               // operations listed
 
   struct Range {
     OperationId first;

@@ -1,0 +1,67 @@
+#include <fmt/core.h>
+
+#include <set>
+#include <string>
+
+#include "cli/verb.h"
+#include "trace/problems.h"
+#include "trace/survey.h"
+
+namespace mpitap::cli {
+namespace {
+
+constexpr int kIncomplete = 1;
+
+std::string folder;
+bool noAlign = false;
+
+void printSummary(const trace::Job& job, const trace::Survey& survey) {
+  std::set<std::string> hosts;
+  for (const trace::Process& process : job.processes) {
+    if (process.ending != trace::Ending::Missing) hosts.insert(process.host);
+  }
+  fmt::print("{}: {}\n", trace::printable(folder), survey.complete() ? "whole" : "incomplete");
+  fmt::print("{} on {}, {}, {} with both ends\n", trace::counted(job.ranks(), "rank"),
+             trace::counted(hosts.size(), "host"), trace::counted(survey.calls, "call"),
+             trace::counted(survey.messages, "message"));
+}
+
+void printCalls(const trace::Survey& survey) {
+  const auto print = [](std::uint64_t calls, const char* how) {
+    if (calls != 0) fmt::print("note: {} {}\n", trace::counted(calls, "call"), how);
+  };
+  const auto countedAs = [&](journal::Unrecorded reason) {
+    return survey.counted[static_cast<std::size_t>(reason)];
+  };
+  print(survey.unfinished, "unfinished; 'mpitap report' says where");
+  print(survey.folded, "folded as fruitless polls");
+  print(countedAs(journal::Unrecorded::Excluded), "excluded, and only counted");
+  print(countedAs(journal::Unrecorded::Paused), "made while paused, and only counted");
+  print(countedAs(journal::Unrecorded::Full), "made past --max-size, and only counted");
+}
+
+int check() {
+  const trace::Job job(folder, {.alignClocks = !noAlign});
+  const trace::Survey survey = trace::survey(job, trace::Strictness::Unrecorded);
+  printSummary(job, survey);
+  for (const bool incomplete : {true, false}) {
+    for (const trace::Problem& problem : survey.problems) {
+      if (problem.incomplete == incomplete)
+        fmt::print("{}: {}\n", incomplete ? "lacking" : "note", problem.text);
+    }
+  }
+  printCalls(survey);
+  return survey.complete() ? 0 : kIncomplete;
+}
+
+const Registration registration({
+    .name = "check",
+    .summary = "Say what a trace lacks. Exits 0 if it is whole, 1 if incomplete, 2 if unreadable",
+    .example = "mpitap check mpitap-trace",
+    .options = {{.names = "DIR", .target = &folder, .help = "The trace's folder", .required = true},
+                {"--no-align", &noAlign, "Trust the hosts' wall clocks, and do not align them by messages"}},
+    .run = check,
+});
+
+}  // namespace
+}  // namespace mpitap::cli

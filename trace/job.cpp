@@ -1,0 +1,170 @@
+#include "trace/job.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <tuple>
+
+#include "trace/alignment.h"
+#include "trace/catalogue.h"
+#include "trace/frames.h"
+#include "trace/problems.h"
+#include "trace/rank_journal.h"
+#include "trace/sources.h"
+
+namespace mpitap::trace {
+namespace {
+
+Ending endingOf(const RankJournal& journal) {
+  Ending ending = Ending::Unfinished;
+  for (const journal::Progress& progress : journal.all<journal::Progress>()) {
+    if (progress.stage == journal::Stage::Finalized) return Ending::Finalized;
+    if (progress.stage == journal::Stage::Exited) ending = Ending::Exited;
+  }
+  return ending;
+}
+
+// Fills a Job, one rank after another.
+class Opener {
+ public:
+  Opener(Job& job, Job::Sources& sources) : job_(job), sources_(sources), catalogue_(job, sources) {}
+
+  void addRank(Rank rank, RankJournal journal) {
+    const journal::Process& process = journal.all<journal::Process>().front();
+    job_.processes[rank] = {endingOf(journal), process.host, process.pid, process.command,
+                            process.mpiVersion};
+    auto source = std::make_unique<RankSource>();
+    for (const journal::Anchor& anchor : journal.all<journal::Anchor>()) source->anchors.add(anchor);
+    if (!joinClock(process, *source)) {
+      job_.processes[rank].ending = Ending::Missing;
+      return lack(rank, "the journal is cut off before its clock readings, so its calls are left out");
+    }
+    catalogue_.add(rank, journal, *source);
+    judgeEnding(rank, journal);
+    judgeNotes(rank, journal);
+    source->threads = std::move(journal.threads);
+    sources_.ranks[rank] = std::move(source);
+  }
+
+  void judgeAbsent(const Roster& roster) {
+    for (const Rank rank : roster.unreadable)
+      lack(rank, "the definitions file is missing or its start is damaged, so the calls are left out");
+    for (const Rank rank : roster.strangers)
+      problems_.add(rank, {"the folder holds a journal of another job, which is ignored", false});
+    for (Rank rank = 0; rank < roster.size; ++rank) {
+      if (!std::ranges::binary_search(roster.present, rank) &&
+          !std::ranges::binary_search(roster.unreadable, rank))
+        lack(rank, "no journal: mpitap was not loaded there, or the journal is still on another host");
+    }
+  }
+
+  void finish(bool symbols) {
+    for (Rank rank = 0; rank < job_.ranks(); ++rank) addLocations(rank);
+    problems_.appendTo(job_.problems);
+    resolveFrames(job_, catalogue_.paths(), symbols);
+  }
+
+ private:
+  void lack(Rank rank, std::string text) {
+    problems_.add(rank, {std::move(text), true});
+    sources_.hasGaps = true;
+  }
+
+  bool joinClock(const journal::Process& process, RankSource& source) {
+    const auto key = std::tuple(process.host, process.bootId, process.cycleCounter);
+    if (source.anchors.empty() && !clocks_.contains(key)) return false;
+    const auto [entry, added] = clocks_.try_emplace(key, sources_.clocks.size());
+    if (added) sources_.clocks.push_back({process.host});
+    source.clock = entry->second;
+    if (source.anchors.empty()) return true;
+    sources_.clocks[source.clock].anchors.add(source.anchors.first);
+    sources_.clocks[source.clock].anchors.add(source.anchors.last);
+    return true;
+  }
+
+  void judgeEnding(Rank rank, const RankJournal& journal) {
+    const Ending ending = job_.processes[rank].ending;
+    if (journal.damaged) lack(rank, "the definitions file is damaged or cut short");
+    if (ending == Ending::Exited) problems_.add(rank, {"exited without MPI_Finalize", true});
+    if (ending != Ending::Unfinished) return;
+    const bool finalizing = !journal.all<journal::Progress>().empty();
+    problems_.add(rank,
+                  {finalizing ? "died in MPI_Finalize, or still in it" : "died, or still running", true});
+    const journal::Process& process = journal.all<journal::Process>().front();
+    if (!process.spool.empty() &&
+        std::ranges::none_of(journal.threads, &journal::ThreadSnapshot::spoolSeen)) {
+      lack(rank,
+           fmt::format("the last second of calls may be only in the spool; copy {}/*.tail from {} to {}",
+                       process.spool, process.host, journal::journalFolder(job_.folder)));
+    }
+  }
+
+  void judgeNotes(Rank rank, const RankJournal& journal) {
+    for (const journal::ThreadSnapshot& thread : journal.threads) {
+      if (!thread.eventsSize) lack(rank, "an events file is missing");
+      if (thread.tail && thread.tail->cutOff) lack(rank, "writing the journal failed, and the job went on");
+    }
+    for (const journal::Note& note : journal.all<journal::Note>()) {
+      const auto worded = [&](const char* otherwise) { return note.text.empty() ? otherwise : note.text; };
+      switch (note.kind) {
+        case journal::NoteKind::Paused:
+          problems_.add(rank, {worded("the program paused recording"), false});
+          sources_.hasGaps = true;
+          break;
+        case journal::NoteKind::Full: lack(rank, worded("--max-size was reached")); break;
+        case journal::NoteKind::Remark: problems_.add(rank, {note.text, false}); break;
+        default: lack(rank, note.text);
+      }
+    }
+  }
+
+  void addLocations(Rank rank) {
+    const auto add = [&](std::uint32_t thread, std::uint64_t bytes) {
+      job_.processes[rank].locations.push_back(static_cast<LocationId>(job_.locations.size()));
+      job_.locations.push_back({rank, thread, bytes});
+    };
+    if (const auto& source = sources_.ranks[rank]) {
+      for (const journal::ThreadSnapshot& thread : source->threads) add(thread.thread, thread.bytes());
+    }
+    if (job_.processes[rank].locations.empty()) add(0, 0);
+  }
+
+  Job& job_;
+  Job::Sources& sources_;
+  Catalogue catalogue_;
+  RankProblems problems_;
+  std::map<std::tuple<std::string, std::string, bool>, std::uint32_t> clocks_;
+};
+
+}  // namespace
+
+Job::Job(const std::filesystem::path& traceFolder, const OpenOptions& options)
+    : folder(traceFolder), sources_(std::make_unique<Sources>()) {
+  const std::string journals = journal::journalFolder(folder);
+  const Roster roster = findJournals(journals, options.onlyRank);
+  processes.resize(roster.size);
+  sources_->ranks.resize(roster.size);
+  Opener opener(*this, *sources_);
+  for (const Rank rank : roster.present) opener.addRank(rank, RankJournal(journals, rank));
+  if (sources_->clocks.empty()) throw Unreadable(journals + " holds only the first bytes of journals");
+  if (!options.onlyRank) opener.judgeAbsent(roster);
+  opener.finish(options.symbols);
+  alignClocks(*this, *sources_, options);
+}
+
+Job::~Job() = default;
+
+const Neighbours* Job::neighbours(CommunicatorId communicator, Rank rank) const {
+  const auto found = sources_->neighbours.find({communicator, rank});
+  return found == sources_->neighbours.end() ? nullptr : &found->second;
+}
+
+std::int64_t Job::origin() const { return sources_->origin; }
+
+const std::vector<ClockCorrection>& Job::clocks() const { return sources_->corrections; }
+
+bool Job::hasGaps() const { return sources_->hasGaps; }
+
+std::uint64_t Job::bytesRead() const { return sources_->bytesRead.load(std::memory_order_relaxed); }
+
+}  // namespace mpitap::trace

@@ -1,0 +1,213 @@
+#include "trace/matcher.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+namespace mpitap::trace {
+
+std::size_t Matcher::KeyHash::operator()(const Key& key) const {
+  const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(key);
+  return absl::HashOf(words[0], words[1]);
+}
+
+Matcher::Matcher(Rank ranks, OnLoss onLoss) : ranks_(ranks), onLoss_(std::move(onLoss)) {}
+
+Matcher::Key Matcher::keyOf(Rank rank, const Message& message, bool sending) {
+  return {message.communicator, sending ? rank : message.peer, sending ? message.peer : rank,
+          message.mode == Mode::Partitioned ? ~message.tag : message.tag};
+}
+
+// Empty queues stay for their next message, until a program that never repeats a tag has made too many.
+inline Matcher::Queue& Matcher::queueOf(const Key& key) {
+  if (queues_.size() >= sweepAt_) [[unlikely]] {
+    absl::erase_if(queues_, [](const auto& entry) { return entry.second.first == 0; });
+    sweepAt_ = 2 * queues_.size() + 32 * ranks_.size() + 4096;
+  }
+  return queues_[key];
+}
+
+inline void Matcher::push(Queue& queue, bool sends, const End& end) {
+  if (vacant_ == 0) {
+    vacant_ = static_cast<std::uint32_t>(ends_.size());
+    ends_.emplace_back();
+  }
+  const std::uint32_t index = std::exchange(vacant_, ends_[vacant_].next);
+  ends_[index] = end;
+  ends_[index].next = 0;
+  (queue.first == 0 ? queue.first : ends_[queue.last].next) = index;
+  queue.last = index;
+  queue.sends = sends;
+}
+
+inline Matcher::End Matcher::takeFirst(Queue& queue) {
+  End& first = ends_[queue.first];
+  const End taken = first;
+  if (first.kind != Kind::Unrecorded || --first.bytes == 0)
+    first.next = std::exchange(vacant_, std::exchange(queue.first, first.next));
+  return taken;
+}
+
+// Clears the id of each end that has no partner to show. Returns whether a receive was waiting.
+inline bool Matcher::pair(const Key& key, End& send, End& post) {
+  const bool sendShown = send.kind == Kind::Recorded;
+  if (post.kind == Kind::Recorded) [[likely]] {
+    Receipt* const receipt = ranks_[key.to].receipts.find(post.operation);
+    if (receipt != nullptr && sendShown) [[likely]] {
+      receipt->sent = send.time;
+      ++messages_;
+      resized_ += send.bytes != post.bytes ? 1 : 0;
+    } else {
+      // Without a receipt, the receive has been reported already.
+      if (sendShown) onLoss_(key.from, send.operation, Loss::Unsent);
+      if (receipt != nullptr) onLoss_(key.to, post.operation, Loss::Unrecorded);
+      send.id = post.id = kNoMessage;
+    }
+    if (receipt == nullptr) return false;
+    receipt->id = post.id;
+    receipt->waiting = false;
+    return true;
+  }
+  if (post.kind == Kind::Uncompleted) {
+    onLoss_(key.to, post.operation, Loss::Uncompleted);
+    if (sendShown)
+      onLoss_(key.from, send.operation, ranks_[key.to].blind ? Loss::Unrecorded : Loss::Unreceived);
+    if (sendShown) return false;  // they keep their id, which tells who waits for whom
+  } else if (sendShown) {
+    onLoss_(key.from, send.operation, post.kind == Kind::Freed ? Loss::Freed : Loss::Unrecorded);
+  }
+  send.id = post.id = kNoMessage;
+  return false;
+}
+
+void Matcher::leaveAlone(const Key& key, bool sending, End& end) {
+  end.id = kNoMessage;
+  const Rank rank = sending ? key.from : key.to;
+  const Rank peer = sending ? key.to : key.from;
+  if (end.kind == Kind::Uncompleted) onLoss_(rank, end.operation, Loss::Uncompleted);
+  if (end.kind != Kind::Recorded) return;
+  Loss loss = sending ? Loss::Unreceived : Loss::Unsent;
+  if (peer == kForeignRank) {
+    loss = Loss::Foreign;
+  } else if (ranks_[peer].unrecorded() || ranks_[rank].blind) {
+    loss = Loss::Unrecorded;
+  }
+  if (!sending) {
+    Receipt* const receipt = ranks_[rank].receipts.find(end.operation);
+    if (receipt == nullptr) return;
+    *receipt = {kNoMessage, receipt->posted};
+  }
+  onLoss_(rank, end.operation, loss);
+}
+
+// Gives `end` its partner or its place in the queue, and its id.
+inline bool Matcher::offer(const Key& key, bool sending, End& end) {
+  const Rank peer = sending ? key.to : key.from;
+  if (peer != kForeignRank && !ranks_[sending ? key.from : key.to].blind) [[likely]] {
+    Queue& queue = queueOf(key);
+    if (queue.first != 0 && queue.sends != sending) {
+      End other = takeFirst(queue);
+      end.id = other.id;
+      return sending ? pair(key, end, other) : pair(key, other, end);
+    }
+    if (!ranks_[peer].blind && !ranks_[peer].ended) [[likely]] {
+      end.id = end.kind == Kind::Freed ? kNoMessage : ++lastId_;
+      push(queue, sending, end);
+      return false;
+    }
+  }
+  leaveAlone(key, sending, end);
+  return false;
+}
+
+bool Matcher::send(Rank rank, Time time, Send& send) {
+  if (send.cancelled) return false;
+  End end{send.operation, kNoMessage, send.bytes, time, 0, Kind::Recorded};
+  const bool awaited = offer(keyOf(rank, send, true), true, end);
+  send.id = end.id;
+  if (send.request) ranks_[rank].receipts.add(send.operation) = {end.id};
+  return awaited;
+}
+
+void Matcher::post(Rank rank, Time time, Post& post) {
+  End end{post.operation, kNoMessage, post.bytes, time, 0, Kind::Recorded};
+  if (!post.arrives) [[unlikely]] {
+    if (post.cancelled) return;
+    end.kind = post.freed ? Kind::Freed : Kind::Uncompleted;
+    if (post.freed) onLoss_(rank, post.operation, Loss::Freed);
+    if (post.anySource || post.anyTag) {
+      if (!post.freed) onLoss_(rank, post.operation, Loss::Uncompleted);
+      return;
+    }
+    offer(keyOf(rank, post, false), false, end);
+    post.id = end.id;
+    return;
+  }
+  Receipt& receipt = ranks_[rank].receipts.add(post.operation) = {kNoMessage, time, 0, true};
+  offer(keyOf(rank, post, false), false, end);
+  post.id = receipt.id = end.id;
+}
+
+void Matcher::finish(Rank rank, Finished& finished) {
+  auto& receipts = ranks_[rank].receipts;
+  const Receipt* const receipt = receipts.find(finished.operation);
+  if (receipt == nullptr) return;
+  finished.message = receipt->id;
+  receipts.erase(finished.operation);
+}
+
+bool Matcher::awaitsSend(Rank rank, const Received& received) {
+  const Receipt* const receipt = ranks_[rank].receipts.find(received.operation);
+  return receipt != nullptr && receipt->waiting && !ranks_[received.peer].unrecorded() &&
+         !ranks_[received.peer].ended;
+}
+
+Time Matcher::receive(Rank rank, Received& received) {
+  auto& receipts = ranks_[rank].receipts;
+  const Receipt* const receipt = receipts.find(received.operation);
+  if (receipt == nullptr) return 0;
+  if (receipt->waiting) [[unlikely]] {
+    End end{.operation = received.operation, .kind = Kind::Recorded};
+    leaveAlone(keyOf(rank, received, false), false, end);
+  }
+  received.id = receipt->id;
+  received.posted = receipt->posted;
+  const Time sent = receipt->sent;
+  receipts.erase(received.operation);
+  return sent;
+}
+
+void Matcher::skip(Rank rank, const Message& message, bool sending, std::uint64_t count) {
+  if (message.peer < 0 || message.tag < 0 || ranks_[rank].blind) return;
+  const Key key = keyOf(rank, message, sending);
+  Queue& queue = queueOf(key);
+  End end{.kind = Kind::Unrecorded};
+  while (count != 0 && queue.first != 0 && queue.sends != sending) {
+    if (End& first = ends_[queue.first]; first.kind == Kind::Unrecorded) {
+      const std::uint64_t allButOne = std::min(count, first.bytes) - 1;
+      first.bytes -= allButOne;
+      count -= allButOne;
+    }
+    End other = takeFirst(queue);
+    pair(key, sending ? end : other, sending ? other : end);
+    --count;
+  }
+  if (count == 0) return;
+  if (queue.first != 0 && ends_[queue.last].kind == Kind::Unrecorded) {
+    ends_[queue.last].bytes += count;
+  } else {
+    end.bytes = count;
+    push(queue, sending, end);
+  }
+}
+
+void Matcher::close() {
+  for (const auto& [key, queue] : queues_) {
+    for (std::uint32_t index = queue.first; index != 0; index = ends_[index].next)
+      leaveAlone(key, queue.sends, ends_[index]);
+  }
+  queues_.clear();
+}
+
+}  // namespace mpitap::trace

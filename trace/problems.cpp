@@ -1,0 +1,57 @@
+#include "trace/problems.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace mpitap::trace {
+
+std::string printable(std::string_view text) {
+  std::string result;
+  bool afterLead = false;  // of the two bytes that spell U+0080 to U+00BF
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    const bool wideControl = afterLead && byte >= 0x80 && byte < 0xa0;
+    if (wideControl) result.pop_back();
+    if (wideControl || byte < 0x20 || byte == 0x7f) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += character;
+    }
+    afterLead = byte == 0xc2;
+  }
+  return result;
+}
+
+std::string rankList(const std::vector<Rank>& ranks) {
+  constexpr int kMostRuns = 8;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  std::size_t first = 0;
+  for (int runs = 0; first < ranks.size() && runs < kMostRuns; ++runs) {
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    text += fmt::format("{}{}", runs == 0 ? "" : ", ", ranks[first]);
+    if (last != first) text += fmt::format("-{}", ranks[last]);
+    first = last + 1;
+  }
+  if (first < ranks.size()) text += fmt::format(" and {} more", ranks.size() - first);
+  return text;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void RankProblems::add(Rank rank, const Problem& problem) {
+  ranks_[{!problem.incomplete, problem.text}].push_back(rank);
+}
+
+void RankProblems::appendTo(std::vector<Problem>& problems) const {
+  for (auto [key, ranks] : ranks_) {
+    std::ranges::sort(ranks);
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+    problems.push_back({rankList(ranks) + ": " + printable(key.second), !key.first});
+  }
+}
+
+}  // namespace mpitap::trace

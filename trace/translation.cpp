@@ -1,0 +1,434 @@
+// What each record becomes: the job's ids for the rank's, checked, and the job's time for ticks.
+#include <algorithm>
+#include <memory>
+
+#include "trace/rank_events.h"
+
+namespace mpitap::trace {
+namespace {
+
+constexpr std::size_t kDeepestPhase = 4096;
+
+bool isPeer(const Object& object, std::int32_t peer) {
+  return static_cast<std::size_t>(peer) < object.peers.size();
+}
+
+bool isNeighbourhood(CollectiveKind kind) {
+  return kind >= CollectiveKind::NeighborAllgather && kind <= CollectiveKind::NeighborAlltoallw;
+}
+
+bool hasRoot(CollectiveKind kind) {
+  return (kind >= CollectiveKind::Bcast && kind <= CollectiveKind::Scatterv) ||
+         kind == CollectiveKind::Reduce;
+}
+
+bool hasGroup(SyncKind kind) { return kind >= SyncKind::Post && kind <= SyncKind::Wait; }
+
+Message messageOf(OperationId id, const Object& on, const journal::Envelope& envelope, Mode mode,
+                  bool request) {
+  const Rank peer = envelope.peer == kAny ? kAny : on.peers[envelope.peer];
+  return {id, kNoMessage, 0, on.id, peer, envelope.peer, envelope.tag, mode, request};
+}
+
+}  // namespace
+
+template <class What>
+[[gnu::always_inline]] inline Slot& RankEvents::emit(const Thread& thread, const What& what, Role role) {
+  Slot& slot = slotAt(tail_++);
+  slot.event.time = now_;
+  slot.event.location = thread.location;
+  slot.event.rank = rank_;
+  std::construct_at(&slot.event.what, what);
+  slot.event.counters = {};
+  slot.role = role;
+  slot.settled = true;
+  return slot;
+}
+
+inline void RankEvents::advance(const ThreadCursor& cursor) {
+  now_ = std::max(now_, clock_.at(cursor.now()));
+}
+
+inline void RankEvents::attachCounters(const Thread& thread, Slot& slot) {
+  if (thread.counters.empty()) [[likely]]
+    return;
+  const std::span values{&counterValues_[(&slot - slots_.data()) * counterCount_], counterCount_};
+  std::ranges::copy(thread.counters, values.begin());
+  slot.event.counters = values;
+}
+
+[[gnu::always_inline]] inline Leave& RankEvents::leave(Thread& thread) {
+  const OpenCall call = thread.calls.back();
+  thread.calls.pop_back();
+  thread.awaited.clear();
+  const auto depth = static_cast<std::uint32_t>(thread.calls.size());
+  Slot& slot = emit(thread, Leave{call.site, depth, call.entered, now_, 1, false, false, false});
+  attachCounters(thread, slot);
+  return *std::get_if<Leave>(&slot.event.what);
+}
+
+inline const Object* RankEvents::object(journal::ObjectId id, ObjectKind kind) {
+  const Object* const found = id < source_.objects.size() ? &source_.objects[id] : nullptr;
+  return found != nullptr && found->id != kUndefined && found->kind == kind ? found : nullptr;
+}
+
+// The communicator, if the envelope makes sense.
+inline const Object* RankEvents::channel(const journal::Envelope& envelope, bool wildcards) {
+  const Object* const on = object(envelope.communicator, ObjectKind::Communicator);
+  if (on != nullptr && (isPeer(*on, envelope.peer) || (wildcards && envelope.peer == kAny)) &&
+      (envelope.tag >= 0 || (wildcards && envelope.tag == kAny))) [[likely]]
+    return on;
+  ++undefined_;
+  return nullptr;
+}
+
+inline Role RankEvents::roleOf(OperationId id) const {
+  if (leaveOut_.empty()) [[likely]]
+    return Role::Shown;
+  const auto range = std::ranges::lower_bound(leaveOut_, id, {}, &Survey::Range::last);
+  return range != leaveOut_.end() && range->first <= id ? Role::Hidden : Role::Shown;
+}
+
+// For the operation whose event is the newest.
+[[gnu::always_inline]] inline RankEvents::Open& RankEvents::open(OperationId id, OperationKind kind,
+                                                                 Role role) {
+  Open& open = open_.add(id);
+  open.position = tail_ - 1;
+  open.kind = kind;
+  open.shown = role == Role::Shown;
+  open.settled = true;
+  return open;
+}
+
+[[gnu::always_inline]] inline void RankEvents::awaitFate(OperationId id, Open& open) {
+  open.settled = slotAt(open.position).settled = false;
+  if (!scout_.remembersAny()) [[likely]]
+    return;
+  if (const auto fate = scout_.recall(id)) settle(open, *fate);
+}
+
+// Puts what arrived into `message`, if it makes sense.
+inline bool RankEvents::resolve(const Open& open, const Fate& fate, Message& message) const {
+  const Object& on = source_.objects[open.envelope.communicator];
+  const std::int32_t source = open.envelope.peer == kAny ? fate.source : open.envelope.peer;
+  const std::int32_t tag = open.envelope.tag == kAny ? fate.tag : open.envelope.tag;
+  if (!isPeer(on, source) || tag < 0) return false;
+  message.peer = on.peers[source];
+  message.localPeer = source;
+  message.tag = tag;
+  message.bytes = fate.bytes;
+  return true;
+}
+
+void RankEvents::settle(Open& open, const Fate& fate) {
+  open.settled = true;
+  if (open.position < head_) return;  // handed on without lookahead
+  Slot& slot = slotAt(open.position);
+  slot.settled = true;
+  const bool finished = fate.kind == Fate::Kind::Finished;
+  if (finished && fate.outcome == Outcome::Failed) {
+    slot.role = Role::Dropped;
+    open.shown = false;
+  } else if (auto* const post = std::get_if<Post>(&slot.event.what)) {
+    post->arrives = fate.kind == Fate::Kind::Received && resolve(open, fate, *post);
+    post->cancelled = finished && fate.outcome == Outcome::Cancelled;
+    post->freed = finished && !post->cancelled;
+  } else {
+    std::get_if<Send>(&slot.event.what)->cancelled = finished && fate.outcome == Outcome::Cancelled;
+  }
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
+                                                    const journal::Enter& enter) {
+  advance(cursor);
+  const SiteId site = enter.site < source_.sites.size() ? source_.sites[enter.site] : source_.unknownSite;
+  attachCounters(thread, emit(thread, Enter{site, static_cast<std::uint32_t>(thread.calls.size())}));
+  thread.calls.push_back({site, now_});
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
+                                                    const journal::Leave&) {
+  advance(cursor);
+  thread.afterFold = false;
+  leave(thread);
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::CountedFold& fold) {
+  advance(cursor);
+  thread.afterFold = true;
+  for (std::size_t i = 0; i < std::min(fold.sums.size(), thread.counters.size()); ++i)
+    __builtin_add_overflow(thread.counters[i], fold.sums[i], &thread.counters[i]);
+  Leave& end = leave(thread);
+  end.loopEnd = std::max(now_, clock_.at(cursor.loopEnd()));
+  end.calls = fold.calls;
+  end.fold = true;
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const CutShort&) {
+  Leave& end = leave(thread);
+  end.unfinished = end.cutShort = true;
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Gap& gap) {
+  if (gap.last) {
+    endLost_ = true;
+  } else {
+    ++gaps_;
+    // No other rank has these ordinals, so no collective is matched wrongly.
+    std::ranges::fill(ordinals_, (static_cast<std::uint64_t>(rank_) + 1) << 43 | tail_);
+  }
+  emit(thread, Switch{}, Role::Blind);
+}
+
+// The folds of a loop overlap, so a later one's values may lie below the sums of those before it.
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::CounterValues& counters) {
+  if (counters.values.size() != counterCount_) return;
+  thread.afterFold &= !thread.counters.empty();
+  thread.counters.resize(counterCount_);
+  for (std::size_t i = 0; i < counterCount_; ++i)
+    thread.counters[i] =
+        thread.afterFold ? std::max(thread.counters[i], counters.values[i]) : counters.values[i];
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
+                                                    const journal::Send& send) {
+  const Object* const on = channel(send.envelope, false);
+  if (on == nullptr || (!send.request && cursor.refuses(send.id))) return;
+  Send event{messageOf(send.id, *on, send.envelope, send.mode, send.request), false};
+  event.bytes = send.bytes;
+  const Role role = roleOf(send.id);
+  emit(thread, event, role);
+  if (send.request) awaitFate(send.id, open(send.id, OperationKind::Send, role));
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor&, Thread& thread,
+                                                    const journal::Post& post) {
+  const Object* const on = channel(post.envelope, true);
+  if (on == nullptr) return;
+  const Role role = post.unrecorded ? Role::Hidden : roleOf(post.id);
+  emit(thread,
+       Post{messageOf(post.id, *on, post.envelope, post.mode, post.request), post.envelope.peer == kAny,
+            post.envelope.tag == kAny, false, false, false},
+       role);
+  Open& receive = open(post.id, OperationKind::Receive, role);
+  receive.posted = now_;
+  receive.envelope = post.envelope;
+  receive.mode = post.mode;
+  receive.request = post.request;
+  awaitFate(post.id, receive);
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
+                                                    const journal::Received& received) {
+  Open* const open = open_.find(received.id);
+  if (open == nullptr) return;
+  const Fate fate = Fate::of(received);
+  if (!open->settled) settle(*open, fate);
+  Received event{{.operation = received.id, .mode = open->mode, .request = open->request}, open->posted};
+  if (open->kind != OperationKind::Receive || !resolve(*open, fate, event)) {
+    ++undefined_;
+  } else if (open->shown) {
+    event.communicator = source_.objects[open->envelope.communicator].id;
+    advance(cursor);
+    emit(thread, event);
+  }
+  open_.erase(received.id);
+}
+
+[[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
+                                                    const journal::Finished& finished) {
+  Open* const open = open_.find(finished.id);
+  if (open == nullptr) return;
+  if (!open->settled) settle(*open, Fate::of(finished));
+  // An operation that fails after its start was handed on can only be called off.
+  Outcome outcome = finished.outcome == Outcome::Failed ? Outcome::Cancelled : finished.outcome;
+  if (open->kind == OperationKind::Receive && outcome != Outcome::Cancelled) [[unlikely]] {
+    outcome = Outcome::Freed;
+    ++freedReceives_;
+    freedWildcard_ |= open->envelope.peer == kAny || open->envelope.tag == kAny;
+  }
+  if (open->shown) {
+    advance(cursor);
+    emit(thread, Finished{finished.id, kNoMessage, finished.bytes, open->kind, outcome});
+  }
+  open_.erase(finished.id);
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Awaited& awaited) {
+  if (thread.awaited.size() < journal::kMaxAwaited) thread.awaited.insert(thread.awaited.begin(), awaited.id);
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Probe& probe) {
+  const Object* const on = channel(probe.envelope, true);
+  if (on == nullptr) return;
+  emit(thread, Probe{on->id, probe.envelope.peer == kAny ? kAny : on->peers[probe.envelope.peer],
+                     probe.envelope.tag});
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Collective& collective) {
+  thread.sharesAt = kNowhere;
+  if (cursor.refuses(collective.id)) return;
+  const Object* const on = object(collective.communicator, ObjectKind::Communicator);
+  const std::int32_t root = hasRoot(collective.kind) ? collective.root : kNobody;
+  const auto mayLackRoot = [&] { return !hasRoot(collective.kind) || job_.communicators[on->id].otherGroup; };
+  if (on == nullptr || !(isPeer(*on, root) || ((root == kNobody || root == kThisRoot) && mayLackRoot())) ||
+      (isNeighbourhood(collective.kind) && on->neighbours == nullptr)) {
+    ++undefined_;
+    if (on != nullptr) ++ordinals_[collective.communicator];
+    return;
+  }
+  const Rank worldRoot = root >= 0 ? on->peers[root] : (root == kThisRoot ? rank_ : kNobody);
+  const Role role = roleOf(collective.id);
+  emit(thread,
+       Collective{collective.id, ordinals_[collective.communicator]++, collective.block, collective.sent,
+                  collective.received, on->id, worldRoot, root, collective.kind, collective.request,
+                  collective.inPlace},
+       role);
+  if (collective.request) open(collective.id, OperationKind::Collective, role);
+  if (role != Role::Shown) return;
+  thread.sharesAt = tail_;
+  if (isNeighbourhood(collective.kind)) {
+    thread.sharesLimit = {on->neighbours->destinations.size(), on->neighbours->sources.size()};
+  } else {
+    const std::size_t peers =
+        collective.kind == CollectiveKind::ReduceScatter ? on->localSize : on->peers.size();
+    thread.sharesLimit = {peers, peers};
+  }
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Shares& shares) {
+  if (thread.sharesAt != tail_) return;  // its collective is not shown
+  const std::size_t limit = shares.sending ? thread.sharesLimit.sending : thread.sharesLimit.receiving;
+  if (std::uint64_t{shares.first} + shares.peers > limit) {
+    ++undefined_;
+    return;
+  }
+  emit(thread, shares);
+  thread.sharesAt = tail_;
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Created& created) {
+  if (created.object >= source_.objects.size() || source_.objects[created.object].id == kUndefined) {
+    ++undefined_;
+    return;
+  }
+  advance(cursor);
+  emit(thread, Created{source_.objects[created.object].kind, source_.objects[created.object].id});
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Transfer& transfer) {
+  if (cursor.refuses(transfer.id)) return;
+  const Object* const window = object(transfer.window, ObjectKind::Window);
+  if (window == nullptr || !isPeer(*window, transfer.target)) {
+    ++undefined_;
+    return;
+  }
+  emit(thread, Transfer{transfer.id, transfer.sent, transfer.received, window->id,
+                        window->peers[transfer.target], transfer.target, transfer.kind, transfer.request});
+  if (transfer.request) open(transfer.id, OperationKind::Transfer, Role::Shown);
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::WindowSync& sync) {
+  if (sync.target == kNobody && sync.kind >= SyncKind::LockShared && sync.kind <= SyncKind::FlushLocal)
+    return;
+  const Object* const window = object(sync.window, ObjectKind::Window);
+  std::uint32_t group = 0;
+  if (hasGroup(sync.kind))
+    group = sync.group < source_.groups.size() ? source_.groups[sync.group] : kUndefined;
+  if (window == nullptr || group == kUndefined || (sync.target >= 0 && !isPeer(*window, sync.target))) {
+    ++undefined_;
+    return;
+  }
+  emit(thread, WindowSync{window->id, std::max(sync.target, kAny), group, sync.kind});
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::FileAccess& access) {
+  if (cursor.refuses(access.id)) return;
+  const Object* const file = object(access.file, ObjectKind::File);
+  if (file == nullptr) {
+    ++undefined_;
+    return;
+  }
+  emit(thread, FileAccess{access.id, std::max(access.offset, kUnknownOffset), access.bytes, file->id,
+                          access.kind, access.collective, access.request});
+  if (access.kind <= AccessKind::Write) open(access.id, OperationKind::FileAccess, Role::Shown);
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::PhaseMark& mark) {
+  advance(cursor);
+  std::uint32_t phase = kUndefined;
+  if (mark.phase != 0) {
+    if (thread.phases.size() < kDeepestPhase) {
+      phase = mark.phase < source_.phases.size() ? source_.phases[mark.phase] : kUndefined;
+      thread.phases.push_back(phase);
+    } else {
+      ++thread.phasesTooDeep;
+    }
+    if (phase == kUndefined) ++undefined_;
+  } else if (thread.phasesTooDeep != 0) {
+    --thread.phasesTooDeep;
+  } else if (!thread.phases.empty()) {
+    phase = thread.phases.back();
+    thread.phases.pop_back();
+  }
+  if (phase != kUndefined) emit(thread, PhaseMark{phase, mark.phase != 0});
+}
+
+void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Switch& change) {
+  advance(cursor);
+  emit(thread, Switch{change.recording});
+}
+
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Skipped& skipped) {
+  const std::uint64_t count = std::min(skipped.count, std::uint64_t{1} << journal::kSerialBits);
+  if (count == 0) return;
+  if (skipped.kind == journal::SkippedKind::Collectives) {
+    const Object* const on = object(skipped.envelope.communicator, ObjectKind::Communicator);
+    if (on == nullptr) return;
+    std::uint64_t& ordinal = ordinals_[skipped.envelope.communicator];
+    emit(thread, Collective{.ordinal = ordinal, .block = count, .communicator = on->id}, Role::Skipped);
+    ordinal += count;
+  } else if (const Object* const on = channel(skipped.envelope, false)) {
+    Message message = messageOf(0, *on, skipped.envelope, Mode::Standard, false);
+    message.bytes = count;
+    if (skipped.kind == journal::SkippedKind::Sends) {
+      emit(thread, Send{message}, Role::Skipped);
+    } else {
+      emit(thread, Post{message}, Role::Skipped);
+    }
+  }
+}
+
+// After the journal's end, ends one thing that is still open. Returns false when nothing is.
+bool RankEvents::closeOne() {
+  for (; closing_ < threads_.size(); ++closing_) {
+    Thread& thread = threads_[closing_];
+    if (!thread.calls.empty()) now_ = std::max(now_, job_.sources().end());
+    if (!thread.awaited.empty()) {
+      const Open* const open = open_.find(thread.awaited.back());
+      if (open != nullptr && open->shown) emit(thread, Awaited{thread.awaited.back()});
+      thread.awaited.pop_back();
+    } else if (!thread.calls.empty()) {
+      leave(thread).unfinished = true;
+    } else if (!thread.phases.empty()) {
+      if (thread.phases.back() != kUndefined) emit(thread, PhaseMark{thread.phases.back(), false});
+      thread.phases.pop_back();
+    } else {
+      continue;
+    }
+    return true;
+  }
+  return false;
+}
+
+void RankEvents::decode() {
+  if (!journalEnded_) {
+    if (cursor_.run(*this)) return;
+    journalEnded_ = true;
+    emit(threads_.front(), Switch{}, Role::Ended);
+  }
+  while (wantsMore() && closeOne()) {
+  }
+}
+
+}  // namespace mpitap::trace
