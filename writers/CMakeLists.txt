@@ -1,8 +1,6 @@
-if(NOT TARGET mpitap_trace)
-  return()
-endif()
-mpitap_layer(USES mpitap_trace fmt::fmt Threads::Threads)
-target_link_libraries(mpitap_writers PRIVATE otf2 protozero absl::flat_hash_map absl::strings)
+mpitap_layer(USES mpitap_trace fmt::fmt Threads::Threads absl::flat_hash_map absl::flat_hash_set
+                  absl::inlined_vector absl::strings)
+target_link_libraries(mpitap_writers PRIVATE otf2 protozero absl::time)
 
 # The rows of colors.tsv, as C++ initialisers.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS colors.tsv)
@@ -11,3 +9,9 @@ list(TRANSFORM rows REPLACE "^(.+)\t(.+) (.+) (.+)$" "Entry{\"\\1\", {\\2, \\3, 
 list(JOIN rows "\n" rows)
 file(CONFIGURE OUTPUT generated/colors.inc CONTENT "${rows}\n")
 target_include_directories(mpitap_writers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+foreach(name IN LISTS MPITAP_BACK_ENDS)
+  add_executable(convert_${name} mpi/convert.cpp)
+  target_link_libraries(convert_${name} PRIVATE mpitap_writers mpi::${name})
+  set_target_properties(convert_${name} PROPERTIES OUTPUT_NAME convert RUNTIME_OUTPUT_DIRECTORY ${MPITAP_${name}_DIR})
+endforeach()

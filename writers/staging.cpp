@@ -55,7 +55,7 @@ void requireOursOrAbsent(const fs::path& file, std::string_view signature) {
   if (!fs::exists(file)) return;
   if (!fs::is_regular_file(file)) refuseToReplace(file);
   if (fs::is_empty(file)) return;
-  std::string start(256, '\0');
+  std::string start(4096, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), static_cast<std::streamsize>(start.size()));
   if (start.find(signature) == std::string::npos) refuseToReplace(file);
 }

@@ -1,0 +1,40 @@
+#include "writers/workers.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+#include <vector>
+
+namespace mpitap::writers {
+
+std::size_t usableCores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return std::max(1U, std::thread::hardware_concurrency());
+  return static_cast<std::size_t>(CPU_COUNT(&allowed));
+}
+
+void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t kMostThreads =
+      32;  // each holds some megabytes, and more would only wait for the disk
+  std::atomic<std::size_t> next = 0;
+  const auto drain = [&] {
+    try {
+      for (std::size_t index = next++; index < count; index = next++) work(index);
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  const std::size_t threads = std::min({count, usableCores(), kMostThreads});
+  for (std::size_t helper = 1; helper < threads; ++helper)
+    helpers.push_back(std::async(std::launch::async, drain));
+  drain();
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+}  // namespace mpitap::writers
