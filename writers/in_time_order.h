@@ -1,0 +1,33 @@
+// The frame of the formats that are one file with all of a job's events in time order.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+#include "trace/stream.h"
+#include "writers/output_file.h"
+#include "writers/staging.h"
+
+namespace mpitap::writers {
+
+// A Writer is made from the job and an OutputFile, and has write(event) and finish(problems). What it
+// writes must have `signature` near its start. Returns what the trace lacks.
+template <class Writer>
+std::vector<trace::Problem> writeInTimeOrder(const trace::Job& job, const std::filesystem::path& file,
+                                             std::string_view signature) {
+  requireOursOrAbsent(file, signature);
+  const Staging staging(file);
+  OutputFile output(staging.draft());
+  Writer writer(job, output);
+  trace::JobStream stream(job);
+  while (const trace::Event* event = stream.next()) writer.write(*event);
+  std::vector<trace::Problem> problems = job.problems;
+  problems.insert(problems.end(), stream.remainder().problems.begin(), stream.remainder().problems.end());
+  writer.finish(problems);
+  output.close();
+  staging.publish();
+  return problems;
+}
+
+}  // namespace mpitap::writers

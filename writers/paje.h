@@ -1,0 +1,14 @@
+// Paje, with SimGrid's names, for ViTE and PajeNG.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "trace/job.h"
+
+namespace mpitap::writers {
+
+// Returns what the trace lacks.
+std::vector<trace::Problem> writePaje(const trace::Job& job, const std::filesystem::path& file);
+
+}  // namespace mpitap::writers
