@@ -1,0 +1,108 @@
+#include <cstdlib>
+#include <stdexcept>
+
+#include "cli/formats.h"
+#include "cli/installation.h"
+#include "cli/meeting.h"
+#include "cli/progress.h"
+#include "cli/verb.h"
+#include "writers/summary.h"
+
+namespace mpitap::cli {
+namespace fs = std::filesystem;
+namespace {
+
+struct {
+  std::string folder;
+  std::string format;
+  std::optional<std::string> output;
+  bool noAlign = false;
+  std::optional<std::string> mpi;
+  writers::TiOptions ti;
+  std::optional<std::string> ranks;
+  std::optional<std::string> from;
+  std::optional<std::string> until;
+  std::optional<std::int64_t> mostCalls;
+} arguments;
+
+void requireOptionsFitFormat() {
+  const auto onlyWith = [](const char* format, const char* options, bool given) {
+    if (!given || arguments.format == format) return;
+    throw std::invalid_argument(std::string(options) + " only with --to " + format);
+  };
+  onlyWith("otf2", "--mpi works", arguments.mpi.has_value());
+  onlyWith("ti", "--speed and --counter work", arguments.ti.speed || arguments.ti.counter);
+  onlyWith("dot", "--ranks, --from, --until and --max-calls work",
+           arguments.ranks || arguments.from || arguments.until || arguments.mostCalls);
+  if (arguments.mostCalls.value_or(1) < 1) throw std::invalid_argument("--max-calls must be at least 1");
+}
+
+fs::path outputPath(const Format& format) {
+  if (!arguments.output) return fs::path(arguments.folder) / format.output;
+  const fs::path given = *arguments.output;
+  if (format.name == "ti") return given;
+  const bool folder = fs::is_directory(given) || !given.has_filename() ||
+                      (format.name == "otf2" && given.extension() != ".otf2");
+  return folder ? given / format.output : given;
+}
+
+// Whether a launcher started this process as one of several.
+bool isOneOfMany() {
+  for (const char* const variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* const size = std::getenv(variable)) return std::string_view(size) != "1" && launch();
+  }
+  return launch().has_value();
+}
+
+int convert() {
+  requireOptionsFitFormat();
+  const Format& format = formatNamed(arguments.format);
+  const fs::path output = outputPath(format);
+  prepareToWrite();
+  Meeting::clearAbandoned(arguments.folder);
+  if (arguments.mpi || isOneOfMany()) {
+    if (format.name != "otf2") {
+      if (launch()->rank == 0) say("only --to otf2 is shared among processes; run this without mpirun");
+      return kMisuse;
+    }
+    execOnMpi(arguments.mpi, "convert", {arguments.folder, output, arguments.noAlign ? "no-align" : "align"});
+  }
+
+  const trace::Job job(arguments.folder, {.alignClocks = !arguments.noAlign});
+  const Converted converted = [&] {
+    const Progress progress(job, "writing " + format.name);
+    return format.write(job, output, {arguments.ti});
+  }();
+  say(writers::summary(job, output, converted.problems));
+  for (const std::string& remark : converted.remarks) say(remark);
+  return 0;
+}
+
+const Registration kConvert({
+    .name = "convert",
+    .summary = "Writes a trace in another tool's format",
+    .example = "mpitap convert mpitap-trace --to paje\n  mpirun -n 16 mpitap convert mpitap-trace --to otf2",
+    .options = {{"DIR", &arguments.folder, "The trace's folder", "", true},
+                {"--to", &arguments.format, "The format", "FORMAT", true, formatNames()},
+                {"-o,--output", &arguments.output, "The file or folder to write, if not in DIR", "PATH"},
+                {"--no-align", &arguments.noAlign,
+                 "Trust the hosts' wall clocks; do not align them by messages"},
+                {"--mpi", &arguments.mpi, "With --to otf2 under mpirun: the back end, if not the launcher's",
+                 "NAME"},
+                {"--speed", &arguments.ti.speed,
+                 "With --to ti: a core's speed, which turns time into flops (default 1Gf)", "FLOPS"},
+                {"--counter", &arguments.ti.counter,
+                 "With --to ti: take computation from this PAPI counter, not from time", "EVENT"},
+                {"--ranks", &arguments.ranks, "With --to dot: draw only these ranks, such as 0-3,7", "LIST"},
+                {"--from", &arguments.from, "With --to dot: draw from this long after MPI_Init, such as 1.5s",
+                 "TIME"},
+                {"--until", &arguments.until, "With --to dot: draw until this long after MPI_Init", "TIME"},
+                {"--max-calls", &arguments.mostCalls,
+                 "With --to dot: refuse a larger graph (default " +
+                     std::to_string(writers::DotOptions().mostCalls) + ")",
+                 "N"}},
+    .run = convert,
+});
+
+}  // namespace
+}  // namespace mpitap::cli
