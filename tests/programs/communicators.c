@@ -51,8 +51,8 @@ static void fromOneParent(void) {
 static void forSomeRanks(void) {
   const MPI_Group pair = groupOf(2, 0);
   if (rank == 1) {
-    EXPECT(MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &made), "create");
-    EXPECT(MPI_Comm_create(WORLD, pair, &made), "create");
+    EXPECT(MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &made), "create_handle");
+    EXPECT(MPI_Comm_create(WORLD, pair, &made), "create_handle");
   } else {
     MAKES("coloured[0,2]", MPI_Comm_split(WORLD, 0, 0, &made));
     MAKES("created[2,0]", MPI_Comm_create(WORLD, pair, &made));
@@ -106,11 +106,11 @@ static void duplicatesInOppositeOrders(void) {
   for (int i = 0; i < 2; i++) EXPECT(MPI_Comm_dup(WORLD, &parents[i]), "create %s", shownParents[i]);
   for (int i = 0; i < 2; i++) {
     const int which = rank == 0 ? i : 1 - i;
-    EXPECT(MPI_Comm_idup(parents[which], &children[which], &r[i]), "r%d begin", i);
+    EXPECT(MPI_Comm_idup(parents[which], &children[which], &r[i]), "r%d begin; create %s", i, shownChildren[which]);
   }
   for (int i = 0; i < 2; i++) {
     const int which = rank == 0 ? i : 1 - i;
-    EXPECT(MPI_Wait(&r[i], MPI_STATUS_IGNORE), "r%d create %s on %s", i, shownChildren[which],
+    EXPECT(MPI_Wait(&r[i], MPI_STATUS_IGNORE), "r%d create_handle on %s", i,
            shownParents[which]);
   }
   for (int i = 0; i < 2; i++) {
@@ -122,8 +122,8 @@ static void duplicatesInOppositeOrders(void) {
 static void newInMpi4(void) {
 #if MPI_VERSION >= 4
   MPI_Request request;
-  EXPECT(MPI_Comm_idup_with_info(WORLD, MPI_INFO_NULL, &made, &request), "r0 begin");
-  EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE), "r0 create later[0,1,2]");
+  EXPECT(MPI_Comm_idup_with_info(WORLD, MPI_INFO_NULL, &made, &request), "r0 begin; create later[0,1,2]");
+  EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE), "r0 create_handle");
   use(made, "later[0,1,2]");
 #endif
 }

@@ -15,7 +15,7 @@ static void countError(MPI_Comm* comm, int* code, ...) { raised++; }
 
 static void logError(int code, int line) {
   int class;
-  PMPI_Error_class(code, &class);
+  MPI_Error_class(code, &class);
   require(code != MPI_SUCCESS, "the call fails", line);
   fprintf(seen, "line %d: class %d, %d raised so far\n", line, class, raised);
 }
@@ -41,13 +41,15 @@ static void onOneCommunicator(MPI_Comm comm) {
   FAILS(MPI_Bcast(out, 1, MPI_DATATYPE_NULL, 0, comm), NOTHING);
   FAILS(MPI_Ibcast(out, 1, MPI_INT, 99, comm, &request), NOTHING);
   FAILS(MPI_Allreduce(out, in, 1, MPI_INT, MPI_OP_NULL, comm), NOTHING);
-  FAILS(MPI_Cart_sub(comm, out, &child), NOTHING);
+  if (rank == 0) FAILS(MPI_Cart_sub(comm, out, &child), NOTHING);
   if (rank == 0) FAILS(MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, 99, comm), NOTHING);
 
   // None of them took a place in the order of messages, collectives or communicators.
   EXPECT(MPI_Sendrecv(out, 2, MPI_INT, peer, 0, in, 8, MPI_INT, peer, 0, comm, MPI_STATUS_IGNORE),
          "send to=%d tag=0 bytes=8 on lenient[0,1]; recv from=%d tag=0 bytes=8 on lenient[0,1]", peer, peer);
-  EXPECT(MPI_Barrier(comm), "barrier on lenient[0,1]");
+  EXPECT(MPI_Comm_dup(comm, &child), "create child[0,1]");
+  MPI_Comm_set_name(child, "child");
+  EXPECT(MPI_Barrier(child), "barrier on child[0,1]");
 }
 
 // The message is consumed, so both its ends belong in the trace. The bytes in its status differ by MPI.

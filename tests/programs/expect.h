@@ -54,12 +54,11 @@ static inline FILE* createForRank(const char* stem) {
 }
 
 static inline void beginExpecting(MPI_Comm everyone, int ranks) {
-  PMPI_Comm_rank(everyone, &rank);
-  PMPI_Comm_size(everyone, &size);
+  MPI_Comm_rank(everyone, &rank);
+  MPI_Comm_size(everyone, &size);
   REQUIRE(size == ranks);
   expected = createForRank("expected");
   setlinebuf(expected);
 }
 
-// Orders the ranks' steps, and is itself no part of the trace.
-static inline void meet(void) { PMPI_Barrier(WORLD); }
+static inline void meet(void) { EXPECT(MPI_Barrier(WORLD), "barrier"); }

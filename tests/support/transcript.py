@@ -75,11 +75,10 @@ class _Transcriber:
 
     def line(self, call: Call) -> Line:
         said = "; ".join(filter(None, map(self._describe, call.records)))
-        # What is made or freed is named once, and the collective around it adds only its communicator.
-        said = re.sub(r"^(create .*); (r\d+ )?create_handle(.*)", r"\2\1\3", said)
-        said = re.sub(r"^(r\d+ )create_handle(.*); (create .*)", r"\1\3\2", said)
+        # What is made or freed stands for the collective around it too.
+        said = re.sub(r"^(create .*); create_handle.*", r"\1", said)
         said = re.sub(r"^free (.*); destroy_handle on \1$", r"free \1", said)
-        return site_of(call)[1], call.name, said.replace("create_handle", "create")
+        return site_of(call)[1], call.name, said
 
     def _describe(self, record: Record) -> str:
         return next(how for prefix, how in self._families.items() if record.kind.startswith(prefix))(record)
