@@ -1,0 +1,48 @@
+// What changed between two runs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+#include "analysis/table.h"
+
+namespace mpitap::analysis {
+
+// Times are those of the mean rank, so that runs on different numbers of ranks compare.
+struct Usage {
+  Time time = 0;
+  std::uint64_t calls = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct Change {
+  std::string function;
+  trace::Frame frame;  // of a site: where it is in the second run, if it is there
+  Usage before;
+  Usage after;
+
+  Time growth() const { return after.time - before.time; }
+};
+
+struct Diff {
+  // MPI_Init and MPI_Finalize lie outside the elapsed time, and are left out.
+  Diff(const Report& first, const Report& second);
+
+  // What grew most, of the elapsed time, the functions and the sites, if it grew by more than `threshold`
+  // times the first run's elapsed time.
+  std::optional<std::string> regression(double threshold) const;
+
+  const Report& before;
+  const Report& after;
+  std::vector<Change> functions;  // largest change first
+  std::vector<Change> sites;
+};
+
+void writeText(std::ostream& out, const Diff& diff, const TextStyle& style);
+void writeJson(std::ostream& out, const Diff& diff, bool overThreshold);
+
+}  // namespace mpitap::analysis

@@ -1,0 +1,59 @@
+// Waits summed by rank, site and cause, in memory that does not grow with the trace's length.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "analysis/call_sites.h"
+#include "analysis/span.h"
+
+namespace mpitap::analysis {
+
+enum class WaitKind : std::uint8_t { LateSender, Collective, LateReceiver };
+constexpr std::size_t kWaitKinds = 3;
+
+struct Wait {
+  WaitKind kind;
+  Rank rank;
+  CallSiteId site;
+  Rank causeRank;  // kNoRank: the sum of many small causes
+  CallSiteId causeSite;
+  Time time;
+  // What the cause is known to have been doing meanwhile.
+  Time causeComputing = 0;
+  Time causeHeld = 0;  // in an earlier MPI call
+  CallSiteId heldAt = kNoSite;
+
+  void add(const Wait& other) {
+    if (other.causeHeld > causeHeld) heldAt = other.heldAt;
+    time += other.time;
+    causeComputing += other.causeComputing;
+    causeHeld += other.causeHeld;
+  }
+};
+
+class WaitTable {
+ public:
+  explicit WaitTable(Rank ranks);
+
+  void add(const Wait& wait);
+  // Longest first.
+  std::vector<Wait> take();
+
+ private:
+  struct Candidate {
+    Wait wait;
+    Time inherited;  // from the cause whose place it took
+  };
+  struct Slot {
+    std::vector<Candidate> causes;
+    Time others = 0;
+  };
+
+  std::size_t mostCauses_;
+  absl::flat_hash_map<std::uint64_t, Slot> slots_;  // by rank, site and kind
+};
+
+}  // namespace mpitap::analysis

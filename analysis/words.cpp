@@ -1,0 +1,85 @@
+#include "analysis/words.h"
+
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+
+namespace mpitap::analysis {
+namespace {
+
+// To three figures, in the largest unit that leaves at least 1.
+template <std::size_t Count>
+std::string inUnits(double value, double step, const std::array<const char*, Count>& units) {
+  std::size_t unit = 0;
+  for (; unit + 1 < Count && std::abs(value) >= step - 0.5; ++unit) value /= step;
+  const double size = std::abs(value);
+  const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return fmt::format("{:.{}f} {}", value, decimals, units[unit]);
+}
+
+}  // namespace
+
+std::string timeWords(Time time) {
+  return time == 0 ? "0 s" : inUnits(static_cast<double>(time), 1000, std::array{"ns", "us", "ms", "s"});
+}
+
+std::string percentWords(double fraction) {
+  const double size = std::abs(fraction);
+  return fmt::format("{:.{}f}%", 100 * fraction, size > 0 && size < 0.0995 ? 1 : 0);
+}
+
+std::string bytesWords(double bytes) {
+  return inUnits(bytes, 1024, std::array{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"});
+}
+
+std::string countWords(std::uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string countWords(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", countWords(count), noun, count == 1 ? "" : "s");
+}
+
+std::string rankWords(const std::vector<Rank>& sorted) {
+  constexpr int kMostRuns = 5;
+  if (sorted.empty()) return "no rank";
+  std::string words = sorted.size() == 1 ? "rank " : "ranks ";
+  auto first = sorted.begin();
+  for (int run = 0; run < kMostRuns && first != sorted.end(); ++run) {
+    auto last =
+        std::adjacent_find(first, sorted.end(), [](Rank rank, Rank next) { return next != rank + 1; });
+    if (last == sorted.end()) --last;
+    words += fmt::format("{}{}", run == 0 ? "" : ", ", *first);
+    if (last != first) words += fmt::format("-{}", *last);
+    first = last + 1;
+  }
+  if (first != sorted.end()) words += fmt::format(" and {} more", countWords(sorted.end() - first));
+  return words;
+}
+
+std::string placeWords(const trace::Frame& frame) {
+  if (!frame.file.empty() && frame.line > 0) return fmt::format("{}:{}", fileName(frame.file), frame.line);
+  // A C++ function's parameters can fill the screen.
+  const std::size_t parameters = frame.symbol.find('(', frame.symbol.rfind("namespace)") + 1);
+  if (frame.module.empty()) return "";
+  const std::string address = fmt::format("{}+{:#x}", fileName(frame.module), frame.address);
+  return frame.symbol.empty() ? address : fmt::format("{} ({})", frame.symbol.substr(0, parameters), address);
+}
+
+std::string callWords(const CallSite& site) {
+  const std::string place = placeWords(site.frame);
+  if (place.empty()) return site.function;
+  return fmt::format("{} {} {}", site.function, site.frame.line > 0 ? "at" : "in", place);
+}
+
+std::string printable(std::string_view text, std::size_t longest) {
+  constexpr unsigned kContinuation = 2;  // the top bits of a byte inside a UTF-8 character
+  std::string quoted = fmt::format("{:?}", text);
+  std::string plain =
+      absl::StrReplaceAll(quoted.substr(1, quoted.size() - 2), {{R"(\\)", R"(\)"}, {R"(\")", "\""}});
+  if (plain.size() <= longest) return plain;
+  while (longest > 0 && static_cast<unsigned char>(plain[longest]) >> 6 == kContinuation) --longest;
+  return plain.substr(0, longest) + "...";
+}
+
+}  // namespace mpitap::analysis
