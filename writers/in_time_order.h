@@ -7,7 +7,9 @@
 
 #include "trace/stream.h"
 #include "writers/output_file.h"
+#include "writers/read_ahead.h"
 #include "writers/staging.h"
+#include "writers/workers.h"
 
 namespace mpitap::writers {
 
@@ -21,7 +23,14 @@ std::vector<trace::Problem> writeInTimeOrder(const trace::Job& job, const std::f
   OutputFile output(staging.draft());
   Writer writer(job, output);
   trace::JobStream stream(job);
-  while (const trace::Event* event = stream.next()) writer.write(*event);
+  if (usableCores() == 1) {
+    while (const trace::Event* event = stream.next()) writer.write(*event);
+  } else {
+    ReadAhead ahead(stream);
+    for (auto batch = ahead.next(); !batch.empty(); batch = ahead.next()) {
+      for (const trace::Event& event : batch) writer.write(event);
+    }
+  }
   std::vector<trace::Problem> problems = job.problems;
   problems.insert(problems.end(), stream.remainder().problems.begin(), stream.remainder().problems.end());
   writer.finish(problems);

@@ -37,4 +37,21 @@ struct Otf2Releaser {
 using Otf2Attributes = std::unique_ptr<OTF2_AttributeList, Otf2Releaser<OTF2_AttributeList_Delete>>;
 using Otf2IdMap = std::unique_ptr<OTF2_IdMap, Otf2Releaser<OTF2_IdMap_Free>>;
 
+// Writes event records at one location and time.
+struct Otf2Pen {
+  OTF2_EvtWriter* writer = nullptr;
+  OTF2_TimeStamp now = 0;
+  Otf2Attributes attributes{OTF2_AttributeList_New()};
+
+  template <auto Record>
+  void put(auto... fields) const {
+    Record(writer, nullptr, now, fields...);
+  }
+  // The library empties the list as it writes.
+  template <auto Record>
+  void putWithAttributes(auto... fields) const {
+    Record(writer, attributes.get(), now, fields...);
+  }
+};
+
 }  // namespace mpitap::writers

@@ -30,7 +30,7 @@ bool isOtf2File(const fs::path& path) {
 }  // namespace
 
 void Otf2Draft::requireRoomFor(const fs::path& anchor) {
-  requireOursOrAbsent(anchor, kOtf2Creator);
+  requireOursOrAbsent(anchor, std::string(kOtf2Creator) + '\0');
   // These may be left of an archive whose anchor was removed.
   const fs::path definitions = definitionsOf(anchor);
   if (fs::exists(definitions) && !fs::exists(anchor) && !isOtf2File(definitions))

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "writers/dispatch.h"
 #include "writers/in_time_order.h"
 #include "writers/open_transfers.h"
 #include "writers/paje_lines.h"
@@ -36,7 +37,7 @@ class PajeWriter {
     lines_.setTime(now_ = event.time);
     Lane& lane = lanes_[event.location];
     if (lane.calls.kind == nullptr) createChild(lane.calls, kThread, event, "");
-    std::visit([&](const auto& what) { on(event, lane, what); }, event.what);
+    dispatch(event.what, [&](const auto& what) { on(event, lane, what); });
   }
 
   void finish(const std::vector<Problem>& problems) {

@@ -56,7 +56,7 @@ class Header {
   explicit Header(const trace::Job& job) : job_(job) {
     for (const Layout& layout : kLayouts) defineLayout(layout);
     put(Line::DefineContainerType, kRank.container, 0, "MPI");
-    put(Line::DefineEventType, kNote, kRank.container, kSignature);
+    put(Line::DefineEventType, kNote, kRank.container, "mpitap");
     defineValue(0, kNote, "note", kBlack);
     defineCalls(kRank);
     defineLinks();

@@ -8,7 +8,7 @@
 
 namespace mpitap::writers::paje {
 
-constexpr std::string_view kSignature = "mpitap";
+constexpr std::string_view kSignature = " N R mpitap\n";  // defines the type of the notes
 
 // The frequent lines have the ids of one digit.
 enum class Line {

@@ -80,7 +80,7 @@ class Lines {
  private:
   static constexpr std::uint64_t kMillion = 1'000'000;
   static constexpr int kMostDigits = 20;
-  using Digits = std::array<char, 4>;  // three, padded for a quick copy
+  using Digits = std::array<char, 8>;  // three, padded for a quick copy
   static constexpr std::array<Digits, 1000> kDigits = [] {
     std::array<Digits, 1000> table{};
     for (int n = 0; n < 1000; ++n) {
@@ -100,11 +100,17 @@ class Lines {
     *out = letter;
     return out + 1;
   }
-  static char* append(char* out, std::integral auto number) {
+  static char* append(char* out, std::signed_integral auto number) {
     return std::to_chars(out, out + kMostDigits, number).ptr;
   }
+  static char* append(char* out, std::unsigned_integral auto number) {
+    if (number >= 1000) return append(append(out, number / 1000), kDigits[number % 1000]);
+    const int zeros = (number < 100 ? 1 : 0) + (number < 10 ? 1 : 0);
+    std::memcpy(out, kDigits[number].data() + zeros, 4);
+    return out + 3 - zeros;
+  }
   static char* append(char* out, const Digits& digits) {
-    std::memcpy(out, digits.data(), digits.size());
+    std::memcpy(out, digits.data(), 4);
     return out + 3;
   }
 

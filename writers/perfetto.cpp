@@ -6,6 +6,7 @@
 
 #include <protozero/pbf_builder.hpp>
 
+#include "writers/dispatch.h"
 #include "writers/in_time_order.h"
 #include "writers/names.h"
 #include "writers/output_file.h"
@@ -19,7 +20,7 @@ using namespace perfetto;
 using protozero::pbf_builder;
 using EventBuilder = pbf_builder<TrackEvent>;
 
-constexpr std::string_view kSignature = "mpitap";
+constexpr std::string_view kSignature = "\x12\x06mpitap";  // the name of the notes' track, as encoded
 constexpr std::uint32_t kOnlySequence = 1;
 
 // Each location has room for all its tracks' ids.
@@ -47,8 +48,7 @@ class PerfettoWriter {
   PerfettoWriter(const Job& job, OutputFile& file) : job_(job), file_(file), paused_(job.locations.size()) {
     for (CommunicatorId id = 0; id < job.communicators.size(); ++id)
       communicators_.push_back(text(communicatorName(job, id)));
-    describe(kNotesTrack,
-             [](pbf_builder<Track>& track) { track.add_string(Track::Name, std::string(kSignature)); });
+    describe(kNotesTrack, [](pbf_builder<Track>& track) { track.add_string(Track::Name, "mpitap"); });
     internSites();
     for (Rank rank = 0; rank < job.ranks(); ++rank) describeRank(rank);
   }
@@ -59,7 +59,7 @@ class PerfettoWriter {
       put(trackOf(event.location, kFirstCounter + index), EventType::Counter,
           [&](EventBuilder& out) { out.add_int64(TrackEvent::CounterValue, event.counters[index]); });
     }
-    std::visit([&](const auto& what) { on(event.location, what); }, event.what);
+    dispatch(event.what, [&](const auto& what) { on(event.location, what); });
   }
 
   void finish(const std::vector<Problem>& problems) {
