@@ -1,0 +1,38 @@
+// One program or library on disk, read through libdw.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "journal/definitions.h"
+#include "trace/job.h"
+
+namespace mpitap::trace {
+
+class DebugInfo {
+ public:
+  // Opens the module at its recorded path, or its namesake in `extraFolder`, if that is the very build
+  // that ran; otherwise null. Separate debug files are looked for in the usual places and in that folder.
+  static std::unique_ptr<DebugInfo> open(const journal::Module& module,
+                                         const std::filesystem::path& extraFolder);
+  ~DebugInfo();
+
+  bool hasLines() const;
+  // The symbol, file and line of the call that returns to this address; then those of the calls that it is
+  // inlined into. Never empty.
+  std::vector<Frame> describe(std::uint64_t returnAddress);
+
+ private:
+  struct State;
+  explicit DebugInfo(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// A C++ name, or gfortran's for a procedure of a module, as the source spells it. Others stay as they are.
+std::string demangle(const std::string& symbol);
+
+}  // namespace mpitap::trace
