@@ -83,7 +83,8 @@ struct Catalogue::Adding {
 
 Catalogue::Catalogue(Job& job, Job::Sources& sources) : job_(job), sources_(sources) {
   const auto ranks = static_cast<std::uint32_t>(job.ranks());
-  job.communicators.push_back({.group = groupId({{0, ranks, ranks == 1 ? 0 : 1}})});
+  job.communicators.push_back(
+      {.group = groupId({{0, ranks, ranks == 1 ? 0 : 1}}), .identity = journal::kWorldIdentity});
   communicators_[journal::kWorldIdentity] = kWorld;
 }
 
@@ -184,7 +185,11 @@ Object Catalogue::define(const Adding& adding, const journal::Communicator& comm
   if (local == kUndefined) return {};
   const CommunicatorId id = intern(communicators_, communicator.identity, job_.communicators, [&] {
     const Object* const parent = adding.communicator(communicator.parent);
-    return Communicator{{}, parent != nullptr ? std::optional(parent->id) : std::nullopt, local, remote};
+    return Communicator{{},
+                        parent != nullptr ? std::optional(parent->id) : std::nullopt,
+                        local,
+                        remote,
+                        communicator.identity};
   });
   const Communicator& known = job_.communicators[id];
   const bool agrees = (known.group == local && known.otherGroup == remote) ||

@@ -63,6 +63,7 @@ struct Communicator {
   std::optional<CommunicatorId> parent;
   std::uint32_t group;                      // into Job::groups
   std::optional<std::uint32_t> otherGroup;  // of an intercommunicator
+  std::uint64_t identity = 0;               // the same in every Job of this folder
 };
 
 constexpr CommunicatorId kWorld = 0;

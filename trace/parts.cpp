@@ -56,6 +56,4 @@ PartMap mapPart(const Job& whole, Rank rank) {
   return map;
 }
 
-void saveClockSample(const Job&) {}
-
 }  // namespace mpitap::trace
