@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "cli/filters.h"
 #include "cli/formats.h"
 #include "cli/installation.h"
 #include "cli/meeting.h"
@@ -54,6 +55,13 @@ bool isOneOfMany() {
   return launch().has_value();
 }
 
+FormatOptions formatOptions(const trace::Job& job) {
+  const TimeFilter times = parseTimes(arguments.from, arguments.until);
+  FormatOptions options{arguments.ti, {parseRanks(arguments.ranks, job.ranks()), times.from, times.until}};
+  if (arguments.mostCalls) options.dot.mostCalls = static_cast<std::size_t>(*arguments.mostCalls);
+  return options;
+}
+
 int convert() {
   requireOptionsFitFormat();
   const Format& format = formatNamed(arguments.format);
@@ -71,7 +79,7 @@ int convert() {
   const trace::Job job(arguments.folder, {.alignClocks = !arguments.noAlign});
   const Converted converted = [&] {
     const Progress progress(job, "writing " + format.name);
-    return format.write(job, output, {arguments.ti});
+    return format.write(job, output, formatOptions(job));
   }();
   say(writers::summary(job, output, converted.problems));
   for (const std::string& remark : converted.remarks) say(remark);

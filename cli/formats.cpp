@@ -5,6 +5,7 @@
 #include <csignal>
 #include <stdexcept>
 
+#include "analysis/critical_path.h"
 #include "writers/otf2.h"
 #include "writers/paje.h"
 #include "writers/perfetto.h"
@@ -26,9 +27,21 @@ Converted toPerfetto(const trace::Job& job, const fs::path& file, const FormatOp
   return {writers::writePerfetto(job, file)};
 }
 
+Converted toDot(const trace::Job& job, const fs::path& file, const FormatOptions& options) {
+  writers::writeDot(job, file, options.dot, [&](trace::Time begin, trace::Time end) {
+    std::vector<writers::PathSegment> path;
+    for (const analysis::Segment& segment : analysis::criticalPath(job, begin, end)) {
+      path.push_back({segment.location, segment.begin, segment.end});
+    }
+    return path;
+  });
+  return {job.problems};
+}
+
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{{"otf2", "traces.otf2", toOtf2},
                                        {"paje", "trace.paje", toPaje},
+                                       {"dot", "dag.dot", toDot},
                                        {"perfetto", "trace.pftrace", toPerfetto}};
   return all;
 }
