@@ -61,7 +61,7 @@ std::error_code BlockStore::attach(const Place& place) {
   const std::lock_guard lock(layout_);
   place_ = place;
   auto error = events_.create(eventsPath(place.folder, place.rank, place.thread));
-  if (!error)
+  if (!error && !place.tailInMemory)
     error = allocate(kTotalsOffset + header().totals * sizeof(Total) + kTotalsStep, O_CREAT | O_EXCL);
   return error ? error : failure_;
 }
@@ -113,7 +113,9 @@ Total* BlockStore::addTotal(SiteId site, Unrecorded reason) {
 
 std::error_code BlockStore::copyFromSpool() {
   const std::lock_guard lock(layout_);
-  if (closed_ || place_.spool.empty() || allocated_ == 0) return {};
+  if (leftSpool_ || place_.spool.empty() || allocated_ == 0) return {};
+  const std::uint64_t hash = hashBytes({tail_, allocated_});
+  if (hash == copiedHash_) return {};  // a stuck job leaves the network alone
   const std::string path = tailPath(place_.folder, place_.rank, place_.thread);
   const std::string temporary = path + ".new";
   AppendFile copy;
@@ -122,7 +124,16 @@ std::error_code BlockStore::copyFromSpool() {
   copy.close();
   if (!error && std::rename(temporary.c_str(), path.c_str()) != 0) error = lastError();
   if (error) unlink(temporary.c_str());
+  copiedHash_ = error ? 0 : hash;
   return error;
+}
+
+std::error_code BlockStore::leaveSpool() {
+  if (const auto error = copyFromSpool()) return error;  // the spool has the only copy
+  const std::lock_guard lock(layout_);
+  if (!place_.spool.empty()) unlink(mappedPath().c_str());
+  leftSpool_ = true;
+  return {};
 }
 
 std::error_code BlockStore::appendTotalsAndEnd() {
@@ -147,19 +158,15 @@ std::error_code BlockStore::appendTotalsAndEnd() {
 }
 
 std::error_code BlockStore::close() {
-  std::unique_lock lock(layout_);
-  if (!failure_) failure_ = appendBlocks(seal());
-  if (!failure_) failure_ = appendTotalsAndEnd();
-  events_.close();
-  if (failure_) {
-    lock.unlock();
-    if (copyFromSpool()) return failure_;  // the spool has the only copy
-    lock.lock();
-  } else {
-    unlink(tailPath(place_.folder, place_.rank, place_.thread).c_str());
+  {
+    const std::lock_guard lock(layout_);
+    if (!failure_) failure_ = appendBlocks(seal());
+    if (!failure_) failure_ = appendTotalsAndEnd();
+    events_.close();
+    if (!failure_) unlink(tailPath(place_.folder, place_.rank, place_.thread).c_str());
+    leftSpool_ = !failure_;
   }
-  if (!place_.spool.empty()) unlink(mappedPath().c_str());
-  closed_ = true;
+  leaveSpool();
   return failure_;
 }
 

@@ -19,6 +19,7 @@ class BlockStore {
     std::string spool;  // where to map the tail instead; may be empty
     int rank;
     std::uint32_t thread;
+    bool tailInMemory = false;  // where no file can be mapped safely
   };
 
   // Holds its blocks in memory until attach(). Throws std::bad_alloc.
@@ -40,6 +41,9 @@ class BlockStore {
   // Copies a spooled tail to the journal's folder. Any thread may call it.
   std::error_code copyFromSpool();
 
+  // Copies it for the last time, and removes it from the spool.
+  std::error_code leaveSpool();
+
   // Moves everything into the events file and removes the tail. Nothing may be written afterwards.
   std::error_code close();
 
@@ -60,7 +64,8 @@ class BlockStore {
   Place place_;
   AppendFile events_;
   std::error_code failure_;
-  bool closed_ = false;
+  bool leftSpool_ = false;
+  std::uint64_t copiedHash_ = 0;
   std::mutex layout_;  // keeps copyFromSpool() from seeing blocks move
 };
 

@@ -37,6 +37,11 @@ class EventWriter {
   // Returns the bytes that the sealed block takes.
   std::size_t nextBlock();
 
+  // Makes the open block count as full after about this many bytes.
+  void limitBlockTo(std::uint64_t bytes) {
+    if (bytes < static_cast<std::uint64_t>(limit_ - records_)) limit_ = records_ + bytes;
+  }
+
   void publish() { publishUpTo(cursor_); }
   std::size_t bytesInBlock() const { return static_cast<std::size_t>(cursor_ - records_); }
   unsigned openCalls() const { return openCalls_; }

@@ -194,7 +194,7 @@ struct Switch {
   Recording recording;
 };
 
-enum class SkippedKind : std::uint8_t { Sends, Receives, Collectives };
+enum class SkippedKind : std::uint8_t { Sends, Receives, Collectives, PartitionedSends, PartitionedReceives };
 
 // Operations of the whole process, made while paused, that take their places in a channel's order here.
 struct Skipped {

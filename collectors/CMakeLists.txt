@@ -1,0 +1,18 @@
+mpitap_layer(USES mpitap_journal mpitap_settings Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(mpitap_collectors PRIVATE -ffunction-sections -fdata-sections)  # the shim takes only a few
+
+# What to open at run time: the library's versioned name, and the folder that the build found it in.
+function(mpitap_runtime_library source macro library)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${library} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "SONAME +([^\n]+)" ignored "${headers}")
+  get_filename_component(folder ${library} DIRECTORY)
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS
+               ${macro}_NAME="${CMAKE_MATCH_1}" ${macro}_FOLDER="${folder}")
+endfunction()
+
+target_link_libraries(mpitap_collectors PRIVATE unwind)
+mpitap_runtime_library(unwinder.cpp MPITAP_UNWIND ${UNWIND_LIBRARY})
+if(MPITAP_HAS_PAPI)
+  target_include_directories(mpitap_collectors SYSTEM PRIVATE ${PAPI_INCLUDE_DIR})
+  mpitap_runtime_library(counters.cpp MPITAP_PAPI ${PAPI_LIBRARY})
+endif()

@@ -1,0 +1,63 @@
+// PAPI counters. PAPI is opened privately, and only when counters are asked for.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "journal/format.h"
+
+namespace mpitap::collectors {
+
+using CounterValues = std::array<std::int64_t, journal::kMaxCounters>;
+
+// Why no counter can be read in this process; or empty.
+const std::string& whyNoCounters();
+
+// Counters of the thread that makes the set. Only that thread may use it.
+class CounterSet {
+ public:
+  // Starts those that it can, and adds a complaint for each of the others.
+  CounterSet(const std::vector<std::string>& wanted, std::vector<std::string>& complaints);
+  CounterSet(const CounterSet&) = delete;
+  CounterSet& operator=(const CounterSet&) = delete;
+  ~CounterSet();
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  // In the order of names(). A counter that can no longer be read keeps its value.
+  std::span<const std::int64_t> read();
+  bool hasFailed() const { return failed_; }
+
+ private:
+  // PAPI needs an event set for each of its components.
+  struct Group {
+    int component;
+    int eventSet;
+    std::vector<std::string> names;
+  };
+
+  std::string add(const std::string& name);
+
+  std::vector<Group> groups_;
+  std::vector<std::string> names_;
+  CounterValues values_{};
+  bool failed_ = false;
+};
+
+struct CounterInfo {
+  std::string name;
+  std::string description;
+};
+
+struct CounterList {
+  std::vector<CounterInfo> working;
+  std::vector<CounterInfo> disabledComponents;  // each with the reason
+};
+
+// Tries every event that PAPI knows.
+CounterList listCounters();
+
+}  // namespace mpitap::collectors

@@ -1,0 +1,62 @@
+#include "collectors/messages.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "collectors/job_key.h"
+#include "collectors/system.h"
+#include "journal/format.h"
+#include "settings/settings.h"
+#include "settings/text.h"
+
+namespace mpitap::collectors {
+namespace {
+
+bool markerExisted(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+  if (file < 0) return errno == EEXIST;
+  close(file);
+  return false;
+}
+
+std::string digest(const std::string& text) {
+  return std::to_string(journal::hashBytes(std::as_bytes(std::span{text})));
+}
+
+}  // namespace
+
+void say(const std::string& text) {
+  std::string line = "mpitap: " + text;
+  for (char& letter : line) letter = static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+  line += '\n';
+
+  // A stderr that is a broken pipe, or a file at its size limit, must not end the job.
+  sigset_t raised;
+  sigset_t before;
+  sigemptyset(&raised);
+  sigaddset(&raised, SIGPIPE);
+  sigaddset(&raised, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &raised, &before);
+  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && (errno == EPIPE || errno == EFBIG)) {
+    const timespec noWait{};
+    sigtimedwait(&raised, nullptr, &noWait);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void sayOnce(const std::string& topic, const std::string& text, const std::string& journalFolder) {
+  const std::string onHost = digest(hostName() + '\n' + jobKey().onThisHost + '\n' + topic);
+  if (markerExisted(settings::temporaryFolder() + "/mpitap-said-" + onHost)) return;
+  if (!journalFolder.empty() && markerExisted(journalFolder + '/' + topic)) return;
+  say(text);
+}
+
+void dismissWitness() {
+  const std::string path = settings::variable(settings::kWitnessVariable);
+  if (path.substr(path.rfind('/') + 1).starts_with(settings::kWitnessPrefix)) unlink(path.c_str());
+}
+
+}  // namespace mpitap::collectors

@@ -1,0 +1,112 @@
+#include "collectors/sites.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "collectors/housekeeping.h"
+#include "collectors/process.h"
+#include "collectors/unwinder.h"
+#include "settings/text.h"
+
+namespace mpitap::collectors {
+namespace {
+
+constexpr unsigned kOwnFrames = 5;         // at most, between libunwind and the caller of MPI
+constexpr unsigned kBindingFrames = 3;     // at most, between the program and the C function
+constexpr std::size_t kMaxPaths = 50'000;  // recursion can make paths without end
+
+std::uint64_t hashOf(FunctionId function, std::span<void* const> path) {
+  std::uint64_t hash = function;
+  for (void* const frame : path) hash = mixed(hash, reinterpret_cast<std::uint64_t>(frame));
+  return hash;
+}
+
+// Whether a Fortran entry such as "ompi_gatherv_f" or "mpi_send_f08ts_" is the binding of `function`.
+bool isBindingOf(std::string_view symbol, std::string_view function) {
+  const std::string entry = settings::lowerCase(symbol);
+  std::string name = settings::lowerCase(function.substr(function.find('_')));
+  for (const std::string_view ending : {"_c", "_x"}) {
+    if (name.ends_with(ending)) name.resize(name.size() - ending.size());
+  }
+  return entry.compare(std::min(entry.find('_'), entry.size()), name.size(), name) == 0;
+}
+
+// A binding's own calls are local ones, such as MPI_Comm_size before MPI_Gatherv.
+bool isBindingsOwn(const Function& function, std::span<void* const> path) {
+  const auto program =
+      std::ranges::find_if(path, [](void* frame) { return originOf(frame) != Origin::Binding; });
+  if (!function.local || program == path.begin()) return false;
+  const std::string entry = symbolOf(program[-1]);
+  return !entry.empty() && !entry.starts_with("_Z") && !isBindingOf(entry, function.name);
+}
+
+SiteId define(FunctionId function, std::span<void* const> path) {
+  static std::mutex mutex;
+  static auto& ids = *new std::unordered_map<std::uint64_t, SiteId>;
+  if (isBindingsOwn(functions()[function], path)) return Sites::kNone;
+
+  std::vector<void*> kept;
+  for (void* const frame : path) {
+    const Origin origin = originOf(frame);
+    const bool programs = origin == Origin::Program || origin == Origin::Tool;
+    if (programs && kept.size() < process().settings().stackDepth) kept.push_back(frame);
+  }
+  // Before the lock: a thread inside dlopen holds the loader's lock, and may call MPI.
+  std::vector<journal::Frame> frames(kept.size());
+  std::ranges::transform(kept, frames.begin(), frameOf);
+
+  const std::lock_guard lock(mutex);
+  if (ids.size() >= kMaxPaths && kept.size() > 1 && !ids.contains(hashOf(function, kept))) {
+    process().remark("paths",
+                     "more than " + std::to_string(kMaxPaths) + " call paths: new ones keep one frame");
+    kept.resize(1);
+    frames.resize(1);
+  }
+  const auto [entry, isNew] = ids.try_emplace(hashOf(function, kept), ids.size());
+  if (isNew) process().define(journal::Site{entry->second, functions()[function].name, frames});
+  return entry->second;
+}
+
+}  // namespace
+
+std::vector<Function>& functions() {
+  static auto& all = *new std::vector<Function>;
+  return all;
+}
+
+SiteId Sites::findPath(FunctionId function, std::span<void* const> path) {
+  const std::uint64_t hash = hashOf(function, path);
+  if (const auto found = byPath_.find(hash); found != byPath_.end()) [[likely]]
+    return found->second;
+  SiteId site = kNone;
+  housekeeping([&] {
+    if (byPath_.size() >= kMaxPaths) byPath_.clear();
+    site = byPath_[hash] = define(function, path);
+  });
+  return site;
+}
+
+SiteId Sites::find(FunctionId function, const void* caller, Origin origin) {
+  const std::array<void*, 1> direct{const_cast<void*>(caller)};
+  const unsigned depth = process().settings().stackDepth;
+  if (origin == Origin::Callback) return findPath(function, direct);  // the callback's frame is gone
+
+  const unsigned wanted = origin == Origin::Binding ? depth + kBindingFrames : depth;
+  if (const Backtrace backtrace = wanted > 1 ? backtraceFunction() : nullptr) {
+    std::array<void*, kOwnFrames + kBindingFrames + settings::kMaxStackDepth>
+        frames;  // NOLINT(*-member-init)
+    void** const end =
+        frames.data() + std::max(0, backtrace(frames.data(), static_cast<int>(kOwnFrames + wanted)));
+    void** const first = std::find(frames.data(), end, caller);
+    if (first != end) return findPath(function, {first, std::min(first + wanted, end)});
+  }
+
+  const SiteId site = findPath(function, direct);
+  if (wanted <= 1 && !functions()[function].excluded) {
+    const std::uint64_t key = siteKey(function, caller);
+    quick_[slotOf(key, kQuickBits)] = {key, site};
+  }
+  return site;
+}
+
+}  // namespace mpitap::collectors
