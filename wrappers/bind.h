@@ -1,0 +1,159 @@
+// Makes a wrapper of a handler. A handler is a lambda that takes the Call, the Real function and the
+// function's arguments; one serves every function whose arguments fit it.
+#pragma once
+
+#include <array>
+#include <tuple>
+#include <utility>
+
+#include "collectors/call.h"
+#include "wrappers/functions.h"
+
+namespace mpitap::wrappers {
+
+using collectors::Call;
+using collectors::CallKind;
+using collectors::Pending;
+
+// The real function, with the program's arguments. Calling it first publishes what the handler has written.
+template <class... Arguments>
+class Real {
+ public:
+  static constexpr std::size_t kCount = sizeof...(Arguments);
+
+  Real(Call& call, int (*function)(Arguments...), Arguments... arguments)
+      : call_(call), function_(function), arguments_(arguments...) {}
+
+  int operator()() const { return withLast(last()); }
+
+  int withLast(auto replacement) const {
+    call_.publish();
+    return unpublished(replacement);
+  }
+
+  int with(Arguments... replacements) const {
+    call_.publish();
+    return function_(replacements...);
+  }
+
+  // As withLast(), and a trace that ends in this call shows the requests that it waited for.
+  int awaiting(const auto& requests, auto replacement) const {
+    call_.publishAwaited(requests);
+    const int result = unpublished(replacement);
+    call_.publish();
+    return result;
+  }
+
+  template <std::size_t Index>
+  auto argument() const {
+    return std::get<Index>(arguments_);
+  }
+  auto last() const { return argument<kCount - 1>(); }
+
+  // Calls `use` with `leading` and the first Count arguments.
+  template <std::size_t Count>
+  void passFirst(auto use, auto& leading) const {
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) { use(leading, argument<Index>()...); }
+    (std::make_index_sequence<Count>{});
+  }
+
+ private:
+  int unpublished(auto replacement) const {
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      return function_(argument<Index>()..., replacement);
+    }
+    (std::make_index_sequence<kCount - 1>{});
+  }
+
+  Call& call_;
+  int (*function_)(Arguments...);
+  std::tuple<Arguments...> arguments_;
+};
+
+template <>
+class Real<> {
+ public:
+  Real(Call& call, int (*function)()) : call_(call), function_(function) {}
+  int operator()() const {
+    call_.publish();
+    return function_();
+  }
+
+ private:
+  Call& call_;
+  int (*function_)();
+};
+
+enum class Treatment : std::uint8_t { Undeclared, Unrecorded, Timed, Handled };
+
+struct Binding {
+  const char* name = nullptr;
+  Treatment treatment = Treatment::Undeclared;
+  const char* reason = "";  // why it is unrecorded
+  void* wrapper = nullptr;
+};
+
+using Bindings = std::array<Binding, MPITAP_FUNCTION_COUNT>;
+
+// Hot and Poll functions get a wrapper with all of the usual path inlined.
+enum class Style { Plain, Hot, Poll, Landmark };
+
+template <FunctionId Id, Style How, class Handler, class Type>
+struct Wrapper;
+
+template <FunctionId Id, Style How, class Handler, class... Arguments>
+struct Wrapper<Id, How, Handler, int(Arguments...)> {
+  static int handle(const void* caller, Arguments... arguments) {
+    constexpr CallKind kKind = How == Style::Poll       ? CallKind::Poll
+                               : How == Style::Landmark ? CallKind::Landmark
+                                                        : CallKind::Usual;
+    auto* const function = reinterpret_cast<int (*)(Arguments...)>(nextFunctions[Id]);
+    Call call(Id, caller, kKind);
+    if (!call) [[unlikely]]
+      return function(arguments...);
+    return Handler{}(call, Real<Arguments...>(call, function, arguments...), arguments...);
+  }
+
+  static int plain(Arguments... arguments) { return handle(__builtin_return_address(0), arguments...); }
+  [[gnu::flatten]] static int hot(Arguments... arguments) {
+    return handle(__builtin_return_address(0), arguments...);
+  }
+
+  static void* address() {
+    if constexpr (How == Style::Hot || How == Style::Poll) {
+      return reinterpret_cast<void*>(&hot);
+    } else {
+      return reinterpret_cast<void*>(&plain);
+    }
+  }
+};
+
+template <class Name, Style How, class Handler>
+void bind(Bindings& bindings, Handler /*handler*/) {
+  bindings[Name::kId].treatment = Treatment::Handled;
+  bindings[Name::kId].wrapper = Wrapper<Name::kId, How, Handler, typename Name::Type>::address();
+}
+
+// Binds a function, if this MPI has it.
+#define MPITAP_BIND_ONE(name, style, ...)                                 \
+  [&]<class Declared>(Declared) {                                         \
+    if constexpr (requires { typename Declared::name; }) {                \
+      bind<typename Declared::name, Style::style>(bindings, __VA_ARGS__); \
+    }                                                                     \
+  }(Mpi{})
+
+// Binds a function and its large-count form.
+#define MPITAP_BIND(name, style, ...)        \
+  MPITAP_BIND_ONE(name, style, __VA_ARGS__); \
+  MPITAP_BIND_ONE(name##_c, style, __VA_ARGS__)
+
+// One for each family's file. bindEveryFunction() comes first, and the others replace what it bound.
+void bindEveryFunction(Bindings& bindings);
+void bindPointToPoint(Bindings& bindings);
+void bindCompletion(Bindings& bindings);
+void bindCollectives(Bindings& bindings);
+void bindCommunicators(Bindings& bindings);
+void bindOneSided(Bindings& bindings);
+void bindFiles(Bindings& bindings);
+
+}  // namespace mpitap::wrappers

@@ -1,0 +1,139 @@
+// Collectives. A shape says how a function's arguments before the communicator describe its data; the
+// blocking, immediate and persistent forms share it.
+#include "wrappers/operations.h"
+#include "wrappers/traffic.h"
+
+namespace mpitap::wrappers {
+namespace {
+
+using Kind = journal::CollectiveKind;
+using Type = MPI_Datatype;
+
+constexpr auto kNoData = [](Traffic&) {};
+
+constexpr auto kBroadcast = [](Traffic& traffic, void* data, auto count, Type type, int root) {
+  traffic.broadcast({data, count, type}, root);
+};
+
+constexpr auto kAllreduce = [](Traffic& traffic, const void* send, void*, auto count, Type type, MPI_Op) {
+  traffic.allreduce({send, count, type});
+};
+
+constexpr auto kExclusiveScan = [](Traffic& traffic, const void* send, void*, auto count, Type type, MPI_Op) {
+  traffic.exclusiveScan({send, count, type});
+};
+
+constexpr auto kReduce = [](Traffic& traffic, const void* send, void*, auto count, Type type, MPI_Op,
+                            int root) {
+  traffic.reduce({send, count, type}, root);
+};
+
+constexpr auto kReduceScatter = [](Traffic& traffic, const void* send, void*, auto counts, Type type,
+                                   MPI_Op) {
+  traffic.reduceScatter({send, counts, type});
+};
+
+// Two buffers, where none, the first, the second or both have a count and a displacement for each peer.
+template <auto Pattern>
+constexpr auto kEven = [](Traffic& traffic, const void* send, auto sendCount, Type sendType, void* receive,
+                          auto receiveCount, Type receiveType, auto... root) {
+  (traffic.*Pattern)({send, sendCount, sendType}, {receive, receiveCount, receiveType}, root...);
+};
+
+template <auto Pattern>
+constexpr auto kUnevenSend = [](Traffic& traffic, const void* send, auto sendCounts, auto, Type sendType,
+                                void* receive, auto receiveCount, Type receiveType, int root) {
+  (traffic.*Pattern)({send, sendCounts, sendType}, {receive, receiveCount, receiveType}, root);
+};
+
+template <auto Pattern>
+constexpr auto kUnevenReceive = [](Traffic& traffic, const void* send, auto sendCount, Type sendType,
+                                   void* receive, auto receiveCounts, auto, Type receiveType, auto... root) {
+  (traffic.*Pattern)({send, sendCount, sendType}, {receive, receiveCounts, receiveType}, root...);
+};
+
+template <auto Pattern>
+constexpr auto kUneven = [](Traffic& traffic, const void* send, auto sendCounts, auto, auto sendTypes,
+                            void* receive, auto receiveCounts, auto, auto receiveTypes) {
+  (traffic.*Pattern)({send, sendCounts, sendTypes}, {receive, receiveCounts, receiveTypes});
+};
+
+// One copy of the record's code serves all collectives.
+[[gnu::noinline, gnu::flatten]] Pending beginCollective(Call& call, const Traffic& traffic) {
+  return call.begin(traffic.event, traffic.shares());
+}
+
+[[gnu::noinline]] Standing standingOf(const Traffic& traffic) {
+  Standing operation{.kind = Standing::Collective, .collective = traffic.event};
+  collectors::housekeeping(
+      [&] { operation.shares.assign(traffic.shares().begin(), traffic.shares().end()); });
+  return operation;
+}
+
+template <Kind Which, Form How, class Shape>
+struct Collective {
+  template <class... Arguments>
+  int operator()(Call& call, const Real<Arguments...>& real, Arguments... /*arguments*/) const {
+    // After the communicator come a request, or an info and a request.
+    constexpr std::size_t kPlace = sizeof...(Arguments) - (How == Form::Blocking    ? 1
+                                                           : How == Form::Immediate ? 2
+                                                                                    : 3);
+    MPI_Comm comm = real.template argument<kPlace>();
+    Communicator* const known = communicatorOf(comm);
+    if (known == nullptr) [[unlikely]]
+      return real();
+    Traffic traffic(*known, comm, Which, How != Form::Blocking);
+    real.template passFirst<kPlace>(Shape{}, traffic);
+    if constexpr (How == Form::Persistent) {
+      const Standing operation = standingOf(traffic);
+      return standing(operation, real(), real.last());
+    } else if constexpr (How == Form::Immediate) {
+      const Pending pending = beginCollective(call, traffic);
+      return started(call, pending, real(), real.last());
+    } else {
+      const Pending pending = beginCollective(call, traffic);
+      return returned(call, pending, real());
+    }
+  }
+};
+
+}  // namespace
+
+#define MPITAP_BIND_COLLECTIVE(name, immediate, kind, shape)                                    \
+  MPITAP_BIND_ONE(name, Hot, Collective<Kind::kind, Form::Blocking, decltype(shape)>{});        \
+  MPITAP_BIND_ONE(name##_c, Plain, Collective<Kind::kind, Form::Blocking, decltype(shape)>{});  \
+  MPITAP_BIND(immediate, Plain, Collective<Kind::kind, Form::Immediate, decltype(shape)>{});    \
+  MPITAP_BIND(name##_init, Plain, Collective<Kind::kind, Form::Persistent, decltype(shape)>{}); \
+  MPITAP_BIND_ONE(X##name##_init, Plain, Collective<Kind::kind, Form::Persistent, decltype(shape)>{})
+
+void bindCollectives(Bindings& bindings) {
+  MPITAP_BIND_COLLECTIVE(Barrier, Ibarrier, Barrier, kNoData);
+  MPITAP_BIND_COLLECTIVE(Bcast, Ibcast, Bcast, kBroadcast);
+  MPITAP_BIND_COLLECTIVE(Reduce, Ireduce, Reduce, kReduce);
+  MPITAP_BIND_COLLECTIVE(Allreduce, Iallreduce, Allreduce, kAllreduce);
+  MPITAP_BIND_COLLECTIVE(Scan, Iscan, Scan, kAllreduce);
+  MPITAP_BIND_COLLECTIVE(Exscan, Iexscan, Exscan, kExclusiveScan);
+  MPITAP_BIND_COLLECTIVE(Reduce_scatter, Ireduce_scatter, ReduceScatter, kReduceScatter);
+  MPITAP_BIND_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, ReduceScatterBlock, kReduceScatter);
+  MPITAP_BIND_COLLECTIVE(Gather, Igather, Gather, kEven<&Traffic::gather>);
+  MPITAP_BIND_COLLECTIVE(Gatherv, Igatherv, Gatherv, kUnevenReceive<&Traffic::gather>);
+  MPITAP_BIND_COLLECTIVE(Scatter, Iscatter, Scatter, kEven<&Traffic::scatter>);
+  MPITAP_BIND_COLLECTIVE(Scatterv, Iscatterv, Scatterv, kUnevenSend<&Traffic::scatter>);
+  MPITAP_BIND_COLLECTIVE(Allgather, Iallgather, Allgather, kEven<&Traffic::allgather>);
+  MPITAP_BIND_COLLECTIVE(Allgatherv, Iallgatherv, Allgatherv, kUnevenReceive<&Traffic::allgather>);
+  MPITAP_BIND_COLLECTIVE(Alltoall, Ialltoall, Alltoall, kEven<&Traffic::alltoall>);
+  MPITAP_BIND_COLLECTIVE(Alltoallv, Ialltoallv, Alltoallv, kUneven<&Traffic::alltoall>);
+  MPITAP_BIND_COLLECTIVE(Alltoallw, Ialltoallw, Alltoallw, kUneven<&Traffic::alltoall>);
+  MPITAP_BIND_COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, NeighborAllgather,
+                         kEven<&Traffic::neighbourAllgather>);
+  MPITAP_BIND_COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv, NeighborAllgatherv,
+                         kUnevenReceive<&Traffic::neighbourAllgather>);
+  MPITAP_BIND_COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, NeighborAlltoall,
+                         kEven<&Traffic::neighbourAlltoall>);
+  MPITAP_BIND_COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, NeighborAlltoallv,
+                         kUneven<&Traffic::neighbourAlltoall>);
+  MPITAP_BIND_COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, NeighborAlltoallw,
+                         kUneven<&Traffic::neighbourAlltoall>);
+}
+
+}  // namespace mpitap::wrappers

@@ -1,0 +1,140 @@
+#include "wrappers/communicators.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "collectors/recorder.h"
+#include "wrappers/functions.h"
+
+namespace mpitap::wrappers {
+namespace {
+
+using collectors::mixed;
+using collectors::process;
+
+constexpr std::uint64_t kSelfSeed = 2;
+constexpr std::uint64_t kAdoptedSeed = 3;
+
+Group takeGroup(MPI_Group handle) {
+  const Group group = groupOf(handle);
+  pmpi<Mpi::Group_free>(&handle);
+  return group;
+}
+
+std::uint64_t numbered(std::uint64_t seed) {
+  static std::mutex mutex;
+  static auto& counts = *new std::unordered_map<std::uint64_t, std::uint64_t>;
+  const std::lock_guard lock(mutex);
+  return mixed(seed, counts[seed]++);
+}
+
+Communicator* add(MPI_Comm handle, std::uint64_t identity, const Communicator* parent, int rank, Group local,
+                  Group remote) {
+  auto added = std::make_unique<Communicator>();
+  added->id = newObjectId();
+  added->peers = remote.id != 0 ? remote.size : local.size;
+  added->rank = rank;
+  added->local = local;
+  added->remote = remote;
+  added->identity = identity;
+  const journal::Communicator definition{added->id, identity, parent != nullptr ? parent->id : 0, local.id,
+                                         remote.id};
+  parent == nullptr ? process().define(definition) : defineForEvents(definition);
+  return communicators.add(handle, std::move(added));
+}
+
+journal::Topology askTopology(MPI_Comm handle, int rank) {
+  journal::Topology found{};
+  int kind = MPI_UNDEFINED;
+  pmpi<Mpi::Topo_test>(handle, &kind);
+  int count = 0;
+  if (kind == MPI_CART) {
+    pmpi<Mpi::Cartdim_get>(handle, &count);
+    found.sources.resize(std::size_t{2} * count);
+    for (int axis = 0; axis < count; ++axis) {
+      int* const pair = &found.sources[std::size_t{2} * axis];
+      pmpi<Mpi::Cart_shift>(handle, axis, 1, pair, pair + 1);
+    }
+    found.destinations = found.sources;
+  } else if (kind == MPI_GRAPH) {
+    pmpi<Mpi::Graph_neighbors_count>(handle, rank, &count);
+    found.sources.resize(count);
+    if (count > 0) pmpi<Mpi::Graph_neighbors>(handle, rank, count, found.sources.data());
+    found.destinations = found.sources;
+  } else if (kind == MPI_DIST_GRAPH) {
+    int out = 0;
+    int weighted = 0;
+    pmpi<Mpi::Dist_graph_neighbors_count>(handle, &count, &out, &weighted);
+    found.sources.resize(count + 1);  // never a null pointer
+    found.destinations.resize(out + 1);
+    std::vector<int> weights(std::max(count, out) + 1);
+    pmpi<Mpi::Dist_graph_neighbors>(handle, count, found.sources.data(), weights.data(), out,
+                                    found.destinations.data(), weights.data());
+    found.sources.pop_back();
+    found.destinations.pop_back();
+  }
+  std::ranges::replace(found.sources, MPI_PROC_NULL, journal::kNobody);
+  std::ranges::replace(found.destinations, MPI_PROC_NULL, journal::kNobody);
+  return found;
+}
+
+}  // namespace
+
+journal::ObjectId newObjectId() {
+  static std::atomic<journal::ObjectId> last = 0;
+  return ++last;
+}
+
+void defineForEvents(const journal::Definition& definition) {
+  const collectors::Recorder* const recorder = collectors::Recorder::current();
+  if (recorder == nullptr || recorder->recording() != journal::Recording::Full) process().define(definition);
+}
+
+const journal::Topology* Communicator::topologyOf(MPI_Comm handle) {
+  if (topology) return topology.get();
+  collectors::housekeeping([&] {
+    topology = std::make_unique<journal::Topology>(askTopology(handle, rank));
+    topology->communicator = id;
+    defineForEvents(*topology);
+  });
+  return topology.get();
+}
+
+void addPredefinedCommunicators(int rank, int size) {
+  const Communicator& world =
+      *add(MPI_COMM_WORLD, journal::kWorldIdentity, nullptr, rank, worldGroup(size), {});
+  process().define(journal::Name{world.id, "MPI_COMM_WORLD"});
+  process().define(
+      journal::Name{addCommunicator(MPI_COMM_SELF, {kSelfSeed, nullptr, true})->id, "MPI_COMM_SELF"});
+}
+
+Communicator* addCommunicator(MPI_Comm handle, const Lineage& lineage) {
+  int rank = 0;
+  int isInter = 0;
+  MPI_Group group = MPI_GROUP_NULL;
+  pmpi<Mpi::Comm_rank>(handle, &rank);
+  pmpi<Mpi::Comm_test_inter>(handle, &isInter);
+  pmpi<Mpi::Comm_group>(handle, &group);
+  const Group local = takeGroup(group);
+  if (isInter != 0) pmpi<Mpi::Comm_remote_group>(handle, &group);
+  const Group remote = isInter != 0 ? takeGroup(group) : Group{};
+  // A sum, as the two sides of an intercommunicator see the groups the other way round.
+  const std::uint64_t seed = mixed(lineage.seed, local.members + remote.members);
+  return add(handle, lineage.ordered ? seed : numbered(seed), lineage.parent, rank, local, remote);
+}
+
+Communicator* addDuplicate(MPI_Comm handle, const Communicator& parent, std::uint64_t identity) {
+  return add(handle, identity, &parent, parent.rank, parent.local, parent.remote);
+}
+
+// One that no recorded call made, such as a spawned job's parent.
+Communicator* adoptCommunicator(MPI_Comm handle) {
+  Communicator* adopted = nullptr;
+  if (!looksValid(handle, MPI_COMM_NULL) || communicators.remembers(handle)) return nullptr;
+  collectors::housekeeping([&] {
+    if (isMpiRunning()) adopted = addCommunicator(handle, {kAdoptedSeed, nullptr, false});
+  });
+  return adopted;
+}
+
+}  // namespace mpitap::wrappers

@@ -1,0 +1,67 @@
+// The live communicators. Each has an identity that all its members work out alike, with no message.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "journal/definitions.h"
+#include "wrappers/groups.h"
+#include "wrappers/handle_map.h"
+
+namespace mpitap::wrappers {
+
+struct Communicator {
+  journal::ObjectId id = 0;
+  int peers = 0;  // the size of the group that its ranks refer to
+  int rank = 0;
+  Group local;
+  Group remote;
+  std::uint64_t identity = 0;
+  std::atomic<std::uint64_t> children = 0;
+  std::unique_ptr<journal::Topology> topology;
+
+  bool isInter() const { return remote.id != 0; }
+  bool hasPeer(int peer) const { return static_cast<unsigned>(peer) < static_cast<unsigned>(peers); }
+
+  // For a constructor that is collective over this communicator. All members call those in one order, so
+  // it is taken at the call, not at its completion.
+  std::uint64_t nextChildIdentity() { return collectors::mixed(identity, children++); }
+  // Defines it in the journal at the first use.
+  const journal::Topology* topologyOf(MPI_Comm handle);
+};
+
+// Where a new communicator comes from.
+struct Lineage {
+  std::uint64_t seed;  // the same in all members
+  const Communicator* parent;
+  bool ordered;  // the seed is unique; if not, those with the same seed and members are numbered
+};
+
+inline constinit HandleMap<Communicator> communicators;
+
+journal::ObjectId newObjectId();
+
+// Defines something that only events refer to. Past the size limit there are none, and the definitions must
+// stop growing too. Belongs inside housekeeping().
+void defineForEvents(const journal::Definition& definition);
+
+void nameObject(const auto* object, const char* name) {
+  if (object != nullptr) collectors::housekeeping([&] { defineForEvents(journal::Name{object->id, name}); });
+}
+
+// These three belong inside housekeeping().
+void addPredefinedCommunicators(int rank, int size);
+Communicator* addCommunicator(MPI_Comm handle, const Lineage& lineage);
+// Asks MPI nothing about the handle, which may not be usable yet.
+Communicator* addDuplicate(MPI_Comm handle, const Communicator& parent, std::uint64_t identity);
+
+[[gnu::cold]] Communicator* adoptCommunicator(MPI_Comm handle);
+
+// Null if the handle is not valid.
+inline Communicator* communicatorOf(MPI_Comm handle) {
+  Communicator* const known = communicators.find(handle);
+  return known != nullptr ? known : adoptCommunicator(handle);
+}
+
+}  // namespace mpitap::wrappers

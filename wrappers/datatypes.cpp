@@ -1,0 +1,44 @@
+#include "wrappers/datatypes.h"
+
+#include "wrappers/functions.h"
+
+namespace mpitap::wrappers {
+
+std::uint64_t Datatypes::ask(MPI_Datatype type) {
+  MPI_Count size = 0;
+  if (looksValid(type, MPI_DATATYPE_NULL)) pmpi<Mpi::Type_size_x>(type, &size);
+  return size > 0 ? static_cast<std::uint64_t>(size) : 0;
+}
+
+void Datatypes::learnPredefined() {
+  // The commonest come last, and so win a slot that two of them want.
+  for (MPI_Datatype type : {MPI_SHORT,
+                            MPI_UNSIGNED_CHAR,
+                            MPI_UINT8_T,
+                            MPI_INT32_T,
+                            MPI_UINT32_T,
+                            MPI_INT64_T,
+                            MPI_UINT64_T,
+                            MPI_UNSIGNED,
+                            MPI_UNSIGNED_LONG,
+                            MPI_UNSIGNED_LONG_LONG,
+                            MPI_LONG_LONG,
+                            MPI_C_DOUBLE_COMPLEX,
+                            MPI_PACKED,
+                            MPI_LOGICAL,
+                            MPI_CHARACTER,
+                            MPI_COMPLEX,
+                            MPI_REAL,
+                            MPI_INTEGER,
+                            MPI_DOUBLE_PRECISION,
+                            MPI_LONG,
+                            MPI_FLOAT,
+                            MPI_CHAR,
+                            MPI_INT,
+                            MPI_BYTE,
+                            MPI_DOUBLE}) {
+    predefined[collectors::slotOf(bitsOf(type), kBits)] = {type, static_cast<std::uint32_t>(ask(type))};
+  }
+}
+
+}  // namespace mpitap::wrappers

@@ -1,0 +1,40 @@
+// How many bytes a count of some datatype is.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "collectors/hashing.h"
+#include "wrappers/abi.h"
+
+namespace mpitap::wrappers {
+
+class Datatypes {
+ public:
+  // Call it once MPI has started.
+  static void learnPredefined();
+
+  static std::uint64_t sizeOf(MPI_Datatype type) {
+    const Known& known = predefined[collectors::slotOf(bitsOf(type), kBits)];
+    return known.type == type ? known.size : ask(type);
+  }
+
+ private:
+  static constexpr int kBits = 9;
+  struct Known {
+    MPI_Datatype type;
+    std::uint32_t size;
+  };
+
+  // A derived type is never remembered: once it is freed, its handle may mean another.
+  static std::uint64_t ask(MPI_Datatype type);
+
+  static inline std::array<Known, 1 << kBits> predefined{};
+};
+
+// With no elements the type is not looked at, as it may be anything.
+inline std::uint64_t bytesOf(std::int64_t count, MPI_Datatype type) {
+  return count > 0 ? static_cast<std::uint64_t>(count) * Datatypes::sizeOf(type) : 0;
+}
+
+}  // namespace mpitap::wrappers

@@ -1,0 +1,68 @@
+// The wrapper that a function has unless a family gives it a better one: an enter and a leave.
+#include <string_view>
+
+#include "wrappers/bind.h"
+
+namespace mpitap::wrappers {
+namespace {
+
+// The functions that are left unrecorded on purpose. The program's calls go straight to MPI.
+constexpr const char* whyUnrecorded(std::string_view name) {
+  if (name == "MPI_Wtime" || name == "MPI_Wtick") return "recording a clock would distort what it measures";
+  if (name.starts_with("MPI_Aint_")) return "address arithmetic, which is a macro in some MPIs";
+  if (name.starts_with("MPI_T_")) return "the interface of other tools, usable before and after MPI itself";
+  for (const std::string_view ending :
+       {"_c2f", "_f2c", "_c2f08", "_f082c", "_f2f08", "_f082f", "_toint", "_fromint"}) {
+    if (name.ends_with(ending)) return "a conversion between languages, which bindings make around each call";
+  }
+  return nullptr;
+}
+
+// Out of line, so that hundreds of wrappers stay a few instructions each.
+class TimedCall {
+ public:
+  [[gnu::noinline]] TimedCall(FunctionId function, const void* caller)
+      : call_(function, caller, CallKind::Usual) {
+    if (call_) call_.publish();
+  }
+  TimedCall(const TimedCall&) = delete;
+  TimedCall& operator=(const TimedCall&) = delete;
+  [[gnu::noinline]] ~TimedCall() { call_.leave(); }
+
+ private:
+  Call call_;
+};
+
+template <FunctionId Id, class Result, class... Arguments>
+Result timed(Arguments... arguments) {
+  const TimedCall call(Id, __builtin_return_address(0));
+  return reinterpret_cast<Result (*)(Arguments...)>(nextFunctions[Id])(arguments...);
+}
+
+template <FunctionId Id, class Result, class... Arguments>
+void* timedWrapper(Result (* /*type*/)(Arguments...)) {
+  return reinterpret_cast<void*>(&timed<Id, Result, Arguments...>);
+}
+
+// MPI_Pcontrol is variadic, and has a handler.
+template <FunctionId Id>
+void* timedWrapper(int (* /*type*/)(int, ...)) {
+  return nullptr;
+}
+
+void bindTimed(Binding& binding, const char* name, void* wrapper) {
+  const char* const reason = whyUnrecorded(name);
+  binding = reason != nullptr ? Binding{name, Treatment::Unrecorded, reason}
+                              : Binding{name, Treatment::Timed, "", wrapper};
+}
+
+}  // namespace
+
+void bindEveryFunction(Bindings& bindings) {
+#define MPITAP_FUNCTION(member, name, profiled, id) \
+  bindTimed(bindings[id], name, timedWrapper<id>(static_cast<Mpi::member::Type*>(nullptr)));
+#include "declared_functions.inc"
+#undef MPITAP_FUNCTION
+}
+
+}  // namespace mpitap::wrappers

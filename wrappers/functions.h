@@ -1,0 +1,42 @@
+// The installed MPI's functions, as types, and the way to the real ones.
+#pragma once
+
+#include <array>
+
+#include "collectors/sites.h"
+#include "wrappers/mpi_api.h"
+
+namespace mpitap::wrappers {
+
+using collectors::FunctionId;
+
+template <FunctionId Id, class FunctionType>
+struct Function {
+  static constexpr FunctionId kId = Id;
+  using Type = FunctionType;
+};
+
+// Mpi::Send stands for MPI_Send, and Mpi::XBcast_init for MPIX_Bcast_init.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+struct Mpi {
+#define MPITAP_FUNCTION(member, name, profiled, id) using member = Function<id, decltype(profiled)>;
+#include "declared_functions.inc"
+#undef MPITAP_FUNCTION
+};
+#pragma GCC diagnostic pop
+
+using Addresses = std::array<void*, MPITAP_FUNCTION_COUNT>;
+
+// MPI's own PMPI_ functions.
+inline Addresses profiledFunctions{};
+// What the program would have called without mpitap: the same, or another tool's layer.
+inline Addresses nextFunctions{};
+
+// Calls MPI for mpitap's own purposes, unseen by any layer.
+template <class Name>
+auto pmpi(auto... arguments) {
+  return reinterpret_cast<typename Name::Type*>(profiledFunctions[Name::kId])(arguments...);
+}
+
+}  // namespace mpitap::wrappers

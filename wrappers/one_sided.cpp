@@ -1,0 +1,214 @@
+// Windows, transfers and their synchronisation.
+#include "wrappers/communicators.h"
+#include "wrappers/datatypes.h"
+#include "wrappers/operations.h"
+
+namespace mpitap::wrappers {
+namespace {
+
+using collectors::housekeeping;
+using journal::SyncKind;
+using journal::TransferKind;
+
+struct Window {
+  journal::ObjectId id;
+  int targets;
+  std::uint32_t exposedTo = 0;  // the group of the last MPI_Win_post
+  std::uint32_t accessing = 0;  // the group of the last MPI_Win_start
+};
+
+constinit HandleMap<Window> windows;
+
+int create(Call& call, const auto& real, MPI_Comm comm, MPI_Aint bytes) {
+  Communicator* const known = communicatorOf(comm);
+  if (known == nullptr) return real();
+  const std::uint64_t identity = known->nextChildIdentity();
+  const int result = real();
+  if (result != MPI_SUCCESS) return result;
+  const journal::ObjectId id = newObjectId();
+  housekeeping([&] {
+    defineForEvents(journal::Window{id, identity, known->id, static_cast<std::uint64_t>(bytes)});
+    windows.add(*real.last(), std::make_unique<Window>(Window{id, known->peers}));
+  });
+  call.note(journal::Created{id});
+  return result;
+}
+
+constexpr auto kCreate = [](Call& call, const auto& real, void*, MPI_Aint bytes, auto, MPI_Info,
+                            MPI_Comm comm, MPI_Win*) { return create(call, real, comm, bytes); };
+
+constexpr auto kAllocate = [](Call& call, const auto& real, MPI_Aint bytes, auto, MPI_Info, MPI_Comm comm,
+                              void*, MPI_Win*) { return create(call, real, comm, bytes); };
+
+constexpr auto kCreateDynamic = [](Call& call, const auto& real, MPI_Info, MPI_Comm comm, MPI_Win*) {
+  return create(call, real, comm, 0);
+};
+
+constexpr auto kFree = [](Call& call, const auto& real, MPI_Win* win) {
+  Window* const window = win != nullptr ? windows.find(*win) : nullptr;
+  if (window == nullptr) return real();
+  MPI_Win handle = *win;
+  call.note(journal::WindowSync{window->id, journal::kAny, 0, SyncKind::Free});
+  const int result = real();
+  if (result == MPI_SUCCESS) windows.remove(handle, window);
+  return result;
+};
+
+constexpr auto kSetName = [](Call&, const auto& real, MPI_Win win, const char* name) {
+  const int result = real();
+  if (result == MPI_SUCCESS) nameObject(windows.find(win), name);
+  return result;
+};
+
+// Collective in name, but it exchanges nothing that a trace could show.
+constexpr auto kSetInfo = [](Call&, const auto& real, MPI_Win, MPI_Info) { return real(); };
+
+struct Elements {
+  std::int64_t count = 0;
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+};
+
+Pending begin(Call& call, TransferKind kind, MPI_Win win, int target, Elements sent, Elements received,
+              bool request) {
+  const Window* const window = windows.find(win);
+  if (window == nullptr || target < 0 || target >= window->targets) return {};
+  return call.begin(journal::Transfer{0, window->id, target, bytesOf(sent.count, sent.type),
+                                      bytesOf(received.count, received.type), kind, request});
+}
+
+int transfer(Call& call, const auto& real, TransferKind kind, MPI_Win win, int target, Elements sent,
+             Elements received, auto... request) {
+  const Pending pending = begin(call, kind, win, target, sent, received, sizeof...(request) > 0);
+  if constexpr (sizeof...(request) > 0) {
+    return started(call, pending, real(), request...);
+  } else {
+    return returned(call, pending, real());
+  }
+}
+
+constexpr auto kPut = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type, int target,
+                         MPI_Aint, auto, MPI_Datatype, MPI_Win win, auto... request) {
+  return transfer(call, real, TransferKind::Put, win, target, {count, type}, {}, request...);
+};
+
+constexpr auto kGet = [](Call& call, const auto& real, void*, auto count, MPI_Datatype type, int target,
+                         MPI_Aint, auto, MPI_Datatype, MPI_Win win, auto... request) {
+  return transfer(call, real, TransferKind::Get, win, target, {}, {count, type}, request...);
+};
+
+constexpr auto kAccumulate = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
+                                int target, MPI_Aint, auto, MPI_Datatype, MPI_Op, MPI_Win win,
+                                auto... request) {
+  return transfer(call, real, TransferKind::Accumulate, win, target, {count, type}, {}, request...);
+};
+
+// With MPI_NO_OP the origin's arguments are ignored.
+constexpr auto kGetAccumulate = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
+                                   void*, auto resultCount, MPI_Datatype resultType, int target, MPI_Aint,
+                                   auto, MPI_Datatype, MPI_Op op, MPI_Win win, auto... request) {
+  return transfer(call, real, TransferKind::GetAccumulate, win, target, {op == MPI_NO_OP ? 0 : count, type},
+                  {resultCount, resultType}, request...);
+};
+
+constexpr auto kFetchAndOp = [](Call& call, const auto& real, const void*, void*, MPI_Datatype type,
+                                int target, MPI_Aint, MPI_Op op, MPI_Win win) {
+  return transfer(call, real, TransferKind::FetchAndOp, win, target, {op == MPI_NO_OP ? 0 : 1, type},
+                  {1, type});
+};
+
+constexpr auto kCompareAndSwap = [](Call& call, const auto& real, const void*, const void*, void*,
+                                    MPI_Datatype type, int target, MPI_Aint, MPI_Win win) {
+  return transfer(call, real, TransferKind::CompareAndSwap, win, target, {2, type}, {1, type});
+};
+
+void synchronise(Call& call, SyncKind kind, MPI_Win win) {
+  const Window* const window = windows.find(win);
+  if (window == nullptr) return;
+  const bool exposes = kind == SyncKind::Post || kind == SyncKind::Wait;
+  const bool accesses = kind == SyncKind::Start || kind == SyncKind::Complete;
+  call.note(journal::WindowSync{window->id, journal::kAny,
+                                exposes    ? window->exposedTo
+                                : accesses ? window->accessing
+                                           : 0,
+                                kind});
+}
+
+void synchronise(Call& call, SyncKind kind, MPI_Win win, int target) {
+  const Window* const window = windows.find(win);
+  if (window != nullptr && target >= 0 && target < window->targets)
+    call.note(journal::WindowSync{window->id, target, 0, kind});
+}
+
+template <SyncKind Kind>
+constexpr auto kSyncAll = [](Call& call, const auto& real, auto...) {
+  synchronise(call, Kind, real.last());
+  return real();
+};
+
+template <SyncKind Kind>
+constexpr auto kSyncTarget = [](Call& call, const auto& real, int target, MPI_Win win) {
+  synchronise(call, Kind, win, target);
+  return real();
+};
+
+constexpr auto kLock = [](Call& call, const auto& real, int type, int target, int, MPI_Win win) {
+  synchronise(call, type == MPI_LOCK_EXCLUSIVE ? SyncKind::LockExclusive : SyncKind::LockShared, win, target);
+  return real();
+};
+
+template <SyncKind Kind>
+constexpr auto kOpenEpoch = [](Call& call, const auto& real, MPI_Group group, int, MPI_Win win) {
+  if (Window* const window = windows.find(win)) {
+    housekeeping(
+        [&] { (Kind == SyncKind::Post ? window->exposedTo : window->accessing) = groupOf(group).id; });
+  }
+  synchronise(call, Kind, win);
+  return real();
+};
+
+constexpr auto kPollEpoch = [](Call& call, const auto& real, MPI_Win win, const int* done) {
+  const int result = real();
+  if (result == MPI_SUCCESS) *done != 0 ? synchronise(call, SyncKind::Wait, win) : call.fruitless();
+  return result;
+};
+
+}  // namespace
+
+void bindOneSided(Bindings& bindings) {
+  MPITAP_BIND(Win_create, Plain, kCreate);
+  MPITAP_BIND(Win_allocate, Plain, kAllocate);
+  MPITAP_BIND(Win_allocate_shared, Plain, kAllocate);
+  MPITAP_BIND(Win_create_dynamic, Plain, kCreateDynamic);
+  MPITAP_BIND(Win_free, Plain, kFree);
+  MPITAP_BIND(Win_set_name, Plain, kSetName);
+  MPITAP_BIND(Win_set_info, Plain, kSetInfo);
+
+  MPITAP_BIND(Put, Plain, kPut);
+  MPITAP_BIND(Rput, Plain, kPut);
+  MPITAP_BIND(Get, Plain, kGet);
+  MPITAP_BIND(Rget, Plain, kGet);
+  MPITAP_BIND(Accumulate, Plain, kAccumulate);
+  MPITAP_BIND(Raccumulate, Plain, kAccumulate);
+  MPITAP_BIND(Get_accumulate, Plain, kGetAccumulate);
+  MPITAP_BIND(Rget_accumulate, Plain, kGetAccumulate);
+  MPITAP_BIND(Fetch_and_op, Plain, kFetchAndOp);
+  MPITAP_BIND(Compare_and_swap, Plain, kCompareAndSwap);
+
+  MPITAP_BIND(Win_fence, Plain, kSyncAll<SyncKind::Fence>);
+  MPITAP_BIND(Win_post, Plain, kOpenEpoch<SyncKind::Post>);
+  MPITAP_BIND(Win_start, Plain, kOpenEpoch<SyncKind::Start>);
+  MPITAP_BIND(Win_complete, Plain, kSyncAll<SyncKind::Complete>);
+  MPITAP_BIND(Win_wait, Plain, kSyncAll<SyncKind::Wait>);
+  MPITAP_BIND(Win_test, Poll, kPollEpoch);
+  MPITAP_BIND(Win_lock, Plain, kLock);
+  MPITAP_BIND(Win_lock_all, Plain, kSyncAll<SyncKind::LockShared>);
+  MPITAP_BIND(Win_unlock, Plain, kSyncTarget<SyncKind::Unlock>);
+  MPITAP_BIND(Win_unlock_all, Plain, kSyncAll<SyncKind::Unlock>);
+  MPITAP_BIND(Win_flush, Plain, kSyncTarget<SyncKind::Flush>);
+  MPITAP_BIND(Win_flush_all, Plain, kSyncAll<SyncKind::Flush>);
+  MPITAP_BIND(Win_flush_local, Plain, kSyncTarget<SyncKind::FlushLocal>);
+  MPITAP_BIND(Win_flush_local_all, Plain, kSyncAll<SyncKind::FlushLocal>);
+  MPITAP_BIND(Win_sync, Plain, kSyncAll<SyncKind::Sync>);
+}
+
+}  // namespace mpitap::wrappers

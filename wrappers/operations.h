@@ -1,0 +1,102 @@
+// How an operation's beginning and end meet, whichever family it belongs to.
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "wrappers/abi.h"
+#include "wrappers/bind.h"
+#include "wrappers/handle_map.h"
+
+namespace mpitap::wrappers {
+
+using journal::Outcome;
+
+// How a function's operation ends: with the call, with a request, or with each start of a request.
+enum class Form { Blocking, Immediate, Persistent };
+
+// What each start of a persistent request does.
+struct Standing {
+  enum Kind { Send, Receive, Collective } kind;
+  journal::Envelope envelope;
+  std::uint64_t bytes;
+  journal::Mode mode;
+  journal::Collective collective;
+  std::vector<journal::Shares> shares;
+};
+
+inline constinit HandleMap<Standing> standingRequests;
+
+// Until then no status needs to be asked, and MPI does not fill in all of them.
+inline std::atomic<bool> anyRequestCancelled = false;
+
+// Each of the following takes MPI's result and hands it on.
+
+inline int returned(Call& call, Pending pending, int result) {
+  call.returned(pending, result == MPI_SUCCESS);
+  return result;
+}
+
+// `handle` is a request or a matched message.
+int started(Call& call, Pending pending, int result, const auto* handle) {
+  if (result == MPI_SUCCESS) [[likely]] {
+    call.keep(bitsOf(*handle), handle, pending);
+  } else {
+    call.ended(pending, Outcome::Failed);
+  }
+  return result;
+}
+
+int standing(const Standing& operation, int result, const MPI_Request* request);
+
+[[gnu::cold]] int errorClassOf(int error);
+
+// A message that was too long for its buffer was received all the same.
+inline bool tookPlace(int error) { return error == MPI_SUCCESS || errorClassOf(error) == MPI_ERR_TRUNCATE; }
+
+inline void complete(Call& call, Pending pending, const MPI_Status& status) {
+  if (anyRequestCancelled.load(std::memory_order_relaxed) && isCancelled(status)) [[unlikely]] {
+    return call.ended(pending, Outcome::Cancelled);
+  }
+  if (pending.kind == Pending::SendReceive) [[unlikely]] {
+    call.ended({pending.id - 1, Pending::Other}, Outcome::Completed);
+    pending.kind = Pending::WildReceive;
+  }
+  if (pending.isReceive()) {
+    call.received(pending, status.MPI_SOURCE, status.MPI_TAG, bytesIn(status));
+  } else {
+    call.ended(pending, Outcome::Completed, pending.kind == Pending::FileAccess ? bytesIn(status) : 0);
+  }
+}
+
+// The program's status, or one of ours where it ignores it.
+class Status {
+ public:
+  explicit Status(MPI_Status* given)
+      : status_(given == MPI_STATUS_IGNORE ? &own_ : given) {}  // NOLINT(*-member-init)
+  Status(const Status&) = delete;
+  Status& operator=(const Status&) = delete;
+  ~Status() = default;
+
+  MPI_Status* get() const { return status_; }
+
+ private:
+  MPI_Status own_;
+  MPI_Status* status_;
+};
+
+// Calls a blocking function whose last argument is a status, and records what the status says.
+int completeBlocking(Call& call, Pending pending, const auto& real) {
+  const Status status(real.last());
+  const int result = real.withLast(status.get());
+  if (!tookPlace(result)) [[unlikely]] {
+    call.ended(pending, Outcome::Failed);
+  } else if (pending.kind == Pending::FileAccess) {
+    call.ended(pending, Outcome::Completed, bytesIn(*status.get()));
+  } else if (pending.isReceive()) {
+    call.received(pending, status.get()->MPI_SOURCE, status.get()->MPI_TAG, bytesIn(*status.get()));
+  }
+  return result;
+}
+
+}  // namespace mpitap::wrappers

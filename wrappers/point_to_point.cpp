@@ -1,0 +1,229 @@
+// Sends, receives and probes.
+#include <optional>
+
+#include "wrappers/communicators.h"
+#include "wrappers/datatypes.h"
+#include "wrappers/operations.h"
+
+namespace mpitap::wrappers {
+namespace {
+
+using journal::Envelope;
+using journal::Mode;
+
+// Nothing for MPI_PROC_NULL, and for what MPI will refuse.
+std::optional<Envelope> envelopeTo(MPI_Comm comm, int peer, int tag) {
+  const Communicator* const known = communicatorOf(comm);
+  if (known == nullptr || !known->hasPeer(peer) || tag < 0) [[unlikely]]
+    return std::nullopt;
+  return Envelope{known->id, peer, tag};
+}
+
+std::optional<Envelope> envelopeFrom(MPI_Comm comm, int peer, int tag) {
+  static_assert(MPI_ANY_TAG == journal::kAny);
+  const Communicator* const known = communicatorOf(comm);
+  if (known == nullptr || !(known->hasPeer(peer) || peer == MPI_ANY_SOURCE) || tag < MPI_ANY_TAG)
+      [[unlikely]] {
+    return std::nullopt;
+  }
+  return Envelope{known->id, peer == MPI_ANY_SOURCE ? journal::kAny : peer, tag};
+}
+
+Pending beginSend(Call& call, std::int64_t count, MPI_Datatype type, std::optional<Envelope> envelope,
+                  Mode mode, bool request) {
+  return envelope ? call.send(*envelope, bytesOf(count, type), mode, request) : Pending{};
+}
+
+Pending beginReceive(Call& call, std::optional<Envelope> envelope, bool request) {
+  return envelope ? call.post(*envelope, Mode::Standard, request) : Pending{};
+}
+
+template <Mode How>
+constexpr auto kSend = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type, int peer,
+                          int tag, MPI_Comm comm) {
+  const Pending send = beginSend(call, count, type, envelopeTo(comm, peer, tag), How, false);
+  return returned(call, send, real());
+};
+
+template <Mode How>
+constexpr auto kStartSend = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
+                               int peer, int tag, MPI_Comm comm, MPI_Request* request) {
+  const Pending send = beginSend(call, count, type, envelopeTo(comm, peer, tag), How, true);
+  return started(call, send, real(), request);
+};
+
+constexpr auto kReceive = [](Call& call, const auto& real, void*, auto, MPI_Datatype, int peer, int tag,
+                             MPI_Comm comm, MPI_Status*) {
+  return completeBlocking(call, beginReceive(call, envelopeFrom(comm, peer, tag), false), real);
+};
+
+constexpr auto kStartReceive = [](Call& call, const auto& real, void*, auto, MPI_Datatype, int peer, int tag,
+                                  MPI_Comm comm, MPI_Request* request) {
+  const Pending receive = beginReceive(call, envelopeFrom(comm, peer, tag), true);
+  return started(call, receive, real(), request);
+};
+
+// The large-count forms change the counts' type, and the immediate forms the last argument's.
+int exchange(Call& call, const auto& real, std::int64_t count, MPI_Datatype type, std::optional<Envelope> to,
+             std::optional<Envelope> from, MPI_Status* /*status*/) {
+  const Pending send = beginSend(call, count, type, to, Mode::Standard, false);
+  const int result = completeBlocking(call, beginReceive(call, from, false), real);
+  call.returned(send, tookPlace(result));
+  return result;
+}
+
+int exchange(Call& call, const auto& real, std::int64_t count, MPI_Datatype type, std::optional<Envelope> to,
+             std::optional<Envelope> from, MPI_Request* request) {
+  const Pending send = beginSend(call, count, type, to, Mode::Standard, true);
+  const Pending receive = beginReceive(call, from, true);
+  const int result = real();
+  if (!from) return started(call, send, result, request);
+  if (result == MPI_SUCCESS && send.isRecorded())
+    return started(call, {receive.id, Pending::SendReceive}, result, request);
+  call.returned(send, result == MPI_SUCCESS);
+  return started(call, receive, result, request);
+}
+
+constexpr auto kExchange = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
+                              int destination, int sendTag, void*, auto, MPI_Datatype, int source,
+                              int receiveTag, MPI_Comm comm, auto* ending) {
+  return exchange(call, real, count, type, envelopeTo(comm, destination, sendTag),
+                  envelopeFrom(comm, source, receiveTag), ending);
+};
+
+constexpr auto kReplace = [](Call& call, const auto& real, void*, auto count, MPI_Datatype type,
+                             int destination, int sendTag, int source, int receiveTag, MPI_Comm comm,
+                             auto* ending) {
+  return exchange(call, real, count, type, envelopeTo(comm, destination, sendTag),
+                  envelopeFrom(comm, source, receiveTag), ending);
+};
+
+int prepare(Standing::Kind kind, Mode mode, std::optional<Envelope> envelope, std::int64_t count,
+            MPI_Datatype type, int result, const MPI_Request* request) {
+  if (!envelope || result != MPI_SUCCESS) return result;
+  return standing({.kind = kind, .envelope = *envelope, .bytes = bytesOf(count, type), .mode = mode}, result,
+                  request);
+}
+
+template <Standing::Kind Kind, Mode How>
+constexpr auto kPrepare = [](Call&, const auto& real, const void*, auto count, MPI_Datatype type, int peer,
+                             int tag, MPI_Comm comm, MPI_Request* request) {
+  return prepare(Kind, How, envelopeFrom(comm, peer, tag), count, type, real(), request);
+};
+
+// All partitions together are one message.
+template <Standing::Kind Kind>
+constexpr auto kPreparePartitioned = [](Call&, const auto& real, const void*, int partitions, MPI_Count count,
+                                        MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Info,
+                                        MPI_Request* request) {
+  return prepare(Kind, Mode::Partitioned, envelopeFrom(comm, peer, tag), partitions * count, type, real(),
+                 request);
+};
+
+constexpr auto kPartOfMessage = [](Call&, const auto& real, auto...) { return real(); };
+
+constexpr auto kPollPartition = [](Call& call, const auto& real, MPI_Request, int, const int* arrived) {
+  const int result = real();
+  if (result == MPI_SUCCESS && *arrived == 0) call.fruitless();
+  return result;
+};
+
+void beginProbe(Call& call, MPI_Comm comm, int peer, int tag) {
+  if (const auto envelope = envelopeFrom(comm, peer, tag)) call.note(journal::Probe{*envelope});
+}
+
+constexpr auto kProbe = [](Call& call, const auto& real, int peer, int tag, MPI_Comm comm, MPI_Status*) {
+  beginProbe(call, comm, peer, tag);
+  return real();
+};
+
+constexpr auto kPollProbe = [](Call& call, const auto& real, int, int, MPI_Comm, const int* found,
+                               MPI_Status*) {
+  const int result = real();
+  if (result == MPI_SUCCESS && *found == 0) call.fruitless();
+  return result;
+};
+
+// A matched probe takes the message out of the matching, so it is there that the receive is posted.
+void matched(Call& call, MPI_Comm comm, const MPI_Status& status, const MPI_Message* message) {
+  if (*message == MPI_MESSAGE_NO_PROC) return;
+  started(call, beginReceive(call, envelopeFrom(comm, status.MPI_SOURCE, status.MPI_TAG), true), MPI_SUCCESS,
+          message);
+}
+
+constexpr auto kMatch = [](Call& call, const auto& real, int peer, int tag, MPI_Comm comm,
+                           MPI_Message* message, MPI_Status* given) {
+  beginProbe(call, comm, peer, tag);
+  const Status status(given);
+  const int result = real.withLast(status.get());
+  if (result == MPI_SUCCESS) matched(call, comm, *status.get(), message);
+  return result;
+};
+
+constexpr auto kPollMatch = [](Call& call, const auto& real, int, int, MPI_Comm comm, const int* found,
+                               MPI_Message* message, MPI_Status* given) {
+  const Status status(given);
+  const int result = real.withLast(status.get());
+  if (result == MPI_SUCCESS) *found != 0 ? matched(call, comm, *status.get(), message) : call.fruitless();
+  return result;
+};
+
+constexpr auto kReceiveMatched = [](Call& call, const auto& real, void*, auto, MPI_Datatype,
+                                    MPI_Message* message, auto* ending) {
+  if (message == nullptr) return real();
+  MPI_Message handle = *message;
+  const Pending receive = call.take(bitsOf(handle), message);
+  int result = MPI_SUCCESS;
+  if constexpr (std::is_same_v<decltype(ending), MPI_Status*>) {
+    const Status status(ending);
+    result = real.withLast(status.get());
+    if (tookPlace(result)) return complete(call, receive, *status.get()), result;
+  } else {
+    result = real();
+    if (result == MPI_SUCCESS)
+      return started(call, receive.kind == Pending::Absent ? Pending{} : receive, result, ending);
+  }
+  if (receive.kind != Pending::Absent)
+    call.keep(bitsOf(handle), message, receive);  // the program may try again
+  return result;
+};
+
+}  // namespace
+
+void bindPointToPoint(Bindings& bindings) {
+  MPITAP_BIND(Send, Hot, kSend<Mode::Standard>);
+  MPITAP_BIND(Ssend, Hot, kSend<Mode::Synchronous>);
+  MPITAP_BIND(Bsend, Plain, kSend<Mode::Buffered>);
+  MPITAP_BIND(Rsend, Plain, kSend<Mode::Ready>);
+  MPITAP_BIND(Isend, Hot, kStartSend<Mode::Standard>);
+  MPITAP_BIND(Issend, Hot, kStartSend<Mode::Synchronous>);
+  MPITAP_BIND(Ibsend, Plain, kStartSend<Mode::Buffered>);
+  MPITAP_BIND(Irsend, Plain, kStartSend<Mode::Ready>);
+  MPITAP_BIND(Recv, Hot, kReceive);
+  MPITAP_BIND(Irecv, Hot, kStartReceive);
+  MPITAP_BIND(Sendrecv, Hot, kExchange);
+  MPITAP_BIND(Isendrecv, Plain, kExchange);
+  MPITAP_BIND(Sendrecv_replace, Plain, kReplace);
+  MPITAP_BIND(Isendrecv_replace, Plain, kReplace);
+
+  MPITAP_BIND(Send_init, Plain, kPrepare<Standing::Send, Mode::Standard>);
+  MPITAP_BIND(Ssend_init, Plain, kPrepare<Standing::Send, Mode::Synchronous>);
+  MPITAP_BIND(Bsend_init, Plain, kPrepare<Standing::Send, Mode::Buffered>);
+  MPITAP_BIND(Rsend_init, Plain, kPrepare<Standing::Send, Mode::Ready>);
+  MPITAP_BIND(Recv_init, Plain, kPrepare<Standing::Receive, Mode::Standard>);
+  MPITAP_BIND(Psend_init, Plain, kPreparePartitioned<Standing::Send>);
+  MPITAP_BIND(Precv_init, Plain, kPreparePartitioned<Standing::Receive>);
+  MPITAP_BIND(Pready, Plain, kPartOfMessage);
+  MPITAP_BIND(Pready_range, Plain, kPartOfMessage);
+  MPITAP_BIND(Pready_list, Plain, kPartOfMessage);
+  MPITAP_BIND(Parrived, Poll, kPollPartition);
+
+  MPITAP_BIND(Probe, Plain, kProbe);
+  MPITAP_BIND(Iprobe, Poll, kPollProbe);
+  MPITAP_BIND(Mprobe, Plain, kMatch);
+  MPITAP_BIND(Improbe, Poll, kPollMatch);
+  MPITAP_BIND(Mrecv, Plain, kReceiveMatched);
+  MPITAP_BIND(Imrecv, Plain, kReceiveMatched);
+}
+
+}  // namespace mpitap::wrappers
