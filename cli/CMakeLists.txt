@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mpitap ${sources})
 mpitap_expose_folder(mpitap PRIVATE)
-foreach(layer journal settings trace writers analysis replay)
+foreach(layer journal settings collectors trace writers analysis replay)
   if(TARGET mpitap_${layer})
     target_link_libraries(mpitap PRIVATE mpitap_${layer})
   endif()

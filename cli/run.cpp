@@ -1,0 +1,147 @@
+// mpitap run: becomes the program, with the library preloaded and the settings in its environment.
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+#include <stdexcept>
+
+#include "cli/installation.h"
+#include "cli/program.h"
+#include "cli/verb.h"
+#include "settings/settings.h"
+#include "settings/text.h"
+
+namespace mpitap::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Arguments {
+  std::vector<std::optional<std::string>> values{settings::all().size()};
+  std::vector<std::string> command;
+} arguments;
+
+// Only a back end knows which functions are local.
+bool canExclude(const std::string& typed) {
+  for (const BackEnd& backEnd : backEnds()) {
+    void* const library = dlopen((backEnd.folder / "backend.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (library == nullptr) continue;  // its MPI's module is not loaded
+    std::istringstream lines(reinterpret_cast<const char* (*)()>(dlsym(library, "mpitap_coverage"))());
+    for (std::string name, treatment, reason; std::getline(lines >> name >> treatment, reason);) {
+      if (settings::namesFunction(typed, name)) return treatment != "handled";
+    }
+  }
+  return false;
+}
+
+// Checks each setting, from its option or else its variable, and leaves it in the environment.
+settings::Settings exportSettings() {
+  settings::Settings chosen;
+  for (std::size_t i = 0; i < settings::all().size(); ++i) {
+    const settings::Setting& setting = settings::all()[i];
+    const std::optional<std::string>& option = arguments.values[i];
+    const std::string value = option.value_or(settings::variable(setting.variable));
+    if (!option && settings::trimmed(value).empty()) continue;
+    const char* const name = option ? std::strstr(setting.option, "--") : setting.variable;
+    if (const std::string complaint = apply(setting, name, value, chosen); !complaint.empty())
+      throw std::runtime_error(complaint);
+    for (const std::string& typed : std::exchange(chosen.excluded, {})) {
+      if (!canExclude(typed)) throw std::runtime_error(settings::complaintAboutExcluded(name, typed));
+    }
+    setenv(setting.variable, value.c_str(), 1);
+  }
+  chosen.output = fs::absolute(chosen.output).lexically_normal();
+  setenv("MPITAP_OUTPUT", chosen.output.c_str(), 1);
+  return chosen;
+}
+
+void prepend(const char* variable, const std::string& entry) {
+  const std::string rest = settings::variable(variable);
+  if (!(':' + rest + ':').starts_with(':' + entry + ':'))
+    setenv(variable, (rest.empty() ? entry : entry + ':' + rest).c_str(), 1);
+}
+
+void preload() {
+  const fs::path library = libraryFolder() / "libmpitap.so";
+  if (!fs::exists(library))
+    throw std::runtime_error(fmt::format("{} is missing; install mpitap again", library.string()));
+  if (library.string().find_first_of(":;") != std::string::npos) {
+    throw std::runtime_error(fmt::format(
+        "the loader cannot preload {}: move mpitap to a path without ':' or ';'", library.string()));
+  }
+  // LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not.
+  const bool hasSpace = library.string().find(' ') != std::string::npos;
+  if (hasSpace) prepend("LD_LIBRARY_PATH", library.parent_path());
+  const std::string entry = hasSpace ? library.filename() : library;
+  // After what is there: a sanitizer's runtime insists on being first.
+  const std::string others = settings::variable("LD_PRELOAD");
+  if (others.find(entry) == std::string::npos)
+    setenv("LD_PRELOAD", (others.empty() ? entry : others + ':' + entry).c_str(), 1);
+}
+
+// Other launchers pass the whole environment on to other hosts; Open MPI's must be told.
+void forwardToOtherHosts(std::vector<std::string>& command) {
+  std::vector<std::string> names{"LD_PRELOAD", settings::kWitnessVariable};
+  if (libraryFolder().string().find(' ') != std::string::npos) names.emplace_back("LD_LIBRARY_PATH");
+  for (const settings::Setting& setting : settings::all()) names.emplace_back(setting.variable);
+  std::erase_if(names, [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
+
+  // It refuses -x beside its own list of variables.
+  constexpr const char* kList = "mca_base_env_list";
+  const std::string listVariable = std::string("OMPI_MCA_") + kList;
+  const std::string more = ';' + settings::joined(names, ";");
+  if (const auto list = std::ranges::find(command, kList); command.end() - list > 1) {
+    list[1] += more;
+  } else if (const std::string given = settings::variable(listVariable.c_str()); !given.empty()) {
+    setenv(listVariable.c_str(), (given + more).c_str(), 1);
+  } else {
+    for (std::size_t i = command.size(); i-- > 0;) {
+      if (i > 0 && command[i] != ":") continue;  // each program of the job has its own options
+      for (const std::string& name : names)
+        command.insert(command.begin() + static_cast<std::ptrdiff_t>(i) + 1, {"-x", name});
+    }
+  }
+}
+
+int run() {
+  const settings::Settings chosen = exportSettings();
+  preload();
+  std::vector<std::string> command = arguments.command;
+  const std::optional<fs::path> program = findProgram(command[0]);
+  if (program && launch().value_or(Launch{}).rank == 0) {
+    if (isStatic(*program)) {
+      say(fmt::format("{} is linked statically, so it runs untraced; link it with MPI's shared library",
+                      command[0]));
+    } else {
+      warnIfNoMpiIsSeen(command[0], chosen.output);
+    }
+  }
+  if (program && isOpenMpiLauncher(*program)) forwardToOtherHosts(command);
+  const int error = exec(command);
+  say(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
+  return error == ENOENT ? 127 : 126;  // as a shell does
+}
+
+Verb describe() {
+  Verb verb{"run",
+            "Run a program, or mpirun, with tracing",
+            "mpirun -n 4 mpitap run -o trace --format otf2,paje -- ./solver input",
+            {},
+            run};
+  for (std::size_t i = 0; i < settings::all().size(); ++i) {
+    const settings::Setting& setting = settings::all()[i];
+    verb.options.push_back({setting.option, &arguments.values[i],
+                            fmt::format("{} [{}]", setting.help, setting.variable), setting.valueName});
+  }
+  verb.options.push_back(
+      {"PROGRAM", &arguments.command, "After --, the program and its arguments", "", true});
+  return verb;
+}
+
+const Registration registration(describe());
+
+}  // namespace
+}  // namespace mpitap::cli

@@ -1,0 +1,35 @@
+// What the preloaded library and a back end know of each other.
+#pragma once
+
+#include <cstddef>
+
+namespace mpitap::shim {
+
+struct Host {
+  std::size_t functionCount;  // these two come first in every version, so that a stale back end can tell
+  const char* const* names;   // by function
+  void* mpi;                  // dlopen's handle
+  const char* mpiPath;
+  const char* libraryPath;  // of libmpitap.so
+  const char* startFolder;  // the process's, before any chdir
+  // The definition that the program would have got without mpitap; null if it has none.
+  void* (*next)(const char* name);
+};
+
+struct Target {
+  void* address;
+  bool lasting;  // right for every caller, so the entry may jump there from now on
+};
+
+struct BackEnd {
+  // Where a call of a function goes, made by its MPI_ or its PMPI_ name.
+  Target (*route)(std::size_t function, bool profiled, const void* caller);
+  void (*markPhase)(const char* name);
+  void (*atExit)();
+};
+
+// Null if the back end does not fit.
+using OpenBackEnd = const BackEnd* (*)(const Host* host);
+constexpr const char* kOpenBackEnd = "mpitap_open_back_end";
+
+}  // namespace mpitap::shim

@@ -1,0 +1,76 @@
+// The exported names. Each jumps through a slot, which leaves the arguments and the return address alone, so
+// one entry serves MPIs whose handles differ in type. An empty slot leads to the router.
+#include <array>
+#include <atomic>
+
+#include "shim/loader.h"
+
+#ifndef __x86_64__
+#error "mpitap's entry points are written for x86-64"
+#endif
+
+namespace mpitap::shim {
+
+// Two for each function: its MPI_ name's, then its PMPI_ name's.
+[[gnu::used]] std::array<std::atomic<void*>, std::size_t{2} * MPITAP_FUNCTION_COUNT> slots asm("mpitapSlots");
+
+[[gnu::used]] void* fillSlot(std::size_t slot, const void* caller) asm("mpitapFillSlot");
+
+void* fillSlot(std::size_t slot, const void* caller) {
+  const Target target = route(slot / 2, slot % 2 != 0, caller);
+  if (target.lasting) slots[slot].store(target.address, std::memory_order_release);
+  return target.address;
+}
+
+}  // namespace mpitap::shim
+
+// The router keeps the registers that carry arguments. No MPI function takes a floating-point one.
+asm(R"(
+  .pushsection .text
+  .macro mpitap_entry name, slot
+    .globl \name
+    .type \name, @function
+    .p2align 4
+  \name:
+    .cfi_startproc
+    endbr64
+    mov mpitapSlots + 8 * (\slot)(%rip), %r11
+    test %r11, %r11
+    jz 1f
+    jmp *%r11
+  1:
+    mov $(\slot), %r11d
+    jmp mpitapRouter
+    .cfi_endproc
+    .size \name, . - \name
+  .endm
+
+  .type mpitapRouter, @function
+  mpitapRouter:
+    .cfi_startproc
+    .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+      push %\register
+      .cfi_adjust_cfa_offset 8
+    .endr
+    mov %r11, %rdi
+    mov 56(%rsp), %rsi
+    call mpitapFillSlot
+    mov %rax, %r11
+    .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+      pop %\register
+      .cfi_adjust_cfa_offset -8
+    .endr
+    jmp *%r11
+    .cfi_endproc
+  .size mpitapRouter, . - mpitapRouter
+)"
+#define MPITAP_EXPORT(name, id) "mpitap_entry " name ", 2*" #id "\nmpitap_entry P" name ", 2*" #id "+1\n"
+#include "exported_functions.inc"
+#undef MPITAP_EXPORT
+    ".popsection\n");
+
+// See mpitap.h.
+extern "C" [[gnu::visibility("default")]] void mpitap_phase(
+    const char* name) {  // NOLINT(*-identifier-naming)
+  if (const auto* const backEnd = mpitap::shim::backEnd()) backEnd->markPhase(name);
+}

@@ -1,0 +1,244 @@
+#include "shim/lifecycle.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+#include <map>
+#include <optional>
+
+#include "collectors/housekeeping.h"
+#include "collectors/messages.h"
+#include "settings/text.h"
+#include "shim/finish_child.h"
+#include "wrappers/communicators.h"
+#include "wrappers/datatypes.h"
+
+namespace mpitap::shim {
+namespace {
+
+using namespace wrappers;  // NOLINT(*-using-namespace): handlers, like those in wrappers/
+using collectors::housekeeping;
+using collectors::process;
+using collectors::Recorder;
+using journal::Stage;
+
+// MPI runs while the world model or any session does.
+struct Running {
+  std::mutex mutex;
+  bool world = false;
+  bool everWorld = false;
+  std::map<std::uint64_t, std::function<MPI_Group()>> sessions;
+  pid_t owner = 0;  // a forked child ends nothing
+
+  void nameWorldSource() const {
+    const auto fromWorld = [] {
+      MPI_Group group = MPI_GROUP_NULL;
+      pmpi<Mpi::Comm_group>(MPI_COMM_WORLD, &group);
+      return group;
+    };
+    setWorldSource(world ? fromWorld : sessions.empty() ? nullptr : sessions.begin()->second);
+  }
+};
+
+Running& running() {
+  static Running& instance = *new Running;
+  return instance;
+}
+
+std::optional<int> numberIn(const char* variable) {
+  const std::string text = settings::variable(variable);
+  int number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  return parsed.ec == std::errc{} ? std::optional(number) : std::nullopt;
+}
+
+void attach(int rank, int size) {
+  if (process().attached() || !process().active()) return;
+  collectors::dismissWitness();
+  std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  pmpi<Mpi::Get_library_version>(version.data(), &length);
+  version.resize(std::min(version.find_first_of(std::string_view("\n\0", 2)), version.size()));
+  running().owner = getpid();
+  process().attach(rank, size, version);
+}
+
+// Where the launcher has told the rank, the journal is on disk before MPI starts, which may hang.
+void attachEarly() {
+  housekeeping([] {
+    const auto rank = numberIn(kRankVariable);
+    const auto size = numberIn(kSizeVariable);
+    const std::lock_guard lock(running().mutex);
+    if (rank && size) attach(*rank, *size);
+  });
+}
+
+void started(MPI_Group world) {
+  int rank = 0;
+  int size = 0;
+  pmpi<Mpi::Group_rank>(world, &rank);
+  pmpi<Mpi::Group_size>(world, &size);
+  pmpi<Mpi::Group_free>(&world);
+  attach(rank, size);
+  process().define(collectors::Clock::anchor());
+  running().nameWorldSource();
+  if (running().sessions.size() + (running().world ? 1 : 0) == 1) Datatypes::learnPredefined();
+  if (running().world && !std::exchange(running().everWorld, true)) addPredefinedCommunicators(rank, size);
+}
+
+void worldStarted() {
+  const std::lock_guard lock(running().mutex);
+  int initialized = 0;
+  pmpi<Mpi::Initialized>(&initialized);
+  if (initialized == 0) return process().stop();  // the program's calls go to serial stubs
+  int level = MPI_THREAD_SINGLE;
+  pmpi<Mpi::Query_thread>(&level);
+  if (level == MPI_THREAD_MULTIPLE) Call::setConcurrent(true);
+  running().world = true;
+  MPI_Group world = MPI_GROUP_NULL;
+  pmpi<Mpi::Comm_group>(MPI_COMM_WORLD, &world);
+  started(world);
+}
+
+void prepareToEnd() {
+  if (Recorder* const recorder = Recorder::current()) recorder->resumeFromPause();
+  process().flush();
+}
+
+void end(Stage stage) {
+  process().close(stage);
+  if (stage == Stage::Exited) std::fflush(nullptr);  // the launcher may kill this rank while it waits
+  runFinish(stage);
+}
+
+constexpr auto kInit = [](Call&, const auto& real, auto...) {
+  Recorder::current()->writer().publish();
+  attachEarly();
+  const int result = real();
+  if (result == MPI_SUCCESS) housekeeping(worldStarted);
+  return result;
+};
+
+constexpr auto kFinalize = [](Call& call, const auto& real) {
+  if (!running().world) return real();
+  housekeeping([] {
+    process().define(journal::Progress{Stage::Finalizing});
+    prepareToEnd();
+  });
+  const int result = real();
+  call.leave();
+  housekeeping([] {
+    const std::lock_guard lock(running().mutex);
+    running().world = false;
+    running().nameWorldSource();
+    if (running().sessions.empty()) end(Stage::Finalized);
+  });
+  return result;
+};
+
+// A later session may follow the last, so a program that uses sessions is finished at its exit.
+template <class Declared = Mpi>
+constexpr auto kStartSession = [](Call&, const auto& real, MPI_Info, MPI_Errhandler, auto* created) {
+  attachEarly();
+  const int result = real();
+  if (result != MPI_SUCCESS) return result;
+  const auto source = [session = *created] {
+    MPI_Group group = MPI_GROUP_NULL;
+    pmpi<typename std::conditional_t<sizeof(session) != 0, Declared, void>::Group_from_session_pset>(
+        session, "mpi://WORLD", &group);
+    return group;
+  };
+  housekeeping([&] {
+    const std::lock_guard lock(running().mutex);
+    Call::setConcurrent(true);
+    running().sessions[bitsOf(*created)] = source;
+    started(source());
+  });
+  return result;
+};
+
+constexpr auto kEndSession = [](Call&, const auto& real, auto* session) {
+  if (session == nullptr) return real();
+  const std::uint64_t handle = bitsOf(*session);
+  const int result = real();
+  housekeeping([&] {
+    const std::lock_guard lock(running().mutex);
+    if (result == MPI_SUCCESS) running().sessions.erase(handle);
+    running().nameWorldSource();
+  });
+  return result;
+};
+
+constexpr auto kAbort = [](Call& call, const auto& real, MPI_Comm, int) {
+  call.publish();
+  housekeeping([] {
+    if (!process().attached()) return;
+    process().flush();
+    const std::string folder = shellQuoted(process().folder());
+    collectors::sayOnce("remark.abort",
+                        "MPI_Abort: the trace so far is in " + folder + "; next: mpitap report " + folder,
+                        journal::journalFolder(process().folder()));
+  });
+  return real();
+};
+
+// Any further arguments are meant for another tool's layer. These cover those that come in registers.
+int control(int level, void* a, void* b, void* c, void* d, void* e) {
+  auto* const real = reinterpret_cast<Mpi::Pcontrol::Type*>(nextFunctions[Mpi::Pcontrol::kId]);
+  Call call(Mpi::Pcontrol::kId, __builtin_return_address(0), CallKind::Landmark);
+  if (call) call.publish();
+  const int result = real(level, a, b, c, d, e);
+  if (!call || (level != 0 && level != 1)) return result;
+  call.leave();
+  housekeeping([&] {
+    process().setPaused(level == 0);
+    Recorder::current()->catchUp();
+    if (level == 1) Recorder::current()->resumeFromPause();
+  });
+  return result;
+}
+
+}  // namespace
+
+void bindLifecycle(Bindings& bindings) {
+  MPITAP_BIND(Init, Landmark, kInit);
+  MPITAP_BIND(Init_thread, Landmark, kInit);
+  MPITAP_BIND(Finalize, Landmark, kFinalize);
+  MPITAP_BIND(Session_init, Landmark, kStartSession<>);
+  MPITAP_BIND(Session_finalize, Landmark, kEndSession);
+  MPITAP_BIND(Abort, Landmark, kAbort);
+  bindings[Mpi::Pcontrol::kId].treatment = Treatment::Handled;
+  bindings[Mpi::Pcontrol::kId].wrapper = reinterpret_cast<void*>(&control);
+}
+
+void markPhase(const char* name) {
+  static std::mutex mutex;
+  static auto& ids = *new std::map<std::string, std::uint32_t, std::less<>>;
+  Recorder* const recorder = Recorder::currentOrNew();
+  if (recorder == nullptr || recorder->recording() == journal::Recording::Full) return;
+  if (name == nullptr) return recorder->markPhase(0);
+  housekeeping([&] {
+    std::unique_lock lock(mutex);
+    auto entry = ids.find(name);
+    if (entry == ids.end()) {
+      entry = ids.emplace(name, ids.size() + 1).first;
+      process().define(journal::Phase{entry->second, name});
+    }
+    lock.unlock();
+    recorder->markPhase(entry->second);
+  });
+}
+
+void atExit() {
+  if (!process().active() || !process().attached() || running().owner != getpid()) return;
+  if (collectors::Housekeeping::underWay()) return;  // exit() from a signal handler
+  housekeeping([] {
+    // An exit from inside MPI is an abort: the call stays open, and the launcher is not kept waiting.
+    if (Recorder::current() != nullptr && Recorder::current()->isInCall()) return process().flush();
+    prepareToEnd();
+    end(isMpiRunning() ? Stage::Exited : Stage::Finalized);
+  });
+}
+
+}  // namespace mpitap::shim

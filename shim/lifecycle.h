@@ -1,0 +1,19 @@
+// The back end's own handlers: those that start, steer and end the recording.
+#pragma once
+
+#include <string>
+
+#include "wrappers/bind.h"
+
+namespace mpitap::shim {
+
+// Where libmpitap.so is.
+std::string& libraryPath();
+
+void bindLifecycle(wrappers::Bindings& bindings);
+void bindSpawn(wrappers::Bindings& bindings);
+
+void markPhase(const char* name);
+void atExit();
+
+}  // namespace mpitap::shim
