@@ -176,7 +176,7 @@ class RecordDecoder {
       case tag::kPhaseMark: return give(sink, PhaseMark{time_ += number(), small()});
       case tag::kSwitch: return give(sink, Switch{time_ += number(), upTo(Recording::Full, number())});
       case tag::kSkipped: {
-        const SkippedKind kind = upTo(SkippedKind::Collectives, number());
+        const SkippedKind kind = upTo(SkippedKind::PartitionedReceives, number());
         return give(sink, Skipped{envelope(), number(), kind});
       }
       case tag::kUnrecordedPost:

@@ -15,7 +15,9 @@ namespace mpitap::trace {
 constexpr Time kLatestTime = Time{1} << 56;
 
 inline Time toTime(double nanoseconds) {
-  return static_cast<Time>(std::min(std::max(nanoseconds + 0.5, 0.0), static_cast<double>(kLatestTime)));
+  if (nanoseconds >= 0 && nanoseconds < static_cast<double>(kLatestTime)) [[likely]]
+    return static_cast<Time>(nanoseconds + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+  return nanoseconds > 0 ? kLatestTime : 0;
 }
 
 struct TickMap {

@@ -43,9 +43,11 @@ JobEvents::JobEvents(const Job& job, const StreamOptions& options, Times times, 
     Lane& lane = lanes_[rank];
     lane.events = std::make_unique<RankEvents>(job, rank, StreamOptions{Lookahead::On, options.leaveOut});
     lane.head = lane.events->next();
-    order_.set(rank, lane.head->event.time);
+    schedule(rank, lane.head->event.time);
   }
 }
+
+inline void JobEvents::schedule(Rank rank, Time time) { order_.set(rank, lanes_[rank].due = time); }
 
 void JobEvents::lose(Rank rank, OperationId operation, Loss loss) {
   Tally& tally = losses_[static_cast<std::size_t>(loss)];
@@ -60,7 +62,7 @@ void JobEvents::release(Rank rank) {
   if (!lane.held || matcher_.awaitsSend(rank, std::get<Received>(lane.head->event.what))) return;
   lane.held = false;
   --held_;
-  order_.set(rank, lane.head->event.time);
+  schedule(rank, lane.head->event.time);
 }
 
 // When a rank stops recording, nobody should wait for its sends.
@@ -72,7 +74,7 @@ void JobEvents::releaseAll() {
 bool JobEvents::holdBack(Rank rank, Lane& lane) {
   lane.held = !lane.held;
   held_ += lane.held ? 1 : -1;
-  if (lane.held) order_.set(rank, lane.head->event.time + patience_);
+  if (lane.held) schedule(rank, lane.head->event.time + patience_);
   return lane.held;
 }
 
@@ -132,7 +134,8 @@ const Slot* JobEvents::next() {
   if (current_ >= 0) {
     Lane& lane = lanes_[current_];
     lane.head = lane.events->next();
-    order_.set(current_, lane.head != nullptr ? lane.head->event.time : Tournament::kNever);
+    const Time time = lane.head != nullptr ? lane.head->event.time : Tournament::kNever;
+    if (time != lane.due) schedule(current_, time);
   }
   while (order_.earliest() != Tournament::kNever) {
     current_ = static_cast<Rank>(order_.winner());

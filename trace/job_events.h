@@ -42,6 +42,7 @@ class JobEvents {
   struct Lane {
     std::unique_ptr<RankEvents> events;
     Slot* head = nullptr;
+    Time due = 0;
     bool held = false;  // the head is a Received that waits for its send
     std::vector<DelayedEnter> delayed;
   };
@@ -50,6 +51,7 @@ class JobEvents {
     std::vector<bool> ranks;
   };
 
+  void schedule(Rank rank, Time time);
   bool holdBack(Rank rank, Lane& lane);
   void release(Rank rank);
   void releaseAll();

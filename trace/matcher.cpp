@@ -1,47 +1,50 @@
 #include "trace/matcher.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <utility>
 
 namespace mpitap::trace {
 
-std::size_t Matcher::KeyHash::operator()(const Key& key) const {
-  const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(key);
-  return absl::HashOf(words[0], words[1]);
+[[gnu::always_inline]] inline std::size_t Matcher::KeyHash::operator()(const Key& key) const {
+  const auto join = [](std::uint32_t high, std::uint32_t low) { return std::uint64_t{high} << 32 | low; };
+  return absl::HashOf(join(key.communicator, key.from), join(key.to, key.tag));
 }
 
 Matcher::Matcher(Rank ranks, OnLoss onLoss) : ranks_(ranks), onLoss_(std::move(onLoss)) {}
 
-Matcher::Key Matcher::keyOf(Rank rank, const Message& message, bool sending) {
+[[gnu::always_inline]] inline Matcher::Key Matcher::keyOf(Rank rank, const Message& message, bool sending) {
   return {message.communicator, sending ? rank : message.peer, sending ? message.peer : rank,
           message.mode == Mode::Partitioned ? ~message.tag : message.tag};
 }
 
+[[gnu::always_inline]] inline Matcher::Queue& Matcher::queueOf(const Key& key) {
+  if (const auto found = queues_.find(key); found != queues_.end()) [[likely]]
+    return found->second;
+  return newQueue(key);
+}
+
 // Empty queues stay for their next message, until a program that never repeats a tag has made too many.
-inline Matcher::Queue& Matcher::queueOf(const Key& key) {
-  if (queues_.size() >= sweepAt_) [[unlikely]] {
+Matcher::Queue& Matcher::newQueue(Key key) {
+  if (queues_.size() >= sweepAt_) {
     absl::erase_if(queues_, [](const auto& entry) { return entry.second.first == 0; });
     sweepAt_ = 2 * queues_.size() + 32 * ranks_.size() + 4096;
   }
   return queues_[key];
 }
 
-inline void Matcher::push(Queue& queue, bool sends, const End& end) {
+[[gnu::always_inline]] inline void Matcher::push(Queue& queue, bool sends, const End& end) {
   if (vacant_ == 0) {
     vacant_ = static_cast<std::uint32_t>(ends_.size());
     ends_.emplace_back();
   }
   const std::uint32_t index = std::exchange(vacant_, ends_[vacant_].next);
-  ends_[index] = end;
-  ends_[index].next = 0;
+  ends_[index] = {end.operation, end.id, end.bytes, end.time, 0, end.kind};
   (queue.first == 0 ? queue.first : ends_[queue.last].next) = index;
   queue.last = index;
   queue.sends = sends;
 }
 
-inline Matcher::End Matcher::takeFirst(Queue& queue) {
+[[gnu::always_inline]] inline Matcher::End Matcher::takeFirst(Queue& queue) {
   End& first = ends_[queue.first];
   const End taken = first;
   if (first.kind != Kind::Unrecorded || --first.bytes == 0)
@@ -50,7 +53,7 @@ inline Matcher::End Matcher::takeFirst(Queue& queue) {
 }
 
 // Clears the id of each end that has no partner to show. Returns whether a receive was waiting.
-inline bool Matcher::pair(const Key& key, End& send, End& post) {
+[[gnu::always_inline]] inline bool Matcher::pair(const Key& key, End& send, End& post) {
   const bool sendShown = send.kind == Kind::Recorded;
   if (post.kind == Kind::Recorded) [[likely]] {
     Receipt* const receipt = ranks_[key.to].receipts.find(post.operation);
@@ -81,8 +84,7 @@ inline bool Matcher::pair(const Key& key, End& send, End& post) {
   return false;
 }
 
-void Matcher::leaveAlone(const Key& key, bool sending, End& end) {
-  end.id = kNoMessage;
+void Matcher::leaveAlone(Key key, bool sending, End end) {
   const Rank rank = sending ? key.from : key.to;
   const Rank peer = sending ? key.to : key.from;
   if (end.kind == Kind::Uncompleted) onLoss_(rank, end.operation, Loss::Uncompleted);
@@ -102,7 +104,7 @@ void Matcher::leaveAlone(const Key& key, bool sending, End& end) {
 }
 
 // Gives `end` its partner or its place in the queue, and its id.
-inline bool Matcher::offer(const Key& key, bool sending, End& end) {
+[[gnu::always_inline]] inline bool Matcher::offer(const Key& key, bool sending, End& end) {
   const Rank peer = sending ? key.to : key.from;
   if (peer != kForeignRank && !ranks_[sending ? key.from : key.to].blind) [[likely]] {
     Queue& queue = queueOf(key);
@@ -118,6 +120,7 @@ inline bool Matcher::offer(const Key& key, bool sending, End& end) {
     }
   }
   leaveAlone(key, sending, end);
+  end.id = kNoMessage;
   return false;
 }
 
@@ -168,8 +171,8 @@ Time Matcher::receive(Rank rank, Received& received) {
   const Receipt* const receipt = receipts.find(received.operation);
   if (receipt == nullptr) return 0;
   if (receipt->waiting) [[unlikely]] {
-    End end{.operation = received.operation, .kind = Kind::Recorded};
-    leaveAlone(keyOf(rank, received, false), false, end);
+    leaveAlone(keyOf(rank, received, false), false,
+               {.operation = received.operation, .kind = Kind::Recorded});
   }
   received.id = receipt->id;
   received.posted = receipt->posted;

@@ -96,11 +96,12 @@ class Matcher {
 
   static Key keyOf(Rank rank, const Message& message, bool sending);
   Queue& queueOf(const Key& key);
+  Queue& newQueue(Key key);
   void push(Queue& queue, bool sends, const End& end);
   End takeFirst(Queue& queue);
   bool offer(const Key& key, bool sending, End& end);
   bool pair(const Key& key, End& send, End& post);
-  void leaveAlone(const Key& key, bool sending, End& end);
+  void leaveAlone(Key key, bool sending, End end);
 
   std::vector<RankState> ranks_;
   absl::flat_hash_map<Key, Queue, KeyHash> queues_;

@@ -45,18 +45,6 @@ Slot* RankEvents::refill() {
   return &slot;
 }
 
-void RankEvents::scoutFor(const Slot& slot) {
-  const auto* const send = std::get_if<Send>(&slot.event.what);
-  const OperationId wanted = send != nullptr ? send->operation : std::get<Post>(slot.event.what).operation;
-  const auto tell = [this](OperationId id, const Fate& fate) {
-    if (Open* const open = open_.find(id); open != nullptr && !open->settled) settle(*open, fate);
-  };
-  if (!journalEnded_ && scout_.search(cursor_, wanted, tell)) return;
-  open_.forEach([this](OperationId, Open& open) {
-    if (!open.settled) settle(open, Fate{});
-  });
-}
-
 void RankEvents::countBytesRead() {
   if (threads_.size() > mask_ && !journalEnded_) return;  // too many to add up for each window
   std::uint64_t bytes = 0;

@@ -97,16 +97,16 @@ class RankEvents {
   void countBytesRead();
 
   template <class What>
-  Slot& emit(const Thread& thread, const What& what, Role role = Role::Shown);
+  What& emit(const Thread& thread, Role role = Role::Shown);
   void advance(const ThreadCursor& cursor);
-  void attachCounters(const Thread& thread, Slot& slot);
+  void attachCounters(const Thread& thread);
   Leave& leave(Thread& thread);
   const Object* object(journal::ObjectId id, ObjectKind kind);
   const Object* channel(const journal::Envelope& envelope, bool wildcards);
   Role roleOf(OperationId id) const;
   Open& open(OperationId id, OperationKind kind, Role role);
   void awaitFate(OperationId id, Open& open);
-  bool resolve(const Open& open, const Fate& fate, Message& message) const;
+  std::optional<journal::Envelope> resolve(const Open& open, const Fate& fate) const;
   void settle(Open& open, const Fate& fate);
 
   void take(const ThreadCursor& cursor, Thread& thread, const journal::Enter& enter);

@@ -24,47 +24,58 @@ bool hasRoot(CollectiveKind kind) {
 
 bool hasGroup(SyncKind kind) { return kind >= SyncKind::Post && kind <= SyncKind::Wait; }
 
-Message messageOf(OperationId id, const Object& on, const journal::Envelope& envelope, Mode mode,
-                  bool request) {
-  const Rank peer = envelope.peer == kAny ? kAny : on.peers[envelope.peer];
-  return {id, kNoMessage, 0, on.id, peer, envelope.peer, envelope.tag, mode, request};
+// The frequent events are filled where they lie. A copy made elsewhere would be written in small pieces
+// and read back in large ones, which stalls the processor.
+[[gnu::always_inline]] inline void fill(Message& message, OperationId id, const Object& on,
+                                        const journal::Envelope& envelope, Mode mode, bool request) {
+  message.operation = id;
+  message.communicator = on.id;
+  message.peer = envelope.peer == kAny ? kAny : on.peers[envelope.peer];
+  message.localPeer = envelope.peer;
+  message.tag = envelope.tag;
+  message.mode = mode;
+  message.request = request;
 }
 
 }  // namespace
 
 template <class What>
-[[gnu::always_inline]] inline Slot& RankEvents::emit(const Thread& thread, const What& what, Role role) {
+[[gnu::always_inline]] inline What& RankEvents::emit(const Thread& thread, Role role) {
   Slot& slot = slotAt(tail_++);
   slot.event.time = now_;
   slot.event.location = thread.location;
   slot.event.rank = rank_;
-  std::construct_at(&slot.event.what, what);
   slot.event.counters = {};
   slot.role = role;
   slot.settled = true;
-  return slot;
+  return *std::get_if<What>(std::construct_at(&slot.event.what, std::in_place_type<What>));
 }
 
 inline void RankEvents::advance(const ThreadCursor& cursor) {
   now_ = std::max(now_, clock_.at(cursor.now()));
 }
 
-inline void RankEvents::attachCounters(const Thread& thread, Slot& slot) {
+// To the newest event.
+inline void RankEvents::attachCounters(const Thread& thread) {
   if (thread.counters.empty()) [[likely]]
     return;
+  Slot& slot = slotAt(tail_ - 1);
   const std::span values{&counterValues_[(&slot - slots_.data()) * counterCount_], counterCount_};
   std::ranges::copy(thread.counters, values.begin());
   slot.event.counters = values;
 }
 
 [[gnu::always_inline]] inline Leave& RankEvents::leave(Thread& thread) {
-  const OpenCall call = thread.calls.back();
+  auto& end = emit<Leave>(thread);
+  end.site = thread.calls.back().site;
+  end.entered = thread.calls.back().entered;
   thread.calls.pop_back();
+  end.depth = static_cast<std::uint32_t>(thread.calls.size());
+  end.loopEnd = now_;
+  end.calls = 1;
   thread.awaited.clear();
-  const auto depth = static_cast<std::uint32_t>(thread.calls.size());
-  Slot& slot = emit(thread, Leave{call.site, depth, call.entered, now_, 1, false, false, false});
-  attachCounters(thread, slot);
-  return *std::get_if<Leave>(&slot.event.what);
+  attachCounters(thread);
+  return end;
 }
 
 inline const Object* RankEvents::object(journal::ObjectId id, ObjectKind kind) {
@@ -107,20 +118,17 @@ inline Role RankEvents::roleOf(OperationId id) const {
   if (const auto fate = scout_.recall(id)) settle(open, *fate);
 }
 
-// Puts what arrived into `message`, if it makes sense.
-inline bool RankEvents::resolve(const Open& open, const Fate& fate, Message& message) const {
-  const Object& on = source_.objects[open.envelope.communicator];
-  const std::int32_t source = open.envelope.peer == kAny ? fate.source : open.envelope.peer;
-  const std::int32_t tag = open.envelope.tag == kAny ? fate.tag : open.envelope.tag;
-  if (!isPeer(on, source) || tag < 0) return false;
-  message.peer = on.peers[source];
-  message.localPeer = source;
-  message.tag = tag;
-  message.bytes = fate.bytes;
-  return true;
+// The envelope of what arrived, if it makes sense.
+[[gnu::always_inline]] inline std::optional<journal::Envelope> RankEvents::resolve(const Open& open,
+                                                                                   const Fate& fate) const {
+  journal::Envelope arrived = open.envelope;
+  if (arrived.peer == kAny) arrived.peer = fate.source;
+  if (arrived.tag == kAny) arrived.tag = fate.tag;
+  if (!isPeer(source_.objects[arrived.communicator], arrived.peer) || arrived.tag < 0) return std::nullopt;
+  return arrived;
 }
 
-void RankEvents::settle(Open& open, const Fate& fate) {
+[[gnu::always_inline]] inline void RankEvents::settle(Open& open, const Fate& fate) {
   open.settled = true;
   if (open.position < head_) return;  // handed on without lookahead
   Slot& slot = slotAt(open.position);
@@ -130,7 +138,11 @@ void RankEvents::settle(Open& open, const Fate& fate) {
     slot.role = Role::Dropped;
     open.shown = false;
   } else if (auto* const post = std::get_if<Post>(&slot.event.what)) {
-    post->arrives = fate.kind == Fate::Kind::Received && resolve(open, fate, *post);
+    if (const auto arrived = fate.kind == Fate::Kind::Received ? resolve(open, fate) : std::nullopt) {
+      fill(*post, post->operation, source_.objects[arrived->communicator], *arrived, open.mode, open.request);
+      post->bytes = fate.bytes;
+      post->arrives = true;
+    }
     post->cancelled = finished && fate.outcome == Outcome::Cancelled;
     post->freed = finished && !post->cancelled;
   } else {
@@ -142,8 +154,11 @@ void RankEvents::settle(Open& open, const Fate& fate) {
                                                     const journal::Enter& enter) {
   advance(cursor);
   const SiteId site = enter.site < source_.sites.size() ? source_.sites[enter.site] : source_.unknownSite;
-  attachCounters(thread, emit(thread, Enter{site, static_cast<std::uint32_t>(thread.calls.size())}));
-  thread.calls.push_back({site, now_});
+  emit<Enter>(thread) = {site, static_cast<std::uint32_t>(thread.calls.size())};
+  attachCounters(thread);
+  OpenCall& call = thread.calls.emplace_back();
+  call.site = site;
+  call.entered = now_;
 }
 
 [[gnu::always_inline]] inline void RankEvents::take(const ThreadCursor& cursor, Thread& thread,
@@ -177,7 +192,7 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Gap& g
     // No other rank has these ordinals, so no collective is matched wrongly.
     std::ranges::fill(ordinals_, (static_cast<std::uint64_t>(rank_) + 1) << 43 | tail_);
   }
-  emit(thread, Switch{}, Role::Blind);
+  emit<Switch>(thread, Role::Blind);
 }
 
 // The folds of a loop overlap, so a later one's values may lie below the sums of those before it.
@@ -194,10 +209,10 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Counte
                                                     const journal::Send& send) {
   const Object* const on = channel(send.envelope, false);
   if (on == nullptr || (!send.request && cursor.refuses(send.id))) return;
-  Send event{messageOf(send.id, *on, send.envelope, send.mode, send.request), false};
-  event.bytes = send.bytes;
   const Role role = roleOf(send.id);
-  emit(thread, event, role);
+  auto& event = emit<Send>(thread, role);
+  fill(event, send.id, *on, send.envelope, send.mode, send.request);
+  event.bytes = send.bytes;
   if (send.request) awaitFate(send.id, open(send.id, OperationKind::Send, role));
 }
 
@@ -206,10 +221,10 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Counte
   const Object* const on = channel(post.envelope, true);
   if (on == nullptr) return;
   const Role role = post.unrecorded ? Role::Hidden : roleOf(post.id);
-  emit(thread,
-       Post{messageOf(post.id, *on, post.envelope, post.mode, post.request), post.envelope.peer == kAny,
-            post.envelope.tag == kAny, false, false, false},
-       role);
+  auto& event = emit<Post>(thread, role);
+  fill(event, post.id, *on, post.envelope, post.mode, post.request);
+  event.anySource = post.envelope.peer == kAny;
+  event.anyTag = post.envelope.tag == kAny;
   Open& receive = open(post.id, OperationKind::Receive, role);
   receive.posted = now_;
   receive.envelope = post.envelope;
@@ -224,13 +239,15 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Counte
   if (open == nullptr) return;
   const Fate fate = Fate::of(received);
   if (!open->settled) settle(*open, fate);
-  Received event{{.operation = received.id, .mode = open->mode, .request = open->request}, open->posted};
-  if (open->kind != OperationKind::Receive || !resolve(*open, fate, event)) {
+  const auto arrived = open->kind == OperationKind::Receive ? resolve(*open, fate) : std::nullopt;
+  if (!arrived) {
     ++undefined_;
   } else if (open->shown) {
-    event.communicator = source_.objects[open->envelope.communicator].id;
     advance(cursor);
-    emit(thread, event);
+    auto& event = emit<Received>(thread);
+    fill(event, received.id, source_.objects[arrived->communicator], *arrived, open->mode, open->request);
+    event.bytes = received.bytes;
+    event.posted = open->posted;
   }
   open_.erase(received.id);
 }
@@ -249,7 +266,7 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Counte
   }
   if (open->shown) {
     advance(cursor);
-    emit(thread, Finished{finished.id, kNoMessage, finished.bytes, open->kind, outcome});
+    emit<Finished>(thread) = {finished.id, kNoMessage, finished.bytes, open->kind, outcome};
   }
   open_.erase(finished.id);
 }
@@ -261,8 +278,8 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Awaite
 void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Probe& probe) {
   const Object* const on = channel(probe.envelope, true);
   if (on == nullptr) return;
-  emit(thread, Probe{on->id, probe.envelope.peer == kAny ? kAny : on->peers[probe.envelope.peer],
-                     probe.envelope.tag});
+  emit<Probe>(thread) = {on->id, probe.envelope.peer == kAny ? kAny : on->peers[probe.envelope.peer],
+                         probe.envelope.tag};
 }
 
 void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Collective& collective) {
@@ -279,11 +296,12 @@ void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal:
   }
   const Rank worldRoot = root >= 0 ? on->peers[root] : (root == kThisRoot ? rank_ : kNobody);
   const Role role = roleOf(collective.id);
-  emit(thread,
-       Collective{collective.id, ordinals_[collective.communicator]++, collective.block, collective.sent,
-                  collective.received, on->id, worldRoot, root, collective.kind, collective.request,
-                  collective.inPlace},
-       role);
+  emit<Collective>(thread, role) = {collective.id,       ordinals_[collective.communicator]++,
+                                    collective.block,    collective.sent,
+                                    collective.received, on->id,
+                                    worldRoot,           root,
+                                    collective.kind,     collective.request,
+                                    collective.inPlace};
   if (collective.request) open(collective.id, OperationKind::Collective, role);
   if (role != Role::Shown) return;
   thread.sharesAt = tail_;
@@ -303,7 +321,7 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Shares
     ++undefined_;
     return;
   }
-  emit(thread, shares);
+  emit<Shares>(thread) = shares;
   thread.sharesAt = tail_;
 }
 
@@ -313,7 +331,7 @@ void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal:
     return;
   }
   advance(cursor);
-  emit(thread, Created{source_.objects[created.object].kind, source_.objects[created.object].id});
+  emit<Created>(thread) = {source_.objects[created.object].kind, source_.objects[created.object].id};
 }
 
 void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Transfer& transfer) {
@@ -323,8 +341,9 @@ void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal:
     ++undefined_;
     return;
   }
-  emit(thread, Transfer{transfer.id, transfer.sent, transfer.received, window->id,
-                        window->peers[transfer.target], transfer.target, transfer.kind, transfer.request});
+  emit<Transfer>(thread) = {
+      transfer.id,     transfer.sent, transfer.received, window->id, window->peers[transfer.target],
+      transfer.target, transfer.kind, transfer.request};
   if (transfer.request) open(transfer.id, OperationKind::Transfer, Role::Shown);
 }
 
@@ -339,7 +358,7 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Window
     ++undefined_;
     return;
   }
-  emit(thread, WindowSync{window->id, std::max(sync.target, kAny), group, sync.kind});
+  emit<WindowSync>(thread) = {window->id, std::max(sync.target, kAny), group, sync.kind};
 }
 
 void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::FileAccess& access) {
@@ -349,8 +368,10 @@ void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal:
     ++undefined_;
     return;
   }
-  emit(thread, FileAccess{access.id, std::max(access.offset, kUnknownOffset), access.bytes, file->id,
-                          access.kind, access.collective, access.request});
+  emit<FileAccess>(thread) = {access.id,     std::max(access.offset, kUnknownOffset),
+                              access.bytes,  file->id,
+                              access.kind,   access.collective,
+                              access.request};
   if (access.kind <= AccessKind::Write) open(access.id, OperationKind::FileAccess, Role::Shown);
 }
 
@@ -371,12 +392,12 @@ void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal:
     phase = thread.phases.back();
     thread.phases.pop_back();
   }
-  if (phase != kUndefined) emit(thread, PhaseMark{phase, mark.phase != 0});
+  if (phase != kUndefined) emit<PhaseMark>(thread) = {phase, mark.phase != 0};
 }
 
 void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Switch& change) {
   advance(cursor);
-  emit(thread, Switch{change.recording});
+  emit<Switch>(thread) = {change.recording};
 }
 
 void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Skipped& skipped) {
@@ -386,17 +407,29 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Skippe
     const Object* const on = object(skipped.envelope.communicator, ObjectKind::Communicator);
     if (on == nullptr) return;
     std::uint64_t& ordinal = ordinals_[skipped.envelope.communicator];
-    emit(thread, Collective{.ordinal = ordinal, .block = count, .communicator = on->id}, Role::Skipped);
+    emit<Collective>(thread, Role::Skipped) = {.ordinal = ordinal, .block = count, .communicator = on->id};
     ordinal += count;
   } else if (const Object* const on = channel(skipped.envelope, false)) {
-    Message message = messageOf(0, *on, skipped.envelope, Mode::Standard, false);
+    using Kind = journal::SkippedKind;
+    const bool sending = skipped.kind == Kind::Sends || skipped.kind == Kind::PartitionedSends;
+    const Mode mode = skipped.kind >= Kind::PartitionedSends ? Mode::Partitioned : Mode::Standard;
+    Message& message = sending ? static_cast<Message&>(emit<Send>(thread, Role::Skipped))
+                               : emit<Post>(thread, Role::Skipped);
+    fill(message, 0, *on, skipped.envelope, mode, false);
     message.bytes = count;
-    if (skipped.kind == journal::SkippedKind::Sends) {
-      emit(thread, Send{message}, Role::Skipped);
-    } else {
-      emit(thread, Post{message}, Role::Skipped);
-    }
   }
+}
+
+void RankEvents::scoutFor(const Slot& slot) {
+  const auto* const send = std::get_if<Send>(&slot.event.what);
+  const OperationId wanted = send != nullptr ? send->operation : std::get<Post>(slot.event.what).operation;
+  const auto tell = [this](OperationId id, const Fate& fate) {
+    if (Open* const open = open_.find(id); open != nullptr && !open->settled) settle(*open, fate);
+  };
+  if (!journalEnded_ && scout_.search(cursor_, wanted, tell)) return;
+  open_.forEach([this](OperationId, Open& open) {
+    if (!open.settled) settle(open, Fate{});
+  });
 }
 
 // After the journal's end, ends one thing that is still open. Returns false when nothing is.
@@ -406,12 +439,12 @@ bool RankEvents::closeOne() {
     if (!thread.calls.empty()) now_ = std::max(now_, job_.sources().end());
     if (!thread.awaited.empty()) {
       const Open* const open = open_.find(thread.awaited.back());
-      if (open != nullptr && open->shown) emit(thread, Awaited{thread.awaited.back()});
+      if (open != nullptr && open->shown) emit<Awaited>(thread) = {thread.awaited.back()};
       thread.awaited.pop_back();
     } else if (!thread.calls.empty()) {
       leave(thread).unfinished = true;
     } else if (!thread.phases.empty()) {
-      if (thread.phases.back() != kUndefined) emit(thread, PhaseMark{thread.phases.back(), false});
+      if (thread.phases.back() != kUndefined) emit<PhaseMark>(thread) = {thread.phases.back(), false};
       thread.phases.pop_back();
     } else {
       continue;
@@ -425,7 +458,7 @@ void RankEvents::decode() {
   if (!journalEnded_) {
     if (cursor_.run(*this)) return;
     journalEnded_ = true;
-    emit(threads_.front(), Switch{}, Role::Ended);
+    emit<Switch>(threads_.front(), Role::Ended);
   }
   while (wantsMore() && closeOne()) {
   }
