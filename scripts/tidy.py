@@ -1,45 +1,77 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on all cores, once for each file, though the build compiles some for each MPI.
 
+clang-tidy spends nearly all its time in the libraries' headers. So files with the same flags are
+checked as one translation unit, except those whose private names clash.
+
 usage: scripts/tidy.py BUILD_DIR FILE...
 """
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-# These are built by the tests, with an MPI's own compiler wrapper.
-MPI_PROGRAMS = ROOT / "tests" / "programs"
+MPI_PROGRAMS = ROOT / "tests" / "programs"  # built by the tests, with an MPI's own compiler wrapper
+ONLY_COMPILE = "--checks=-*,cert-flp30-c"  # clang-tidy refuses to run with no check at all
+
+Flags = tuple[str, ...]
 
 
-def tidy(file: Path, database: str) -> bool:
-    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(file)]
-    if file.is_relative_to(MPI_PROGRAMS):
-        shown = subprocess.check_output(["mpicc.mpich", "-show"], text=True).split()
-        includes = [f"-isystem{word[2:]}" for word in shown if word.startswith("-I")]
-        command += ["--", "-std=c++17", f"-I{ROOT / 'shim'}", *includes]
-    else:
-        command += ["-p", database, "--extra-arg=-Wno-unknown-warning-option"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        print(done.stdout or done.stderr, end="", flush=True)
-    return done.returncode == 0
+def clang_tidy(files: list[Path], flags: Flags, *options: str) -> str:
+    """Returns the findings."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
+        unit.writelines(f'#include "{file}"\n' for file in files)
+        unit.flush()
+        config = f"--config-file={ROOT / '.clang-tidy'}"
+        command = ["clang-tidy", "--quiet", config, *options, unit.name, "--", "-ferror-limit=0", *flags]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (done.stdout or done.stderr or f"clang-tidy died on {files}\n") if done.returncode else ""
+
+
+def tidy(files: list[Path], flags: Flags) -> str:
+    errors = clang_tidy(files, flags, ONLY_COMPILE) if len(files) > 1 else ""
+    if not errors:
+        return clang_tidy(files, flags)
+    blamed = set(re.findall(r"(?m)^(.+?):\d+:\d+: error", errors))
+    apart = [file for file in files[1:] if str(file) in blamed] or files[len(files) // 2 :]
+    return tidy([file for file in files if file not in apart], flags) + tidy(apart, flags)
+
+
+def build_flags(build: Path) -> dict[Path, Flags]:
+    """The last back end wins: on Debian that is MPICH, whose mpi.h is the newer one."""
+    flags = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+    return flags
+
+
+def program_flags() -> Flags:
+    shown = subprocess.check_output(["mpicc.mpich", "-show"], text=True).split()
+    includes = [f"-isystem{word[2:]}" for word in shown if word.startswith("-I")]
+    return ("-std=c++17", "-DMPICH_SKIP_MPICXX", f"-I{ROOT / 'shim'}", f"-I{MPI_PROGRAMS}", *includes)
 
 
 def main(build: Path, files: list[Path]) -> int:
-    # The last back end wins: on Debian that is MPICH, whose mpi.h is the newer one.
-    entries = {Path(e["file"]): e for e in json.loads((build / "compile_commands.json").read_text())}
+    flags = build_flags(build) | {file: program_flags() for file in files if MPI_PROGRAMS in file.parents}
+    groups = defaultdict(list)
     for file in files:
-        if file not in entries and not file.is_relative_to(MPI_PROGRAMS):
+        if file not in flags:
             sys.exit(f"{build} does not compile {file}: configure it with -DMPITAP_BUILD_TESTS=ON")
-    with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
-        Path(database, "compile_commands.json").write_text(json.dumps(list(entries.values())))
-        return not all(list(pool.map(lambda file: tidy(file, database), files)))
+        groups[flags[file]].append(file)
+    largest_first = sorted(groups, key=lambda key: -len(groups[key]))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        findings = "".join(pool.map(lambda key: tidy(groups[key], key), largest_first))
+    print(findings, end="")
+    return bool(findings)
 
 
 if __name__ == "__main__":

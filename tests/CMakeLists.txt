@@ -23,7 +23,7 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 file(GLOB threaded CONFIGURE_DEPENDS unit/*_threads_test.cpp)
 list(FILTER sources EXCLUDE REGEX "_threads_test.cpp$")
 if(sources)
-  mpitap_unit_tests(unit_tests SOURCES ${sources} LAYERS journal settings collectors trace writers analysis replay)
+  mpitap_unit_tests(unit_tests SOURCES ${sources} LAYERS journal settings collectors trace writers analysis replay bench)
 endif()
 # Apart, so that ThreadSanitizer's build needs only the recorder.
 if(threaded)
