@@ -27,6 +27,10 @@ Converted toPerfetto(const trace::Job& job, const fs::path& file, const FormatOp
   return {writers::writePerfetto(job, file)};
 }
 
+Converted toTi(const trace::Job& job, const fs::path& folder, const FormatOptions& options) {
+  return {job.problems, writers::writeTi(job, folder, options.ti)};
+}
+
 Converted toDot(const trace::Job& job, const fs::path& file, const FormatOptions& options) {
   writers::writeDot(job, file, options.dot, [&](trace::Time begin, trace::Time end) {
     std::vector<writers::PathSegment> path;
@@ -41,6 +45,7 @@ Converted toDot(const trace::Job& job, const fs::path& file, const FormatOptions
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{{"otf2", "traces.otf2", toOtf2},
                                        {"paje", "trace.paje", toPaje},
+                                       {"ti", "ti", toTi},
                                        {"dot", "dag.dot", toDot},
                                        {"perfetto", "trace.pftrace", toPerfetto}};
   return all;

@@ -58,6 +58,7 @@ Otf2Written writeOffsets(OTF2_DefWriter* writer, const PartMap& map, Otf2Written
 
 Otf2Part writeOtf2Part(const Job& own, Rank rank, const std::filesystem::path& shared,
                        const std::filesystem::path& anchor) {
+  if (mayHaveLooseEnds(own)) return {};
   const Otf2Draft draft(shared, anchor);
   Otf2Part part =
       writeOtf2Events(Otf2Refs(own, Otf2Refs::Scope::Local), rank, draft.locationsAnchor(), nullptr);

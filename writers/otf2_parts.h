@@ -13,6 +13,7 @@ namespace mpitap::writers {
 using Otf2Part = std::vector<Otf2Written>;  // by thread
 
 // `own` was opened with onlyRank. `shared` is a folder beside `anchor`, the same for all ranks.
+// Writes nothing if this journal alone shows that the parts cannot be joined.
 Otf2Part writeOtf2Part(const trace::Job& own, trace::Rank rank, const std::filesystem::path& shared,
                        const std::filesystem::path& anchor);
 
