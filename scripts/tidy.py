@@ -36,12 +36,20 @@ def clang_tidy(files: list[Path], flags: Flags, *options: str) -> str:
     return (done.stdout or done.stderr or f"clang-tidy died on {files}\n") if done.returncode else ""
 
 
+def blamed(files: list[Path], errors: str) -> list[Path]:
+    """For each error, the first of these files that it or its notes point into."""
+    place = re.compile(rf"^({'|'.join(re.escape(str(file)) for file in files)}):\d+", re.M)
+    found = {hit[1] for error in re.split(r"(?m)^(?=.*: error: )", errors) if (hit := place.search(error))}
+    return [file for file in files if str(file) in found]
+
+
 def tidy(files: list[Path], flags: Flags) -> str:
     errors = clang_tidy(files, flags, ONLY_COMPILE) if len(files) > 1 else ""
     if not errors:
         return clang_tidy(files, flags)
-    blamed = set(re.findall(r"(?m)^(.+?):\d+:\d+: error", errors))
-    apart = [file for file in files[1:] if str(file) in blamed] or files[len(files) // 2 :]
+    apart = blamed(files, errors)
+    if apart in ([], files):
+        apart = files[len(files) // 2 :]
     return tidy([file for file in files if file not in apart], flags) + tidy(apart, flags)
 
 
