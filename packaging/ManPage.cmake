@@ -1,0 +1,33 @@
+# Writes mpitap.1 from mpitap.1.in and from what `${MPITAP} VERB --help` prints, so that they agree.
+
+function(read_help out)
+  execute_process(COMMAND ${MPITAP} ${ARGN} --help OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  string(REPLACE "\\" "\\e" text "${text}")
+  set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+function(describe verb out)
+  read_help(text ${verb})
+  string(REGEX MATCH "\nExamples?:\n(.*[^\n])" example "${text}")
+  set(commands "${CMAKE_MATCH_1}")
+  string(REPLACE "${example}" "" text "${text}")
+  string(REGEX REPLACE "\n +-h, *--help[^\n]*" "" text "${text}")
+  string(REGEX REPLACE "\n(Positionals|Options|POSITIONALS|OPTIONS):" "" text "${text}")
+  string(REGEX REPLACE "\nUsage: ([^\n]*)" "\n.PP\n.B \\1" text "${text}")
+  # An option's help begins after two spaces, or on the next line.
+  string(REGEX REPLACE "\n  (([^ \n]+ )*[^ \n]+)\n?  +" "\n.TP\n.B \\1\n\\\\&" text "${text}")
+  string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
+  string(STRIP "${text}" text)
+  string(REPLACE "-" "\\-" text ".SS mpitap ${verb}\n${text}\n.PP\nExample:\n.EX\n${commands}\n.EE\n")
+  set(${out} "${text}" PARENT_SCOPE)
+endfunction()
+
+read_help(overview)
+string(REGEX MATCH "\n(Verbs|VERBS):(\n  [^\n]+)+" listed "${overview}")
+string(REGEX MATCHALL "\n  [a-z]+" verbs "${listed}")
+list(TRANSFORM verbs STRIP)
+foreach(verb IN LISTS verbs)
+  describe(${verb} section)
+  string(APPEND VERBS "${section}")
+endforeach()
+configure_file(${CMAKE_CURRENT_LIST_DIR}/mpitap.1.in mpitap.1 @ONLY)

@@ -1,0 +1,75 @@
+"""The installed tree, moved to a path with a space in it, and the Debian package."""
+
+import re
+
+import pytest
+
+from support import BUILD, PROGRAMS, ROOT, mpitap, run
+
+VERBS = ["check", "convert", "counters", "diff", "predict", "replay", "report", "run"]
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run(["cmake", "--install", BUILD, "--prefix", folder / "first"])
+    return (folder / "first").rename(folder / "moved here")
+
+
+def options_of(verb):
+    return set(re.findall(r"(?m)^  (?:-\w,)?(--[\w-]+)", mpitap(verb, "--help").stdout))
+
+
+def test_no_installed_file_refers_to_the_build(tree):
+    files = [file for file in tree.rglob("*") if file.is_file()]
+    assert tree / "lib/libmpitap.so" in files
+    assert [file for file in files if bytes(BUILD / "lib") in file.read_bytes()] == []
+
+
+def test_moved_tree_traces_and_replays(tree, mpi):
+    command = tree / "bin/mpitap"
+    job = mpi.run([command, "run", "--", mpi.compile(ROOT / "examples/imbalance.c")])
+    trace = job.folder / "mpitap-trace"
+    assert (trace / "traces.otf2").exists(), job
+    assert "imbalance.c" in run([command, "report", trace]).stdout
+    assert "replayed_s" in mpi.run([command, "replay", trace, "--json"]).stdout
+
+
+def test_cmake_package_builds_a_program_that_runs_without_mpitap(tree, tmp_path):
+    run(["cmake", "-S", PROGRAMS / "consumer", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={tree}"])
+    assert "back end" in run(["cmake", "--build", tmp_path]).stdout
+    assert run([tmp_path / "solver"]).stdout == "solved\n"
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_man_page_has_each_option_and_an_example(tree, verb):
+    page = run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", tree / "share/man/man1/mpitap.1"])
+    assert page.stderr == ""
+    (section,) = re.findall(rf"(?ms)^   mpitap {verb}$(.*?)^ {{0,3}}\w", page.stdout)
+    assert set(re.findall(r"(?m)^       (?:-\w,)?(--[\w-]+)", section)) >= options_of(verb) - {"--help"}
+    assert f"mpitap {verb}" in section.partition("Example:")[2]
+
+
+def completions(tree, *words):
+    script = """. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _mpitap "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+    file = tree / "share/bash-completion/completions/mpitap"
+    return set(run(["bash", "-c", script, file, tree / "bin/mpitap", *words]).stdout.split())
+
+
+def test_completion(tree):
+    assert completions(tree, "") == {*VERBS, "--help", "--version"}
+    assert completions(tree, "rep") == {"replay", "report"}
+    assert completions(tree, "run", "--") == options_of("run") >= {"--output", "--stack"}
+    assert completions(tree, "convert", "DIR", "--to", "p") == {"paje", "perfetto"}
+    assert completions(tree, "run", "--", "--") == set()
+
+
+def test_deb_depends_on_what_is_linked_and_opened_and_on_either_mpi(tmp_path):
+    run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", tmp_path])
+    (deb,) = tmp_path.glob("*.deb")
+    depends = run(["dpkg-deb", "--field", deb, "Depends"]).stdout.strip().split(", ")
+    for library in ("libc6", "libdw", "libopen-trace-format2", "libpapi", "libunwind"):
+        assert any(package.startswith(library) for package in depends), library
+    (mpis,) = (package for package in depends if "mpi" in package)
+    assert re.fullmatch(r"libopenmpi\S+ \| libmpich\S+", mpis)
