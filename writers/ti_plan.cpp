@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "trace/problems.h"
+
 namespace mpitap::writers::ti {
 namespace {
 
@@ -36,10 +38,13 @@ constexpr std::array<Wording, std::tuple_size_v<Approximations>> kWordings{{
 }};
 
 void remarkOnGaps(const trace::Job& job, const trace::Survey& survey, std::vector<std::string>& remarks) {
-  if (survey.complete() && survey.leftOut == 0) return;
-  remarks.push_back(fmt::format(
-      "the trace is incomplete (see 'mpitap check'): {} operations that lack their other side are left out{}",
-      survey.leftOut, job.hasGaps() ? ", and unrecorded calls count as computation" : ""));
+  if (!survey.complete()) {
+    remarks.push_back(fmt::format("the trace is incomplete{}; see 'mpitap check'",
+                                  job.hasGaps() ? ", and unrecorded calls count as computation" : ""));
+  }
+  if (survey.leftOut == 0) return;
+  remarks.push_back(fmt::format("left out {} whose other side is not in the trace",
+                                trace::counted(survey.leftOut, "operation")));
 }
 
 }  // namespace

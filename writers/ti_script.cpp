@@ -278,6 +278,11 @@ void TraceScript::start(Thread& thread, const trace::Collective& collective) {
 
 void TraceScript::created(Call& call, CommunicatorId communicator) {
   if (reading_.withoutConstructors || !view(communicator)) return;
+  // MPI_Comm_idup cannot add a topology, so such a copy is made beforehand.
+  if (call.collective && !call.collective->blocking && view(communicator)->neighbours != nullptr) {
+    open_.erase(call.collective->operation);
+    return call.collective.reset();
+  }
   const bool inter = view(communicator)->remote != nullptr;
   // The two sides of a new intercommunicator share no parent.
   if (!call.collective || (inter && view(call.collective->communicator)->remote == nullptr)) {

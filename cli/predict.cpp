@@ -1,0 +1,39 @@
+#include <cstdio>
+
+#include "cli/verb.h"
+#include "replay/prediction.h"
+
+namespace mpitap::cli {
+namespace {
+
+std::string folder;
+replay::WhatIf whatIf;
+bool json = false;
+
+int predict() {
+  const replay::Prediction prediction = replay::predict(folder, whatIf);
+  for (const std::string& remark : prediction.remarks) say(remark);
+  std::fputs((json ? asJson(prediction) : asText(prediction)).c_str(), stdout);
+  return 0;
+}
+
+const Registration registration({
+    .name = "predict",
+    .summary = "Simulate a trace in SimGrid, on the recorded network and on another",
+    .example = "mpitap predict mpitap-trace --latency 0.5x --bandwidth 10GBps",
+    .options = {{"DIR", &folder, "The trace's folder", "", true},
+                {"--latency", &whatIf.latency,
+                 "Of a message: a time (2us), or a factor on the fitted one (0.5x)", "T"},
+                {"--bandwidth", &whatIf.bandwidth,
+                 "A rate (10GBps, 100Gbps), or a factor on the fitted one (2x)", "B"},
+                {"--platform", &whatIf.platform, "A SimGrid platform file to predict on", "XML"},
+                {"--hostfile", &whatIf.hostFile, "The platform's host for each rank; by default, all in turn",
+                 "FILE"},
+                {"--speed", &whatIf.speed,
+                 "A recorded core's speed, to set against the platform's (default 1Gf)", "FLOPS"},
+                {"--json", &json, "Print JSON"}},
+    .run = predict,
+});
+
+}  // namespace
+}  // namespace mpitap::cli

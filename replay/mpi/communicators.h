@@ -1,0 +1,38 @@
+// The recorded communicators, made again: the same members in the same order.
+#pragma once
+
+#include <mpi.h>
+
+#include <unordered_map>
+
+#include "replay/session.h"
+
+namespace mpitap::replay {
+
+class Communicators {
+ public:
+  struct Entry {
+    MPI_Comm handle;
+    ti::View view;
+  };
+
+  // Makes those that steps use and no step makes. `control` spans the world and carries no step's message.
+  Communicators(const Session& session, MPI_Comm control);
+
+  const Entry& operator[](ti::CommunicatorId id) const { return entries_.at(id); }
+  // Sets `request` if the constructor is still running.
+  void construct(const ti::Collective& step, MPI_Request* request);
+  void free(ti::CommunicatorId id);
+
+ private:
+  Entry& add(ti::CommunicatorId id);
+  void makeFromMembers(ti::CommunicatorId id);
+  MPI_Comm withMembers(const trace::Group& members) const;
+
+  const Session& session_;
+  MPI_Comm control_;
+  std::unordered_map<ti::CommunicatorId, Entry> entries_;  // MPI_Comm_idup writes a handle later
+  MPI_Comm unused_ = MPI_COMM_NULL;
+};
+
+}  // namespace mpitap::replay

@@ -1,0 +1,184 @@
+#include "replay/mpi/player.h"
+
+namespace mpitap::replay {
+namespace {
+
+constexpr std::size_t kIdleShapes = 4096;
+
+}  // namespace
+
+Player::Player(const Session& session, Buffers& buffers, MPI_Comm control)
+    : needs_(session.needs()), buffers_(buffers), communicators_(session, control) {}
+
+void Player::play(const ti::Messages& step) {
+  if (step.how == ti::Start::Persistent || step.how == ti::Start::AllPersistent) return startPersistent(step);
+  if (step.blocks() && step.ends.size() == 2 && !needs_.detaches(step.ends[0])) {
+    return exchange(step.ends[0], step.ends[1]);
+  }
+  for (const ti::Message& end : step.ends) {
+    if (needs_.detaches(end)) {
+      detach(end);
+    } else if (step.blocks()) {
+      block(end, step.how == ti::Start::Probed);
+    } else {
+      open_[end.operation] = {start(end, false)};
+    }
+  }
+}
+
+void Player::play(const ti::Completion& step) {
+  requests_.clear();
+  for (const ti::OperationId operation : step.operations) {
+    if (const auto found = open_.find(operation); found != open_.end())
+      requests_.push_back(found->second.request);
+  }
+  if (requests_.empty()) return;
+  complete(step.how);
+  if (step.how == ti::Await::Glance) {
+    open_[step.operations[0]].request = requests_[0];
+    return;
+  }
+  for (const ti::OperationId operation : step.operations) {
+    const auto node = open_.extract(operation);
+    if (node.empty() || !node.mapped().persistent || step.how == ti::Await::Free) continue;
+    idle_[*node.mapped().persistent].push_back(node.mapped().request);
+  }
+  if (idle_.size() > kIdleShapes) dropIdle();
+}
+
+void Player::play(const ti::Collective& step) {
+  Open open;
+  if (step.kind == ti::CollectiveKind::FreeCommunicator) {
+    dropIdle();  // they would keep it alive
+    return communicators_.free(step.communicator);
+  }
+  if (step.kind == ti::CollectiveKind::CreateCommunicator) {
+    communicators_.construct(step, &open.request);
+  } else {
+    Lists lists = playCollective(step, communicators_[step.communicator], buffers_, &open.request);
+    if (!step.blocking) open.lists = std::make_unique<Lists>(std::move(lists));
+  }
+  if (!step.blocking) open_[step.operation] = std::move(open);
+}
+
+void Player::finish() {
+  ti::Completion all{ti::Await::Waitall};
+  for (const auto& [operation, open] : open_) all.operations.push_back(operation);
+  play(all);
+  dropIdle();
+}
+
+// A ready send becomes a standard one: with other timing its receive may not be posted yet.
+void Player::block(const ti::Message& end, bool probed) {
+  const Amount amount(sizeOf(end));
+  MPI_Comm comm = communicators_[end.communicator].handle;
+  if (end.sending) {
+    const auto send = end.mode == ti::Mode::Synchronous ? MPI_Ssend : MPI_Send;
+    send(buffers_.send.data(), amount.count, amount.type, end.localPeer, end.tag, comm);
+    return;
+  }
+  if (probed) MPI_Probe(end.localPeer, end.tag, comm, MPI_STATUS_IGNORE);
+  MPI_Recv(buffers_.receive.data(), amount.count, amount.type, end.localPeer, end.tag, comm,
+           MPI_STATUS_IGNORE);
+}
+
+void Player::exchange(const ti::Message& send, const ti::Message& receive) {
+  const Amount out(send.bytes);
+  const Amount in(sizeOf(receive));
+  MPI_Sendrecv(buffers_.send.data(), out.count, out.type, send.localPeer, send.tag, buffers_.receive.data(),
+               in.count, in.type, receive.localPeer, receive.tag, communicators_[send.communicator].handle,
+               MPI_STATUS_IGNORE);
+}
+
+MPI_Request Player::start(const ti::Message& end, bool persistent) {
+  const Amount amount(sizeOf(end));
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto call = [&](auto function, std::vector<char>& buffer) {
+    function(buffer.data(), amount.count, amount.type, end.localPeer, end.tag,
+             communicators_[end.communicator].handle, &request);
+  };
+  if (!end.sending) {
+    call(persistent ? MPI_Recv_init : MPI_Irecv, buffers_.receive);
+  } else if (end.mode == ti::Mode::Synchronous) {
+    call(persistent ? MPI_Ssend_init : MPI_Issend, buffers_.send);
+  } else {
+    call(persistent ? MPI_Send_init : MPI_Isend, buffers_.send);
+  }
+  return request;
+}
+
+// The buffer never changes, so nothing needs to learn when the send is over.
+void Player::detach(const ti::Message& send) {
+  MPI_Request request = start(send, false);
+  MPI_Request_free(&request);
+}
+
+void Player::startPersistent(const ti::Messages& step) {
+  requests_.clear();
+  for (const ti::Message& end : step.ends) {
+    if (needs_.detaches(end)) {
+      startPrepared(step.how);  // those before it keep their place
+      detach(end);
+      continue;
+    }
+    const Shape shape(end.communicator, end.localPeer, end.tag, sizeOf(end), end.mode, end.sending);
+    std::vector<MPI_Request>& idle = idle_[shape];
+    if (idle.empty()) idle.push_back(start(end, true));
+    requests_.push_back(idle.back());
+    open_[end.operation] = {idle.back(), shape};
+    idle.pop_back();
+  }
+  startPrepared(step.how);
+}
+
+void Player::startPrepared(ti::Start how) {
+  if (requests_.empty()) return;
+  if (how == ti::Start::Persistent && requests_.size() == 1) {
+    MPI_Start(requests_.data());
+  } else {
+    MPI_Startall(static_cast<int>(requests_.size()), requests_.data());
+  }
+  requests_.clear();
+}
+
+// Each call is given the requests that it completed in the trace, and repeats until they all are.
+void Player::complete(ti::Await how) {
+  using ti::Await;
+  const int count = static_cast<int>(requests_.size());
+  MPI_Request* const all = requests_.data();
+  indices_.resize(count);
+  for (int left = count; left > 0;) {
+    int done = 1;
+    MPI_Request* const next = all + count - left;
+    switch (how) {
+      case Await::Wait: MPI_Wait(next, MPI_STATUS_IGNORE); break;
+      case Await::Waitall: MPI_Waitall(count, all, MPI_STATUSES_IGNORE); return;
+      case Await::Waitany: MPI_Waitany(1, next, indices_.data(), MPI_STATUS_IGNORE); break;
+      case Await::Waitsome: MPI_Waitsome(count, all, &done, indices_.data(), MPI_STATUSES_IGNORE); break;
+      case Await::Test: MPI_Test(next, &done, MPI_STATUS_IGNORE); break;
+      case Await::Testall:
+        MPI_Testall(count, all, &done, MPI_STATUSES_IGNORE);
+        done = done != 0 ? count : 0;
+        break;
+      case Await::Testany: MPI_Testany(1, next, indices_.data(), &done, MPI_STATUS_IGNORE); break;
+      case Await::Testsome: MPI_Testsome(count, all, &done, indices_.data(), MPI_STATUSES_IGNORE); break;
+      case Await::Glance: MPI_Test(next, &done, MPI_STATUS_IGNORE); return;
+      case Await::Free: MPI_Request_free(next); break;
+    }
+    left -= done == MPI_UNDEFINED ? left : done;
+  }
+}
+
+void Player::dropIdle() {
+  for (auto& [shape, requests] : idle_) {
+    for (MPI_Request& request : requests) MPI_Request_free(&request);
+  }
+  idle_.clear();
+}
+
+std::uint64_t Player::sizeOf(const ti::Message& end) const {
+  if (end.sending) return end.bytes;
+  return needs_.roomyReceives ? needs_.largestMessage : std::min(end.bytes, needs_.largestMessage);
+}
+
+}  // namespace mpitap::replay
