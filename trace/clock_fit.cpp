@@ -24,6 +24,9 @@ double bisect(double no, double yes, const auto& holds) {
   return yes;
 }
 
+// The drift of a clock that has bounds on one side only.
+enum class OneSided : bool { HasNone, FollowsEdge };
+
 // The room for one clock's correction, as a function of its own time: above some points and below others.
 class Corridor {
  public:
@@ -33,8 +36,13 @@ class Corridor {
   };
   std::vector<Point> floor, ceiling;
 
-  ClockCorrection line() const {
-    const double drift = floor.empty() || ceiling.empty() ? 0 : chooseDrift();
+  ClockCorrection line(OneSided oneSided) const {
+    double drift = 0;
+    if (!floor.empty() && !ceiling.empty()) {
+      drift = chooseDrift();
+    } else if (oneSided == OneSided::FollowsEdge && floor.size() + ceiling.size() > 1) {
+      drift = slopeOfEdge();
+    }
     const double low = floor.empty() ? -kInfinity : offsetThrough(highestFloor(drift), drift);
     const double high = ceiling.empty() ? kInfinity : offsetThrough(lowestCeiling(drift), drift);
     const double margin = std::min((high - low) / 2, kWidestMargin);
@@ -56,6 +64,15 @@ class Corridor {
     return offsetThrough(lowestCeiling(drift), drift) - offsetThrough(highestFloor(drift), drift);
   }
 
+  // That of the fastest messages, which is the drift if they take equally long throughout.
+  double slopeOfEdge() const {
+    const auto [first, last] = std::ranges::minmax(floor.empty() ? ceiling : floor, {}, &Point::time);
+    const double middle = (first.time + last.time) / 2;
+    return bisect(-kMostDrift, kMostDrift, [&](double drift) {
+      return floor.empty() ? lowestCeiling(drift).time >= middle : highestFloor(drift).time <= middle;
+    });
+  }
+
   // The slope with most room, if a real clock could have it. A few slow messages can favour any slope, so
   // beyond that it takes no more than it needs.
   double chooseDrift() const {
@@ -73,7 +90,7 @@ class Corridor {
 class Solver {
  public:
   Solver(std::size_t clocks, const std::vector<Link>& links)
-      : links_(links), linksOf_(clocks), corrections_(clocks), placed_(clocks) {
+      : links_(links), linksOf_(clocks), corrections_(clocks) {
     for (const Link& link : links) {
       linksOf_[link.from].push_back(&link);
       linksOf_[link.to].push_back(&link);
@@ -82,17 +99,12 @@ class Solver {
   }
 
   std::vector<ClockCorrection> solve() && {
-    placeAll();
-    // A clock placed early knew nothing of later ones. So each is fitted again, with the others held.
-    const std::size_t sweeps = std::clamp<std::size_t>(kWorkLimit / 64 / (bounds_ + 1), 2, 1024);
-    auto best = std::pair(leastSlack(), corrections_);
-    for (std::size_t sweep = 1; sweep <= sweeps && best.first < 0; ++sweep) {
-      if (!std::has_single_bit(sweep) || !shiftOffsets()) {
-        for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock);
-      }
-      if (const double slack = leastSlack(); slack > best.first) best = {slack, corrections_};
+    for (const OneSided guess : {OneSided::HasNone, OneSided::FollowsEdge}) {
+      if (best_.slack >= 0) break;
+      placeAll(guess);
+      refine();
     }
-    corrections_ = std::move(best.second);
+    corrections_ = std::move(best_.corrections);
     measureUncertainty();
     return std::move(corrections_);
   }
@@ -113,8 +125,19 @@ class Solver {
     return slack;
   }
 
+  // A clock placed early knew nothing of later ones. So each is fitted again, with the others held.
+  void refine() {
+    const std::size_t sweeps = std::clamp<std::size_t>(kWorkLimit / 64 / (bounds_ + 1), 2, 64);
+    for (std::size_t sweep = 0;; ++sweep) {
+      if (const double slack = leastSlack(); slack > best_.slack) best_ = {slack, corrections_};
+      if (best_.slack >= 0 || sweep == sweeps) return;
+      if (std::has_single_bit(sweep + 1) && shiftOffsets()) continue;
+      for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock, OneSided::HasNone);
+    }
+  }
+
   // Against the clocks that are placed.
-  void fit(std::uint32_t clock) {
+  void fit(std::uint32_t clock, OneSided oneSided) {
     Corridor corridor;
     for (const Link* const link : linksOf_[clock]) {
       const bool inward = link->to == clock;
@@ -125,19 +148,20 @@ class Solver {
         (inward ? corridor.floor : corridor.ceiling).push_back({own, other - own});
       }
     }
-    corrections_[clock] = corridor.line();
+    corrections_[clock] = corridor.line(oneSided);
     placed_[clock] = true;
   }
 
   // Those with bounds on both sides go first, as only they show their drift.
-  void placeAll() {
+  void placeAll(OneSided oneSided) {
+    placed_.assign(corrections_.size(), false);
     std::vector<unsigned> sides(corrections_.size());  // bit 0: a floor, bit 1: a ceiling
     std::set<std::pair<int, std::uint32_t>> waiting;
     const auto entryOf = [&](std::uint32_t clock) { return std::pair(-std::popcount(sides[clock]), clock); };
     for (std::uint32_t clock = 0; clock < sides.size(); ++clock) waiting.insert(entryOf(clock));
     while (!waiting.empty()) {
       const std::uint32_t clock = waiting.extract(waiting.begin()).value().second;
-      fit(clock);
+      fit(clock, oneSided);
       for (const Link* const link : linksOf_[clock]) {
         const std::uint32_t other = link->from == clock ? link->to : link->from;
         if (waiting.erase(entryOf(other)) == 0) continue;
@@ -202,6 +226,10 @@ class Solver {
   std::vector<ClockCorrection> corrections_;
   std::vector<bool> placed_;
   std::size_t bounds_ = 0;
+  struct {
+    double slack = -kInfinity;
+    std::vector<ClockCorrection> corrections;
+  } best_;
 };
 
 }  // namespace

@@ -10,7 +10,10 @@ namespace {
 // How long after a receive its send may still turn up. The cores of one host agree closely.
 Time patienceOf(const Job& job) {
   constexpr Time kOnOneClock = 20'000;
-  return job.clocks().size() == 1 ? kOnOneClock : kLatestTime;
+  constexpr Time kOnAlignedClocks = 1'000'000'000;
+  if (job.clocks().size() == 1) return kOnOneClock;
+  const bool aligned = job.clocks().front().uncertainty >= 0;
+  return aligned ? kOnAlignedClocks : kLatestTime;
 }
 
 Problem describe(Loss loss, std::uint64_t count) {
@@ -181,6 +184,12 @@ Remainder JobEvents::remainder() const {
     all.problems.push_back({"the two ends of " + counted(matcher_.resized(), "message") +
                                 " differ in size: a receive was too short, or threads raced on one channel",
                             false});
+  }
+  if (matcher_.doubtful() != 0) {
+    all.problems.push_back(
+        {counted(matcher_.doubtful(), "message") +
+             " may be matched wrongly: nothing tells what an earlier receive with a wildcard took",
+         false});
   }
   if (early_ != 0) {
     all.problems.push_back(

@@ -141,12 +141,18 @@ void Matcher::post(Rank rank, Time time, Post& post) {
     if (post.freed) onLoss_(rank, post.operation, Loss::Freed);
     if (post.anySource || post.anyTag) {
       if (!post.freed) onLoss_(rank, post.operation, Loss::Uncompleted);
+      if (ranks_[rank].unplaced.size() < kMostUnplaced)
+        ranks_[rank].unplaced.push_back(keyOf(rank, post, false));
       return;
     }
     offer(keyOf(rank, post, false), false, end);
     post.id = end.id;
     return;
   }
+  doubtful_ += std::ranges::any_of(ranks_[rank].unplaced, [&](const Key& earlier) {
+    return earlier.communicator == post.communicator && (earlier.from == kAny || earlier.from == post.peer) &&
+           (earlier.tag == kAny || earlier.tag == post.tag);
+  });
   Receipt& receipt = ranks_[rank].receipts.add(post.operation) = {kNoMessage, time, 0, true};
   offer(keyOf(rank, post, false), false, end);
   post.id = receipt.id = end.id;

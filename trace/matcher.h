@@ -59,8 +59,12 @@ class Matcher {
   std::uint64_t messages() const { return messages_; }
   // Those whose ends disagree on the size.
   std::uint64_t resized() const { return resized_; }
+  // Receives whose message an earlier one may have taken, which has a wildcard and never showed what it got.
+  std::uint64_t doubtful() const { return doubtful_; }
 
  private:
+  static constexpr std::size_t kMostUnplaced = 64;
+
   enum class Kind : std::uint8_t { Recorded, Unrecorded, Freed, Uncompleted };
   struct End {
     OperationId operation;
@@ -88,6 +92,7 @@ class Matcher {
   };
   struct RankState {
     OperationTable<Receipt> receipts;
+    std::vector<Key> unplaced;  // see doubtful()
     bool paused = false;
     bool blind = false;
     bool ended = false;
@@ -112,6 +117,7 @@ class Matcher {
   MessageId lastId_ = kNoMessage;
   std::uint64_t messages_ = 0;
   std::uint64_t resized_ = 0;
+  std::uint64_t doubtful_ = 0;
 };
 
 }  // namespace mpitap::trace

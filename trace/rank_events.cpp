@@ -17,7 +17,7 @@ std::size_t windowSize(Rank ranks) {
 
 }  // namespace
 
-RankEvents::RankEvents(const Job& job, Rank rank, const StreamOptions& options)
+RankEvents::RankEvents(const Job& job, Rank rank, const StreamOptions& options, Gaps gaps)
     : slots_(windowSize(job.ranks())),
       mask_(slots_.size() - 1),
       job_(job),
@@ -25,6 +25,7 @@ RankEvents::RankEvents(const Job& job, Rank rank, const StreamOptions& options)
       rank_(rank),
       clock_(job.sources().clocks[source_.clock].map),
       lookahead_(options.lookahead == Lookahead::On),
+      recounts_(gaps == Gaps::Recount),
       cursor_(source_),
       scout_(slots_.size()),
       ordinals_(source_.objects.size()),
@@ -77,7 +78,9 @@ Remainder RankEvents::remainder() const {
   tell(freedReceives_ != 0,
        "the program freed " + counted(freedReceives_, "active receive") + ", so nothing tells what arrived",
        false);
-  tell(freedWildcard_, "after a freed receive with a wildcard, later messages may be matched wrongly", false);
+  tell(gaps_ != 0 && !blind_, "messages after the damage are matched by counting back from the job's end",
+       false);
+  tell(blind_, "messages and collectives after the damage cannot be matched", true);
   return remainder;
 }
 

@@ -30,10 +30,13 @@ struct Slot {
   bool settled;  // no later record will change it
 };
 
+// Whether to fill a gap with Skipped operations, where recount() can.
+enum class Gaps : bool { Leave, Recount };
+
 class RankEvents {
  public:
   // The rank has a journal.
-  RankEvents(const Job& job, Rank rank, const StreamOptions& options);
+  RankEvents(const Job& job, Rank rank, const StreamOptions& options, Gaps gaps = Gaps::Recount);
 
   // Null at the end. Valid until the next call.
   [[gnu::always_inline]] Slot* next() {
@@ -48,7 +51,7 @@ class RankEvents {
   Remainder remainder() const;
 
   // For the cursor.
-  bool wantsMore() const { return tail_ - head_ <= mask_; }
+  bool wantsMore() const { return tail_ < limit_; }
   template <class Record>
   [[gnu::always_inline]] void operator()(const ThreadCursor& cursor, const Record& record) {
     take(cursor, threads_[cursor.index()], record);
@@ -135,6 +138,7 @@ class RankEvents {
   std::uint64_t mask_;
   std::uint64_t head_ = 0;
   std::uint64_t tail_ = 0;
+  std::uint64_t limit_ = 0;  // for the tail, while decoding
 
   const Job& job_;
   const RankSource& source_;
@@ -142,6 +146,8 @@ class RankEvents {
   TickMap clock_;
   Time now_ = 0;
   bool lookahead_;
+  bool recounts_;
+  std::span<const journal::Skipped> recounted_;  // still to be emitted
   std::span<const Survey::Range> leaveOut_;
   RankCursor cursor_;
   Scout scout_;
@@ -158,7 +164,7 @@ class RankEvents {
   bool endLost_ = false;
   std::uint64_t undefined_ = 0;  // records that make no sense with the definitions
   std::uint64_t freedReceives_ = 0;
-  bool freedWildcard_ = false;
+  bool blind_ = false;  // after a gap that could not be counted
 };
 
 }  // namespace mpitap::trace

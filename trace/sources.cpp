@@ -20,6 +20,11 @@ journal::Ticks lastTicksOf(const journal::ThreadSnapshot& thread) {
 
 }  // namespace
 
+const Recount& Job::Sources::recountOf(const Job& job) const {
+  std::call_once(recounted_, [&] { recount_ = recount(job); });
+  return recount_;
+}
+
 Time Job::Sources::end() const {
   std::call_once(endFound_, [this] {
     for (const Clock& clock : clocks) lastTicks_.push_back(clock.anchors.first.ticks);

@@ -13,6 +13,7 @@
 #include "journal/block_reader.h"
 #include "trace/clock.h"
 #include "trace/job.h"
+#include "trace/recount.h"
 
 namespace mpitap::trace {
 
@@ -51,8 +52,12 @@ struct Job::Sources {
 
   // The time of the last event. Only a trace with unfinished calls needs it.
   Time end() const;
+  // Only a damaged trace needs it.
+  const Recount& recountOf(const Job& job) const;
 
  private:
+  mutable std::once_flag recounted_;
+  mutable Recount recount_;
   mutable std::once_flag endFound_;
   mutable std::vector<journal::Ticks> lastTicks_;  // by clock
 };

@@ -189,6 +189,12 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Gap& g
     endLost_ = true;
   } else {
     ++gaps_;
+    if (recounts_ && job_.sources().recountOf(job_).rank == rank_) {
+      recounted_ = job_.sources().recountOf(job_).lost;
+      limit_ = 0;  // decode() takes over
+      return;
+    }
+    blind_ = true;
     // No other rank has these ordinals, so no collective is matched wrongly.
     std::ranges::fill(ordinals_, (static_cast<std::uint64_t>(rank_) + 1) << 43 | tail_);
   }
@@ -262,7 +268,6 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Counte
   if (open->kind == OperationKind::Receive && outcome != Outcome::Cancelled) [[unlikely]] {
     outcome = Outcome::Freed;
     ++freedReceives_;
-    freedWildcard_ |= open->envelope.peer == kAny || open->envelope.tag == kAny;
   }
   if (open->shown) {
     advance(cursor);
@@ -455,12 +460,16 @@ bool RankEvents::closeOne() {
 }
 
 void RankEvents::decode() {
-  if (!journalEnded_) {
-    if (cursor_.run(*this)) return;
-    journalEnded_ = true;
-    emit<Switch>(threads_.front(), Role::Ended);
-  }
-  while (wantsMore() && closeOne()) {
+  for (limit_ = head_ + slots_.size(); wantsMore(); limit_ = head_ + slots_.size()) {
+    if (!recounted_.empty()) {
+      (*this)(cursor_.threads().front(), recounted_.front());
+      recounted_ = recounted_.subspan(1);
+    } else if (journalEnded_) {
+      if (!closeOne()) return;
+    } else if (!cursor_.run(*this)) {
+      journalEnded_ = true;
+      emit<Switch>(threads_.front(), Role::Ended);
+    }
   }
 }
 
