@@ -1,0 +1,11 @@
+# run.sh builds it with libFuzzer. Other builds only know how to compile it, for the linter.
+option(MPITAP_FUZZ "Link the fuzz target (needs Clang)" OFF)
+if(MPITAP_FUZZ)
+  add_executable(fuzz_journal fuzz_journal.cpp)
+  set_target_properties(fuzz_journal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_options(fuzz_journal PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_journal OBJECT EXCLUDE_FROM_ALL fuzz_journal.cpp)
+endif()
+target_include_directories(fuzz_journal PRIVATE ../unit)
+target_link_libraries(fuzz_journal PRIVATE mpitap_trace mpitap_bench)

@@ -1,0 +1,146 @@
+// Makes a small job's journals from the input, with true checksums so that the bytes get past them, and
+// reads it in every way. The input is a series of pieces: a byte that says what the piece is and whose,
+// a byte of length, and that many bytes.
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <string_view>
+
+#include "bench/journal_builder.h"
+#include "stream_promises.h"
+
+namespace mpitap::journal {
+namespace {
+
+constexpr int kRanks = 3;
+
+enum class Piece : std::uint8_t {
+  Block,
+  BlockAfterGap,
+  SecondThread,
+  OpenBlock,
+  Totals,
+  Definition,
+  Loose,
+  Setting
+};
+
+template <class Value>
+std::string bytesOf(const Value& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+class FuzzedRank {
+ public:
+  void add(Piece piece, const std::string& bytes) {
+    switch (piece) {
+      case Piece::BlockAfterGap: ++threads_[0].sequence; [[fallthrough]];
+      case Piece::Block: threads_[0].events += block(0, BlockKind::Events, bytes, true); break;
+      case Piece::SecondThread: threads_[1].events += block(1, BlockKind::Events, bytes, true); break;
+      case Piece::OpenBlock: tail_ += block(0, BlockKind::Events, bytes, bytes.size() % 2 == 0); break;
+      case Piece::Totals: threads_[0].events += block(0, BlockKind::Totals, bytes, true); break;
+      case Piece::Definition: definitions_ += frame(bytes); break;
+      case Piece::Loose:
+        (setting(0) ? definitions_ : (setting(1) ? tail_ : threads_[0].events)) += bytes;
+        break;
+      case Piece::Setting: settings_ = bytes.size(); break;
+    }
+  }
+
+  void write(const std::string& folder, int rank) {
+    if (setting(2)) return;
+    const std::string usual = usualDefinitions(rank);
+    const std::string end = tail_.empty() ? encodeFrame(Progress{Stage::Finalized}) : "";
+    std::ofstream(definitionsPath(folder, rank))
+        << bytesOf(FileHeader{}) << (setting(3) ? definitions_ + usual : usual + definitions_) << end;
+    for (auto& [index, thread] : threads_) {
+      const bool closed = index != 0 || (tail_.empty() && !setting(4));
+      std::ofstream(eventsPath(folder, rank, index))
+          << thread.events << (closed ? block(index, BlockKind::End, "", true) : "");
+    }
+    if (tail_.empty()) return;
+    std::ofstream(tailPath(folder, rank, 0)) << bytesOf(TailHeader{kTailMagic, 0, setting(4), 0}) << tail_;
+    std::filesystem::resize_file(tailPath(folder, rank, 0), kTotalsOffset);
+  }
+
+ private:
+  struct ThreadFiles {
+    std::string events;
+    std::uint64_t sequence = 0;
+  };
+
+  bool setting(int bit) const { return (settings_ >> bit & 1) != 0; }
+
+  static std::string frame(const std::string& payload) {
+    const auto checksum = static_cast<std::uint32_t>(hashBytes(std::as_bytes(std::span{payload})));
+    return bytesOf(FrameHeader{kFrameMagic, static_cast<std::uint32_t>(payload.size()), checksum}) + payload;
+  }
+
+  std::string block(std::uint32_t thread, BlockKind kind, const std::string& records, bool sealed) {
+    const std::uint64_t sequence = threads_[thread].sequence++;
+    const BlockHeader header{0,
+                             kBlockMagic,
+                             sequence,
+                             sequence * 1000,
+                             firstOperationOf(thread) + sequence * 256,
+                             static_cast<std::uint32_t>(records.size()),
+                             setting(5),
+                             kind,
+                             0};
+    std::string bytes = bytesOf(header) + records;
+    bytes.resize(paddedBlockSize(records.size()));
+    if (sealed)
+      bytes.replace(0, sizeof header.checksum,
+                    bytesOf(blockChecksum(*reinterpret_cast<BlockHeader*>(bytes.data()))));
+    return bytes;
+  }
+
+  // Object 0 is the world, so that a record which names no communicator is already valid.
+  std::string usualDefinitions(int rank) const {
+    const std::string host = setting(6) ? std::to_string(rank) : "host";
+    std::string bytes;
+    for (const Definition& definition : std::initializer_list<Definition>{
+             Process{rank, kRanks, 1, "key", host}, Anchor{0, 0, 0}, Anchor{1000, 3000, 3000},
+             Counters{{"counter"}}, Site{0, "MPI_Send"}, Site{1, "MPI_Recv"}, Group{1, {{0, kRanks, 1}}},
+             Group{2, {{rank, 1, 0}}}, Group{3, {{kForeign, 2, 0}}}, Communicator{0, kWorldIdentity, 0, 1, 0},
+             Communicator{1, 2U + rank, 0, 2, 3}, Topology{0, {0, kNobody}, {1}}, Window{2, 7, 0},
+             File{3, 8, 0, "file"}, Phase{1, "phase"}})
+      bytes += encodeFrame(definition);
+    return bytes;
+  }
+
+  std::map<std::uint32_t, ThreadFiles> threads_{{0, {}}};
+  std::string definitions_;
+  std::string tail_;
+  std::size_t settings_ = 0;
+};
+
+void writeJournals(std::string_view input, const std::string& folder) {
+  std::array<FuzzedRank, kRanks> ranks;
+  while (input.size() >= 2) {
+    const auto head = static_cast<std::uint8_t>(input[0]);
+    const std::string_view bytes = input.substr(2, static_cast<std::uint8_t>(input[1]));
+    ranks[head / 8 % kRanks].add(static_cast<Piece>(head % 8), std::string(bytes));
+    input.remove_prefix(2 + bytes.size());
+  }
+  for (int rank = 0; rank < kRanks; ++rank) ranks[rank].write(folder, rank);
+}
+
+}  // namespace
+}  // namespace mpitap::journal
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace mpitap;
+  const bench::JobBuilder scratch(journal::kRanks);
+  journal::writeJournals({data, size}, journal::journalFolder(scratch.folder()));
+  try {
+    // Without symbols, as the input would name the files to open.
+    const trace::Job job(scratch.folder(), {.symbols = false});
+    if (job.ranks() <= 64) trace::checkPromises(job);
+  } catch (const trace::Unreadable&) {
+    return 0;  // a fair answer
+  }
+  return 0;
+}

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Fuzzes the journal's readers and the streams under AddressSanitizer and UndefinedBehaviorSanitizer.
+# usage: tests/fuzz/run.sh [SECONDS]      needs the packages clang and libclang-rt-dev
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+sanitizers=address,undefined,float-cast-overflow,fuzzer-no-link
+cmake -S . -B build/fuzz -DMPITAP_BUILD_TESTS=ON -DMPITAP_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
+  -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
+  "-DCMAKE_CXX_FLAGS=-O1 -g1 -fsanitize=$sanitizers -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" >/dev/null
+cmake --build build/fuzz --target fuzz_journal
+mkdir -p build/fuzz/corpus
+# Older sanitizers cannot cope with the address randomisation of newer kernels.
+TMPDIR=/dev/shm setarch --addr-no-randomize build/fuzz/tests/fuzz/fuzz_journal build/fuzz/corpus \
+  -max_total_time="${1:-600}" -max_len=2048 -timeout=20 -artifact_prefix=build/fuzz/

@@ -1,0 +1,156 @@
+// Checks what trace/events.h and trace/stream.h promise of any trace, however damaged.
+#pragma once
+
+#include <map>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "trace/stream.h"
+#include "trace/survey.h"
+
+namespace mpitap::trace {
+
+// Throws std::logic_error.
+class Promises {
+ public:
+  Promises(const Job& job, bool matched) : job_(job), matched_(matched) {}
+
+  template <class Stream>
+  void check(Stream&& stream) && {
+    while ((event_ = stream.next()) != nullptr) {
+      keep(event_->time >= now_, "time never goes back");
+      now_ = event_->time;
+      keep(job_.locations.at(event_->location).rank == event_->rank, "a location is its rank's");
+      keep(
+          event_->counters.empty() || event_->counters.size() == job_.processes[event_->rank].counters.size(),
+          "counters are all there, or none");
+      const bool anywhere = std::holds_alternative<Enter>(event_->what) ||
+                            std::holds_alternative<PhaseMark>(event_->what) ||
+                            std::holds_alternative<Switch>(event_->what);
+      keep(anywhere || !calls_[event_->location].empty(), "operations lie in calls");
+      std::visit([this](const auto& what) { this->see(what); }, event_->what);
+    }
+    for (const auto& [location, calls] : calls_) keep(calls.empty(), "every call ends");
+    for (const auto& [location, phases] : phases_) keep(phases.empty(), "every phase ends");
+    keep(arriving_.empty(), "a receive that is to arrive does");
+    for (const Total& total : stream.remainder().totals)
+      keep(total.site < job_.sites.size(), "a total's site exists");
+  }
+
+ private:
+  static void keep(bool kept, const char* promise) {
+    if (!kept) throw std::logic_error(std::string("broken promise: ") + promise);
+  }
+  void keepPeer(CommunicatorId id, Rank peer, std::int32_t local) const {
+    const Communicator& communicator = job_.communicators.at(id);
+    const auto holds = [&](std::uint32_t group) {
+      return static_cast<std::size_t>(local) < job_.groups.at(group).size() &&
+             job_.groups[group][local] == peer;
+    };
+    keep(holds(communicator.group) || (communicator.otherGroup && holds(*communicator.otherGroup)),
+         "a peer is a member");
+  }
+  void begin(OperationId id) { keep(begun_.emplace(event_->rank, id).second, "an operation begins once"); }
+  void end(OperationId id) {
+    keep(begun_.contains({event_->rank, id}) && ended_.emplace(event_->rank, id).second,
+         "what ends has begun");
+  }
+
+  void see(const Enter& enter) {
+    auto& calls = calls_[event_->location];
+    keep(job_.sites.at(enter.site).function < job_.functions.size() && enter.depth == calls.size(),
+         "calls nest");
+    calls.emplace_back(enter.site, now_);
+  }
+  void see(const Leave& leave) {
+    auto& calls = calls_[event_->location];
+    keep(calls.back() == std::pair(leave.site, leave.entered) && leave.loopEnd >= now_,
+         "a Leave fits its Enter");
+    calls.pop_back();
+  }
+  void see(const Send& send) {
+    begin(send.operation);
+    keepPeer(send.communicator, send.peer, send.localPeer);
+    keep(send.id == kNoMessage || sent_.emplace(send.id, std::pair(event_->rank, send.peer)).second,
+         "ids are unique");
+  }
+  void see(const Post& post) {
+    begin(post.operation);
+    if (post.peer != kAny) keepPeer(post.communicator, post.peer, post.localPeer);
+    if (post.arrives) arriving_[{event_->rank, post.operation}] = post;
+  }
+  void see(const Received& received) {
+    end(received.operation);
+    const auto post = arriving_.extract({event_->rank, received.operation});
+    keep(post && post.mapped().peer == received.peer && post.mapped().tag == received.tag &&
+             post.mapped().bytes == received.bytes && received.posted <= now_,
+         "a Post foretells its Received");
+    if (!matched_ || received.id == kNoMessage) return;
+    const auto send = sent_.find(received.id);
+    keep(post.mapped().id == received.id && send != sent_.end() &&
+             send->second == std::pair(received.peer, event_->rank),
+         "a Send comes before its Received");
+  }
+  void see(const Finished& finished) {
+    end(finished.operation);
+    keep(finished.outcome != Outcome::Failed, "nothing ends as Failed");
+  }
+  void see(const Awaited& awaited) {
+    keep(begun_.contains({event_->rank, awaited.operation}), "what is awaited has begun");
+  }
+  void see(const Probe& probe) {
+    keep(probe.communicator < job_.communicators.size() && probe.peer < job_.ranks(),
+         "a probe's peer exists");
+  }
+  void see(const Collective& collective) {
+    begin(collective.operation);
+    keep(collective.communicator < job_.communicators.size(), "a collective's communicator exists");
+    if (collective.localRoot >= 0) keepPeer(collective.communicator, collective.root, collective.localRoot);
+  }
+  void see(const Created& created) {
+    const std::array sizes{job_.communicators.size(), job_.windows.size(), job_.files.size()};
+    keep(created.id < sizes.at(static_cast<std::size_t>(created.kind)), "what is created exists");
+  }
+  void see(const Transfer& transfer) {
+    begin(transfer.operation);
+    keepPeer(job_.windows.at(transfer.window).communicator, transfer.target, transfer.localTarget);
+  }
+  void see(const WindowSync& sync) {
+    keep(sync.window < job_.windows.size() && sync.group < job_.groups.size(), "a window exists");
+  }
+  void see(const FileAccess& access) {
+    begin(access.operation);
+    keep(access.file < job_.files.size(), "a file exists");
+  }
+  void see(const PhaseMark& mark) {
+    auto& phases = phases_[event_->location];
+    keep(mark.phase < job_.phases.size() && (mark.begins || (!phases.empty() && phases.back() == mark.phase)),
+         "phases nest");
+    mark.begins ? phases.push_back(mark.phase) : phases.pop_back();
+  }
+  void see(const Shares&) {}
+  void see(const Switch&) {}
+
+  using Operation = std::pair<Rank, OperationId>;
+
+  const Job& job_;
+  bool matched_;
+  const Event* event_ = nullptr;
+  Time now_ = 0;
+  std::map<LocationId, std::vector<std::pair<SiteId, Time>>> calls_;
+  std::map<LocationId, std::vector<std::uint32_t>> phases_;
+  std::set<Operation> begun_, ended_;
+  std::map<Operation, Post> arriving_;
+  std::map<MessageId, std::pair<Rank, Rank>> sent_;
+};
+
+inline void checkPromises(const Job& job) {
+  for (Rank rank = 0; rank < job.ranks(); ++rank) Promises(job, false).check(RankStream(job, rank));
+  Promises(job, true).check(JobStream(job));
+  const Survey unmatched = survey(job, Strictness::Unmatched);
+  Promises(job, true).check(JobStream(job, {.leaveOut = &unmatched}));
+}
+
+}  // namespace mpitap::trace
