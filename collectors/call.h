@@ -40,6 +40,12 @@ class Call {
 
   // Makes what has been written survive the process. It comes before MPI is called.
   void publish() { writer().publish(); }
+  // If the binding goes on to call the same function in C, that is this call and no other.
+  void enteredByFortranName(FunctionId function) {
+    recorder_->expectFromBinding(function);
+    quick_ = false;
+    publish();
+  }
   void fruitless() { fruitless_ = true; }
   bool isRecording() { return quick_ || recorder_->isRecording(); }
 

@@ -107,6 +107,8 @@ Recorder* Recorder::enterCarefully(FunctionId function, const void* caller, Call
   if (origin == Origin::Mpi || (origin == Origin::Callback && !nested)) return nullptr;
   Recorder* const self = currentOrNew();
   if (self == nullptr) return nullptr;
+  if (nested && origin == Origin::Binding && self->frames_[self->depth_ - 1].expected == function)
+    return nullptr;
   if (self->depth_ == kMaxDepth) {
     housekeeping([] { process().lose("calls nested more than 8 callbacks deep are not recorded"); });
     return nullptr;
@@ -234,6 +236,7 @@ void Recorder::leaveCarefully(bool fruitless) {
     writer_.leave(now);
   }
   writer_.publish();
+  frame.expected.reset();
   --depth_;
 }
 

@@ -80,6 +80,7 @@ class alignas(64) Recorder {
 
   // Takes in what has changed in the process since this thread last looked.
   void catchUp();
+  void expectFromBinding(FunctionId function) { frames_[depth_ - 1].expected = function; }
   void markPhase(std::uint32_t phase);
   void resumeFromPause();
 
@@ -124,6 +125,7 @@ class alignas(64) Recorder {
     SiteId site = 0;
     std::uint64_t key = 0;
     bool mayFold = false;
+    std::optional<FunctionId> expected;
     CounterValues counters{};
     std::vector<std::byte> scratch;
   };

@@ -18,10 +18,11 @@ struct Pending {
     Nothing,  // MPI_PROC_NULL, or nothing to follow
     Skipped,  // begun in a call that was only counted; `id` is its ticket in the PauseLedger, or 0
     SkippedReceive,
-    Other,  // a send, collective or one-sided transfer
+    SendReceive,  // two operations; `id` is their ticket with the wrappers
+    Other,        // a send, collective or one-sided transfer
     Receive,
     WildReceive,
-    SendReceive,  // a receive, and the send with the id before it
+
     FileAccess,
   };
 

@@ -1,1 +1,1 @@
-mpitap_layer()
+mpitap_layer(USES mpitap_journal)

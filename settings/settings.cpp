@@ -5,12 +5,13 @@
 #include <charconv>
 #include <cmath>
 
+#include "journal/format.h"
 #include "settings/text.h"
 
 namespace mpitap::settings {
 namespace {
 
-constexpr std::size_t kMaxCounters = 16;
+using journal::kMaxCounters;
 
 std::string setFormats(Settings& settings, std::string_view value) {
   const std::vector<std::string> known{"otf2", "paje", "ti", "dot", "perfetto"};

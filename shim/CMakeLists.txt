@@ -2,12 +2,9 @@
 set(private_runtime -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
                     LINKER:-z,nodelete LINKER:-z,now LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-set(lines "")
-set(id 0)
-foreach(function IN LISTS MPITAP_FUNCTIONS)
-  string(APPEND lines "MPITAP_EXPORT(\"${function}\", ${id})\n")
-  math(EXPR id "${id} + 1")
-endforeach()
+list(LENGTH MPITAP_FUNCTIONS count)
+list(TRANSFORM MPITAP_FUNCTIONS REPLACE ".+" "MPITAP_EXPORT(\"\\0\")\n" OUTPUT_VARIABLE lines)
+list(JOIN lines "" lines)
 file(CONFIGURE OUTPUT exported_functions.inc CONTENT "${lines}")
 
 # The preloaded library. It links no MPI.
@@ -15,14 +12,14 @@ add_library(mpitap_shim SHARED entry.cpp loader.cpp)
 set_target_properties(mpitap_shim PROPERTIES OUTPUT_NAME mpitap)
 mpitap_expose_folder(mpitap_shim PRIVATE)
 target_include_directories(mpitap_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(mpitap_shim PRIVATE MPITAP_FUNCTION_COUNT=${id})
+target_compile_definitions(mpitap_shim PRIVATE MPITAP_FUNCTION_COUNT=${count})
 target_link_libraries(mpitap_shim PRIVATE mpitap_collectors)
 target_link_options(mpitap_shim PRIVATE ${private_runtime} -static-libgcc)
 
 # A back end uses the MPI that is already loaded. With --as-needed, one of the MPICH family names no library
 # at all, and so serves the whole family.
 foreach(name IN LISTS MPITAP_BACK_ENDS)
-  add_library(mpitap_back_end_${name} MODULE back_end.cpp lifecycle.cpp spawn.cpp finish_child.cpp)
+  add_library(mpitap_back_end_${name} MODULE back_end.cpp lifecycle.cpp spawn.cpp fortran.cpp finish_child.cpp)
   set_target_properties(mpitap_back_end_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME backend LIBRARY_OUTPUT_DIRECTORY ${MPITAP_${name}_DIR})
   mpitap_expose_folder(mpitap_back_end_${name} PRIVATE)

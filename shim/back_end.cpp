@@ -133,7 +133,7 @@ std::string& libraryPath() {
 // NOLINTBEGIN(*-identifier-naming)
 
 extern "C" [[gnu::visibility("default")]] const BackEnd* mpitap_open_back_end(const Host* host) {
-  static constexpr BackEnd kBackEnd{route, markPhase, atExit};
+  static constexpr BackEnd kBackEnd{route, wrapFortran, markPhase, atExit};
   if (!fits(*host)) return nullptr;
   collectors::housekeeping([&] {
     libraryPath() = host->libraryPath;

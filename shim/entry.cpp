@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "shim/fortran_entries.h"
 #include "shim/loader.h"
 
 #ifndef __x86_64__
@@ -11,13 +12,16 @@
 
 namespace mpitap::shim {
 
-// Two for each function: its MPI_ name's, then its PMPI_ name's.
-[[gnu::used]] std::array<std::atomic<void*>, std::size_t{2} * MPITAP_FUNCTION_COUNT> slots asm("mpitapSlots");
+// Two for each function: its MPI_ name's, then its PMPI_ name's. The Fortran entries' follow.
+constexpr std::size_t kFunctionSlots = std::size_t{2} * MPITAP_FUNCTION_COUNT;
+[[gnu::used]] std::array<std::atomic<void*>, kFunctionSlots + kFortranEntries.size()> slots asm(
+    "mpitapSlots");
 
 [[gnu::used]] void* fillSlot(std::size_t slot, const void* caller) asm("mpitapFillSlot");
 
 void* fillSlot(std::size_t slot, const void* caller) {
-  const Target target = route(slot / 2, slot % 2 != 0, caller);
+  const Target target =
+      slot < kFunctionSlots ? route(slot / 2, slot % 2 != 0, caller) : routeFortran(slot - kFunctionSlots);
   if (target.lasting) slots[slot].store(target.address, std::memory_order_release);
   return target.address;
 }
@@ -27,22 +31,24 @@ void* fillSlot(std::size_t slot, const void* caller) {
 // The router keeps the registers that carry arguments. No MPI function takes a floating-point one.
 asm(R"(
   .pushsection .text
-  .macro mpitap_entry name, slot
+  .set .Lslot, 0
+  .macro mpitap_entry name
     .globl \name
     .type \name, @function
     .p2align 4
   \name:
     .cfi_startproc
     endbr64
-    mov mpitapSlots + 8 * (\slot)(%rip), %r11
+    mov mpitapSlots + 8 * .Lslot(%rip), %r11
     test %r11, %r11
     jz 1f
     jmp *%r11
   1:
-    mov $(\slot), %r11d
+    mov $.Lslot, %r11d
     jmp mpitapRouter
     .cfi_endproc
     .size \name, . - \name
+    .set .Lslot, .Lslot + 1
   .endm
 
   .type mpitapRouter, @function
@@ -64,10 +70,10 @@ asm(R"(
     .cfi_endproc
   .size mpitapRouter, . - mpitapRouter
 )"
-#define MPITAP_EXPORT(name, id) "mpitap_entry " name ", 2*" #id "\nmpitap_entry P" name ", 2*" #id "+1\n"
+#define MPITAP_EXPORT(name) "mpitap_entry " name "\nmpitap_entry P" name "\n"
+#define MPITAP_EXPORT_FORTRAN(stem) "mpitap_entry " stem "_\nmpitap_entry " stem "_f08_\n"
 #include "exported_functions.inc"
-#undef MPITAP_EXPORT
-    ".popsection\n");
+    MPITAP_FORTRAN_ENTRIES(MPITAP_EXPORT_FORTRAN) ".popsection\n");
 
 // See mpitap.h.
 extern "C" [[gnu::visibility("default")]] void mpitap_phase(

@@ -13,6 +13,7 @@ std::string& libraryPath();
 void bindLifecycle(wrappers::Bindings& bindings);
 void bindSpawn(wrappers::Bindings& bindings);
 
+void* wrapFortran(std::size_t entry, void* real);
 void markPhase(const char* name);
 void atExit();
 

@@ -17,6 +17,7 @@
 
 #include "collectors/messages.h"
 #include "collectors/system.h"
+#include "shim/fortran_entries.h"
 
 namespace mpitap::shim {
 namespace {
@@ -24,7 +25,7 @@ namespace {
 using collectors::realPath;
 
 constexpr std::array<const char*, MPITAP_FUNCTION_COUNT> kNames{
-#define MPITAP_EXPORT(name, id) name,
+#define MPITAP_EXPORT(name) name,
 #include "exported_functions.inc"
 #undef MPITAP_EXPORT
 };
@@ -139,9 +140,8 @@ int refuse() {
   return kOtherError;
 }
 
-Target routeUntraced(std::size_t function, bool profiled) {
-  const std::string name = kNames[function];
-  if (void* const found = findAnywhere((profiled ? 'P' + name : name).c_str())) return {found, true};
+Target routeUntraced(const std::string& name) {
+  if (void* const found = findAnywhere(name.c_str())) return {found, true};
   const bool isQuestion = name == "MPI_Initialized" || name == "MPI_Finalized";
   if (!isQuestion)
     collectors::sayOnce("absent", "the program called " + name + ", which no loaded library provides");
@@ -168,7 +168,15 @@ const BackEnd* backEnd() {
 Target route(std::size_t function, bool profiled, const void* caller) {
   const BackEnd* const known = backEnd();
   const Target target = known != nullptr ? known->route(function, profiled, caller) : Target{};
-  return target.address != nullptr ? target : routeUntraced(function, profiled);
+  return target.address != nullptr ? target
+                                   : routeUntraced((profiled ? "P" : "") + std::string(kNames[function]));
+}
+
+Target routeFortran(std::size_t entry) {
+  const BackEnd* const known = backEnd();
+  Target target = routeUntraced(kFortranEntries[entry]);
+  if (known != nullptr && target.lasting) target.address = known->wrapFortran(entry, target.address);
+  return target;
 }
 
 }  // namespace mpitap::shim

@@ -9,6 +9,8 @@ namespace mpitap::shim {
 
 Target route(std::size_t function, bool profiled, const void* caller);
 
+Target routeFortran(std::size_t entry);
+
 // Null while the process has no MPI, or if there is no back end for it.
 const BackEnd* backEnd();
 

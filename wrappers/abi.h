@@ -36,6 +36,8 @@ bool looksValid(Handle handle, Handle null) {
 constexpr const char* kRankVariable = "OMPI_COMM_WORLD_RANK";
 constexpr const char* kSizeVariable = "OMPI_COMM_WORLD_SIZE";
 
+constexpr bool kExchangeFillsStatus = true;
+
 inline std::uint64_t bytesIn(const MPI_Status& status) { return status._ucount; }
 inline bool isCancelled(const MPI_Status& status) { return status._cancelled != 0; }
 
@@ -43,6 +45,9 @@ inline bool isCancelled(const MPI_Status& status) { return status._cancelled != 
 
 constexpr const char* kRankVariable = "PMI_RANK";
 constexpr const char* kSizeVariable = "PMI_SIZE";
+
+// Older versions leave the status of MPI_Isendrecv's request undefined.
+constexpr bool kExchangeFillsStatus = MPICH_NUMVERSION >= 40300000;
 
 inline std::uint64_t bytesIn(const MPI_Status& status) {
   return bitsOf(status.count_hi_and_cancelled) >> 1 << 32 | bitsOf(status.count_lo);

@@ -25,7 +25,7 @@ struct Communicator {
   bool hasPeer(int peer) const { return static_cast<unsigned>(peer) < static_cast<unsigned>(peers); }
 
   // For a constructor that is collective over this communicator. All members call those in one order, so
-  // it is taken at the call, not at its completion.
+  // it is taken when the call succeeds, not when its request completes.
   std::uint64_t nextChildIdentity() { return collectors::mixed(identity, children++); }
   // Defines it in the journal at the first use.
   const journal::Topology* topologyOf(MPI_Comm handle);

@@ -237,7 +237,11 @@ constexpr auto kFree = [](Call& call, const auto& real, MPI_Request* request) {
     return result;
   }
   if (operation != nullptr) standingRequests.remove(handle, operation);
-  if (pending.kind == Pending::SendReceive) call.ended({pending.id - 1, Pending::Other}, Outcome::Freed);
+  if (pending.kind == Pending::SendReceive) {
+    const Exchange exchange = takeExchange(pending);
+    call.ended(exchange.send, Outcome::Freed);
+    pending = exchange.receive;
+  }
   done != 0 ? complete(call, pending, status) : call.ended(pending, Outcome::Freed);
   return result;
 };

@@ -14,7 +14,7 @@ using journal::CollectiveKind;
 Construction::Construction(Call& call, MPI_Comm parent, bool request)
     : call_(call), parent_(communicatorOf(parent)) {
   if (parent_ == nullptr) return;
-  identity_ = parent_->nextChildIdentity();
+
   pending_ = call.begin(Traffic(*parent_, parent, CollectiveKind::CreateCommunicator, request).event);
 }
 
@@ -28,7 +28,8 @@ int Construction::finish(int result, const MPI_Comm* created, const Lineage& lin
 }
 
 int Construction::derived(int result, const MPI_Comm* created) {
-  return finish(result, created, {identity_, parent_, parent_ != nullptr});
+  const bool ordered = parent_ != nullptr && result == MPI_SUCCESS;
+  return finish(result, created, {ordered ? parent_->nextChildIdentity() : 0, parent_, ordered});
 }
 
 int Construction::joined(int result, const MPI_Comm* created, std::uint64_t seed) {
@@ -38,7 +39,7 @@ int Construction::joined(int result, const MPI_Comm* created, std::uint64_t seed
 int Construction::duplicated(int result, const MPI_Comm* created, const MPI_Request* request) {
   const Communicator* added = nullptr;
   if (result == MPI_SUCCESS && parent_ != nullptr)
-    housekeeping([&] { added = addDuplicate(*created, *parent_, identity_); });
+    housekeeping([&] { added = addDuplicate(*created, *parent_, parent_->nextChildIdentity()); });
   if (added != nullptr) call_.note(journal::Created{added->id});
   return request != nullptr ? started(call_, pending_, result, request) : returned(call_, pending_, result);
 }

@@ -23,7 +23,7 @@ class Construction {
 
   Call& call_;
   Communicator* parent_;
-  std::uint64_t identity_ = 0;
+
   Pending pending_;
 };
 

@@ -22,13 +22,13 @@ constexpr auto kOpen = [](Call& call, const auto& real, MPI_Comm comm, const cha
                           MPI_File* handle) {
   Communicator* const known = communicatorOf(comm);
   if (known == nullptr) return real();
-  const std::uint64_t identity = known->nextChildIdentity();
+
   const int result = real();
   if (result != MPI_SUCCESS) return result;
   const journal::ObjectId id = newObjectId();
   collectors::housekeeping([&] {
-    defineForEvents(journal::File{id, identity, known->id, path, (mode & MPI_MODE_WRONLY) == 0,
-                                  (mode & MPI_MODE_RDONLY) == 0});
+    defineForEvents(journal::File{id, known->nextChildIdentity(), known->id, path,
+                                  (mode & MPI_MODE_WRONLY) == 0, (mode & MPI_MODE_RDONLY) == 0});
     files.add(*handle, std::make_unique<File>(File{id, (mode & MPI_MODE_SEQUENTIAL) != 0}));
   });
   call.note(journal::Created{id});

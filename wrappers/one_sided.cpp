@@ -22,12 +22,13 @@ constinit HandleMap<Window> windows;
 int create(Call& call, const auto& real, MPI_Comm comm, MPI_Aint bytes) {
   Communicator* const known = communicatorOf(comm);
   if (known == nullptr) return real();
-  const std::uint64_t identity = known->nextChildIdentity();
+
   const int result = real();
   if (result != MPI_SUCCESS) return result;
   const journal::ObjectId id = newObjectId();
   housekeeping([&] {
-    defineForEvents(journal::Window{id, identity, known->id, static_cast<std::uint64_t>(bytes)});
+    defineForEvents(
+        journal::Window{id, known->nextChildIdentity(), known->id, static_cast<std::uint64_t>(bytes)});
     windows.add(*real.last(), std::make_unique<Window>(Window{id, known->peers}));
   });
   call.note(journal::Created{id});

@@ -1,6 +1,42 @@
 #include "wrappers/operations.h"
 
+#include <unordered_map>
+
 namespace mpitap::wrappers {
+namespace {
+
+struct Exchanges {
+  std::mutex mutex;
+  std::uint64_t tickets = 0;
+  std::unordered_map<std::uint64_t, Exchange> open;
+};
+
+Exchanges& exchanges() {
+  static Exchanges& instance = *new Exchanges;
+  return instance;
+}
+
+}  // namespace
+
+Pending keepExchange(const Exchange& exchange) {
+  Pending pending;
+  collectors::housekeeping([&] {
+    if (!kExchangeFillsStatus) {
+      collectors::process().remark("exchange",
+                                   "this MPI gives no status for MPI_Isendrecv: a message is taken to fill "
+                                   "its buffer, and a wildcard stays unmatched");
+    }
+    const std::lock_guard lock(exchanges().mutex);
+    exchanges().open.emplace(++exchanges().tickets, exchange);
+    pending = {exchanges().tickets, Pending::SendReceive};
+  });
+  return pending;
+}
+
+Exchange takeExchange(Pending pending) {
+  const std::lock_guard lock(exchanges().mutex);
+  return exchanges().open.extract(pending.id).mapped();
+}
 
 int standing(const Standing& operation, int result, const MPI_Request* request) {
   if (result != MPI_SUCCESS) return result;

@@ -54,13 +54,32 @@ int standing(const Standing& operation, int result, const MPI_Request* request);
 // A message that was too long for its buffer was received all the same.
 inline bool tookPlace(int error) { return error == MPI_SUCCESS || errorClassOf(error) == MPI_ERR_TRUNCATE; }
 
+// The two operations behind the request of an MPI_Isendrecv.
+struct Exchange {
+  Pending send;
+  Pending receive;
+  std::uint64_t capacity;
+  bool wild;
+};
+
+Pending keepExchange(const Exchange& exchange);
+Exchange takeExchange(Pending pending);
+
+// Without a status, the message is taken to fill the buffer, and a wildcard stays unknown.
+inline void completeBlindly(Call& call, const Exchange& exchange) {
+  if (exchange.wild) return call.ended(exchange.receive, Outcome::Freed);
+  call.received(exchange.receive, journal::kAsPosted, journal::kAsPosted, exchange.capacity);
+}
+
 inline void complete(Call& call, Pending pending, const MPI_Status& status) {
   if (anyRequestCancelled.load(std::memory_order_relaxed) && isCancelled(status)) [[unlikely]] {
-    return call.ended(pending, Outcome::Cancelled);
+    if (pending.kind != Pending::SendReceive) return call.ended(pending, Outcome::Cancelled);
   }
   if (pending.kind == Pending::SendReceive) [[unlikely]] {
-    call.ended({pending.id - 1, Pending::Other}, Outcome::Completed);
-    pending.kind = Pending::WildReceive;
+    const Exchange exchange = takeExchange(pending);
+    call.ended(exchange.send, Outcome::Completed);
+    pending = exchange.receive;
+    if (!kExchangeFillsStatus) return completeBlindly(call, exchange);
   }
   if (pending.isReceive()) {
     call.received(pending, status.MPI_SOURCE, status.MPI_TAG, bytesIn(status));

@@ -63,39 +63,43 @@ constexpr auto kStartReceive = [](Call& call, const auto& real, void*, auto, MPI
   return started(call, receive, real(), request);
 };
 
-// The large-count forms change the counts' type, and the immediate forms the last argument's.
-int exchange(Call& call, const auto& real, std::int64_t count, MPI_Datatype type, std::optional<Envelope> to,
-             std::optional<Envelope> from, MPI_Status* /*status*/) {
-  const Pending send = beginSend(call, count, type, to, Mode::Standard, false);
-  const int result = completeBlocking(call, beginReceive(call, from, false), real);
+struct Side {
+  std::int64_t count;
+  MPI_Datatype type;
+  std::optional<Envelope> envelope;
+};
+
+int exchange(Call& call, const auto& real, const Side& out, const Side& in, MPI_Status* /*status*/) {
+  const Pending send = beginSend(call, out.count, out.type, out.envelope, Mode::Standard, false);
+  const int result = completeBlocking(call, beginReceive(call, in.envelope, false), real);
   call.returned(send, tookPlace(result));
   return result;
 }
 
-int exchange(Call& call, const auto& real, std::int64_t count, MPI_Datatype type, std::optional<Envelope> to,
-             std::optional<Envelope> from, MPI_Request* request) {
-  const Pending send = beginSend(call, count, type, to, Mode::Standard, true);
-  const Pending receive = beginReceive(call, from, true);
+int exchange(Call& call, const auto& real, const Side& out, const Side& in, MPI_Request* request) {
+  const Pending send = beginSend(call, out.count, out.type, out.envelope, Mode::Standard, true);
+  const Pending receive = beginReceive(call, in.envelope, true);
   const int result = real();
-  if (!from) return started(call, send, result, request);
-  if (result == MPI_SUCCESS && send.isRecorded())
-    return started(call, {receive.id, Pending::SendReceive}, result, request);
-  call.returned(send, result == MPI_SUCCESS);
-  return started(call, receive, result, request);
+  if (!in.envelope) return started(call, send, result, request);
+  if (result != MPI_SUCCESS || !out.envelope)
+    return started(call, receive, returned(call, send, result), request);
+  const bool wild = in.envelope->peer == journal::kAny || in.envelope->tag == journal::kAny;
+  return started(call, keepExchange({send, receive, bytesOf(in.count, in.type), wild}), result, request);
 }
 
 constexpr auto kExchange = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
-                              int destination, int sendTag, void*, auto, MPI_Datatype, int source,
-                              int receiveTag, MPI_Comm comm, auto* ending) {
-  return exchange(call, real, count, type, envelopeTo(comm, destination, sendTag),
-                  envelopeFrom(comm, source, receiveTag), ending);
+                              int destination, int sendTag, void*, auto receiveCount,
+                              MPI_Datatype receiveType, int source, int receiveTag, MPI_Comm comm,
+                              auto* ending) {
+  return exchange(call, real, {count, type, envelopeTo(comm, destination, sendTag)},
+                  {receiveCount, receiveType, envelopeFrom(comm, source, receiveTag)}, ending);
 };
 
 constexpr auto kReplace = [](Call& call, const auto& real, void*, auto count, MPI_Datatype type,
                              int destination, int sendTag, int source, int receiveTag, MPI_Comm comm,
                              auto* ending) {
-  return exchange(call, real, count, type, envelopeTo(comm, destination, sendTag),
-                  envelopeFrom(comm, source, receiveTag), ending);
+  return exchange(call, real, {count, type, envelopeTo(comm, destination, sendTag)},
+                  {count, type, envelopeFrom(comm, source, receiveTag)}, ending);
 };
 
 int prepare(Standing::Kind kind, Mode mode, std::optional<Envelope> envelope, std::int64_t count,

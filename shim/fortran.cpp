@@ -1,0 +1,52 @@
+// Wrappers for the entries of fortran_entries.h.
+#include <algorithm>
+#include <utility>
+
+#include "settings/settings.h"
+#include "shim/fortran_entries.h"
+#include "shim/lifecycle.h"
+
+namespace mpitap::shim {
+namespace {
+
+using Subroutine = void (*)(void*, void*, void*, void*, void*);  // those with fewer ignore the rest
+
+struct Entry {
+  std::atomic<collectors::FunctionId> function;
+  std::atomic<Subroutine> real;
+};
+
+std::array<Entry, kFortranEntries.size()> entries;
+
+[[gnu::noinline]] void forward(const Entry& entry, const void* caller,
+                               const std::array<void*, 5>& arguments) {
+  collectors::Call call(entry.function, caller, collectors::CallKind::Usual);
+  if (call) call.enteredByFortranName(entry.function);
+  std::apply(entry.real.load(), arguments);
+}
+
+template <std::size_t Index>
+void wrapper(void* a, void* b, void* c, void* d, void* e) {
+  forward(entries[Index], __builtin_return_address(0), {a, b, c, d, e});
+}
+
+constexpr auto kWrappers = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array{&wrapper<Index>...};
+}
+(std::make_index_sequence<kFortranEntries.size()>{});
+
+}  // namespace
+
+void* wrapFortran(std::size_t entry, void* real) {
+  std::string_view stem = kFortranEntries[entry - entry % 2];
+  stem.remove_suffix(1);
+  const auto& functions = collectors::functions();
+  const auto function = std::ranges::find_if(
+      functions, [&](const auto& known) { return settings::namesFunction(stem, known.name); });
+  if (function == functions.end()) return real;
+  entries[entry].function = static_cast<collectors::FunctionId>(function - functions.begin());
+  entries[entry].real = reinterpret_cast<Subroutine>(real);
+  return reinterpret_cast<void*>(kWrappers[entry]);
+}
+
+}  // namespace mpitap::shim
