@@ -1,0 +1,135 @@
+"""Call sites get their function, file and line, and keep them."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from support import MPITAP, PROGRAMS, Trace, line_of, run
+from support.process import Process
+
+IN_LIBRARY = {
+    "symbol": "libraryBarrier",
+    "file": str(PROGRAMS / "symbols_library.c"),
+    "line": line_of("symbols_library.c", "library"),
+}
+
+
+def sites(trace):
+    return {site["function"]: site["site"] for site in trace.report()["sites"]}
+
+
+class Job:
+    """A run with its own copy of the library, whose symbols nobody has looked up yet."""
+
+    def __init__(self, mpi, *flags):
+        self.built = mpi.compile(
+            "symbols_library.c", shared=True, flags=["-Wl,-soname,libsymbols.so", *flags]
+        )
+        self.library = mpi.new_folder() / "libsymbols.so"
+        shutil.copy2(self.built, self.library)
+        program = mpi.compile("symbols.cpp", libraries=[self.built])
+        env = {"LD_LIBRARY_PATH": self.library.parent}
+        self._recorded = mpi.trace(program, ranks=1, options=["--format", "none"], env=env).folder
+
+    def fresh_trace(self, folder):
+        shutil.copy2(self.built, self.library)
+        shutil.copytree(self._recorded / "journal", folder / "trace" / "journal")
+        return Trace(folder / "trace")
+
+
+@pytest.fixture(scope="module")
+def job(openmpi):
+    return Job(openmpi, "-Wl,--build-id")
+
+
+@pytest.fixture
+def trace(job, tmp_path):
+    return job.fresh_trace(tmp_path)
+
+
+def test_sites_in_a_library_a_member_function_and_inlined_code(trace):
+    def place(symbol, marker):
+        return {
+            "symbol": symbol,
+            "file": str(PROGRAMS / "symbols.cpp"),
+            "line": line_of("symbols.cpp", marker),
+        }
+
+    found = sites(trace)
+    assert found["MPI_Barrier"] == IN_LIBRARY
+    assert found["MPI_Comm_size"] == place("solver::Grid::size(double)", "member")
+    assert found["MPI_Comm_rank"] == place("solver::ownRank()", "inlined")
+
+    stored = json.loads((trace.folder / "symbols.json").read_text())
+    assert stored["command"][0].endswith("symbols")
+    assert "Open MPI" in stored["mpi"]
+    chains = [entry["frames"] for module in stored["modules"] for entry in module["addresses"]]
+    assert [place("solver::ownRank()", "inlined"), place("main", "inlining")] in chains
+
+
+def test_a_procedure_of_a_fortran_module(openmpi):
+    site = sites(openmpi.trace("symbols_module.f90", ranks=1, options=["--format", "none"]))["MPI_Barrier"]
+    assert (site["symbol"], site["line"]) == ("halo::meet", line_of("symbols_module.f90", "module"))
+
+
+def test_a_copied_trace_keeps_its_lines_without_the_library(job, trace, tmp_path):
+    trace.check()
+    job.library.unlink()
+    copy = Trace(shutil.copytree(trace.folder, tmp_path / "elsewhere"))
+    assert sites(copy)["MPI_Barrier"] == IN_LIBRARY
+    assert "rebuilt" not in copy.check().stdout
+
+
+def test_a_rebuilt_library_gives_no_lines_until_the_old_one_is_supplied(openmpi, job, trace):
+    shutil.copy(openmpi.compile("symbols_library.c", shared=True, flags=["-O0"]), job.library)
+    assert sites(trace)["MPI_Barrier"]["line"] is None
+    assert f"{job.library} is gone or was rebuilt" in trace.check().stdout
+
+    (trace.folder / "debug").mkdir()
+    shutil.copy(job.built, trace.folder / "debug" / job.library.name)
+    assert sites(trace)["MPI_Barrier"] == IN_LIBRARY
+
+
+def test_without_a_build_id_size_and_time_tell_builds_apart(openmpi, tmp_path):
+    job = Job(openmpi, "-Wl,--build-id=none")
+    assert sites(job.fresh_trace(tmp_path / "same"))["MPI_Barrier"] == IN_LIBRARY
+    touched = job.fresh_trace(tmp_path / "touched")
+    os.utime(job.library)
+    assert sites(touched)["MPI_Barrier"]["line"] is None
+
+
+@pytest.mark.parametrize("found_by", ["debuglink", "build id"])
+def test_a_separate_debug_file_that_comes_later(job, trace, found_by):
+    build = re.findall(r"Build ID: (\w+)", run(["readelf", "-n", job.library]).stdout)[0]
+    run(["strip", "--strip-debug", job.library])
+    stripped = sites(trace)["MPI_Barrier"]
+    assert (stripped["symbol"], stripped["line"]) == ("libraryBarrier", None)
+
+    debug = job.library.with_suffix(".dbg")
+    if found_by == "build id":
+        debug = trace.folder / "debug" / ".build-id" / build[:2] / f"{build[2:]}.debug"
+        debug.parent.mkdir(parents=True)
+    run(["objcopy", "--only-keep-debug", job.built, debug])
+    if found_by == "debuglink":
+        run(["objcopy", f"--add-gnu-debuglink={debug}", job.library])
+    assert sites(trace)["MPI_Barrier"] == IN_LIBRARY
+
+
+def test_several_readers_at_once_replace_a_damaged_store_with_a_whole_one(trace):
+    (trace.folder / "symbols.json").write_text('{"modules": [{"build": 3')
+    for reader in [Process([MPITAP, "check", trace.folder]) for _ in range(4)]:
+        reader.wait()
+    assert len(json.loads((trace.folder / "symbols.json").read_text())["modules"]) == 2
+    assert sorted(entry.name for entry in trace.folder.iterdir()) == ["journal", "symbols.json"]
+
+
+def test_a_read_only_folder_still_gives_lines(trace):
+    script = 'mount --bind -o ro "$1" "$1" && "$0" report --json "$1"'
+    report = json.loads(
+        run(["unshare", "--map-root-user", "--mount", "sh", "-c", script, MPITAP, trace.folder]).stdout
+    )
+    assert IN_LIBRARY in [site["site"] for site in report["sites"]]
+    assert not (trace.folder / "symbols.json").exists()
