@@ -10,8 +10,8 @@ static void betweenFences(MPI_Win w) {
   EXPECT(MPI_Win_fence(0, w), "fence");
   EXPECT(MPI_Put(out, 2, MPI_INT, peer, 0, 2, MPI_INT, w), "r0 put target=%d bytes=8", peer);
   EXPECT(MPI_Get(in, 3, MPI_INT, peer, 8, 3, MPI_INT, w), "r1 get target=%d bytes=12", peer);
-  EXPECT(MPI_Accumulate(out, 4, MPI_INT, rank, 16, 4, MPI_INT, MPI_SUM, w),
-         "r2 accumulate target=%d sent=16 received=0", rank);
+  EXPECT(MPI_Accumulate(out, 4, MPI_INT, peer, 16, 4, MPI_INT, MPI_SUM, w),
+         "r2 accumulate target=%d sent=16 received=0", peer);
   EXPECT(MPI_Put(out, 2, MPI_INT, MPI_PROC_NULL, 0, 2, MPI_INT, w), NOTHING);
   EXPECT(MPI_Win_fence(MPI_MODE_NOSUCCEED, w), "r0 done; r1 done; r2 done; fence");
 }
