@@ -48,9 +48,10 @@ def tidy(files: list[Path], flags: Flags) -> str:
     if not errors:
         return clang_tidy(files, flags)
     apart = blamed(files, errors)
-    if apart in ([], files):
-        apart = files[len(files) // 2 :]
-    return tidy([file for file in files if file not in apart], flags) + tidy(apart, flags)
+    if not apart:  # a header is at fault, and no split would mend that
+        return errors
+    rest = [file for file in files if file not in apart]
+    return "".join(clang_tidy(batch, flags) for batch in [rest, *([file] for file in apart)] if batch)
 
 
 def build_flags(build: Path) -> dict[Path, Flags]:
@@ -58,7 +59,10 @@ def build_flags(build: Path) -> dict[Path, Flags]:
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags[Path(entry["file"]).resolve()] = tuple(words[1 : words.index("-o")])
+        file = Path(entry["file"])
+        is_unity = file.parent.name == "Unity"
+        for source in re.findall(r'#include "(.+)"', file.read_text()) if is_unity else [file]:
+            flags[Path(source).resolve()] = tuple(words[1 : words.index("-o")])
     return flags
 
 
