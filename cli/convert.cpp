@@ -24,23 +24,23 @@ struct {
   std::optional<std::string> from;
   std::optional<std::string> until;
   std::optional<std::int64_t> mostCalls;
-} arguments;
+} converting;
 
 void requireOptionsFitFormat() {
   const auto onlyWith = [](const char* format, const char* options, bool given) {
-    if (!given || arguments.format == format) return;
+    if (!given || converting.format == format) return;
     throw std::invalid_argument(std::string(options) + " only with --to " + format);
   };
-  onlyWith("otf2", "--mpi works", arguments.mpi.has_value());
-  onlyWith("ti", "--speed and --counter work", arguments.ti.speed || arguments.ti.counter);
+  onlyWith("otf2", "--mpi works", converting.mpi.has_value());
+  onlyWith("ti", "--speed and --counter work", converting.ti.speed || converting.ti.counter);
   onlyWith("dot", "--ranks, --from, --until and --max-calls work",
-           arguments.ranks || arguments.from || arguments.until || arguments.mostCalls);
-  if (arguments.mostCalls.value_or(1) < 1) throw std::invalid_argument("--max-calls must be at least 1");
+           converting.ranks || converting.from || converting.until || converting.mostCalls);
+  if (converting.mostCalls.value_or(1) < 1) throw std::invalid_argument("--max-calls must be at least 1");
 }
 
 fs::path outputPath(const Format& format) {
-  if (!arguments.output) return fs::path(arguments.folder) / format.output;
-  const fs::path given = *arguments.output;
+  if (!converting.output) return fs::path(converting.folder) / format.output;
+  const fs::path given = *converting.output;
   if (format.name == "ti") return given;
   const bool folder = fs::is_directory(given) || !given.has_filename() ||
                       (format.name == "otf2" && given.extension() != ".otf2");
@@ -56,27 +56,28 @@ bool isOneOfMany() {
 }
 
 FormatOptions formatOptions(const trace::Job& job) {
-  const TimeFilter times = parseTimes(arguments.from, arguments.until);
-  FormatOptions options{arguments.ti, {parseRanks(arguments.ranks, job.ranks()), times.from, times.until}};
-  if (arguments.mostCalls) options.dot.mostCalls = static_cast<std::size_t>(*arguments.mostCalls);
+  const TimeFilter times = parseTimes(converting.from, converting.until);
+  FormatOptions options{converting.ti, {parseRanks(converting.ranks, job.ranks()), times.from, times.until}};
+  if (converting.mostCalls) options.dot.mostCalls = static_cast<std::size_t>(*converting.mostCalls);
   return options;
 }
 
 int convert() {
   requireOptionsFitFormat();
-  const Format& format = formatNamed(arguments.format);
+  const Format& format = formatNamed(converting.format);
   const fs::path output = outputPath(format);
   prepareToWrite();
-  Meeting::clearAbandoned(arguments.folder);
-  if (arguments.mpi || isOneOfMany()) {
+  Meeting::clearAbandoned(converting.folder);
+  if (converting.mpi || isOneOfMany()) {
     if (format.name != "otf2") {
       if (launch()->rank == 0) say("only --to otf2 is shared among processes; run this without mpirun");
       return kMisuse;
     }
-    execOnMpi(arguments.mpi, "convert", {arguments.folder, output, arguments.noAlign ? "no-align" : "align"});
+    execOnMpi(converting.mpi, "convert",
+              {converting.folder, output, converting.noAlign ? "no-align" : "align"});
   }
 
-  const trace::Job job(arguments.folder, {.alignClocks = !arguments.noAlign});
+  const trace::Job job(converting.folder, {.alignClocks = !converting.noAlign});
   const Converted converted = [&] {
     const Progress progress(job, "writing " + format.name);
     return format.write(job, output, formatOptions(job));
@@ -90,22 +91,22 @@ const Registration kConvert({
     .name = "convert",
     .summary = "Writes a trace in another tool's format",
     .example = "mpitap convert mpitap-trace --to paje\n  mpirun -n 16 mpitap convert mpitap-trace --to otf2",
-    .options = {{"DIR", &arguments.folder, "The trace's folder", "", true},
-                {"--to", &arguments.format, "The format", "FORMAT", true, formatNames()},
-                {"-o,--output", &arguments.output, "The file or folder to write, if not in DIR", "PATH"},
-                {"--no-align", &arguments.noAlign,
+    .options = {{"DIR", &converting.folder, "The trace's folder", "", true},
+                {"--to", &converting.format, "The format", "FORMAT", true, formatNames()},
+                {"-o,--output", &converting.output, "The file or folder to write, if not in DIR", "PATH"},
+                {"--no-align", &converting.noAlign,
                  "Trust the hosts' wall clocks; do not align them by messages"},
-                {"--mpi", &arguments.mpi, "With --to otf2 under mpirun: the back end, if not the launcher's",
+                {"--mpi", &converting.mpi, "With --to otf2 under mpirun: the back end, if not the launcher's",
                  "NAME"},
-                {"--speed", &arguments.ti.speed,
+                {"--speed", &converting.ti.speed,
                  "With --to ti: a core's speed, which turns time into flops (default 1Gf)", "FLOPS"},
-                {"--counter", &arguments.ti.counter,
+                {"--counter", &converting.ti.counter,
                  "With --to ti: take computation from this PAPI counter, not from time", "EVENT"},
-                {"--ranks", &arguments.ranks, "With --to dot: draw only these ranks, such as 0-3,7", "LIST"},
-                {"--from", &arguments.from, "With --to dot: draw from this long after MPI_Init, such as 1.5s",
-                 "TIME"},
-                {"--until", &arguments.until, "With --to dot: draw until this long after MPI_Init", "TIME"},
-                {"--max-calls", &arguments.mostCalls,
+                {"--ranks", &converting.ranks, "With --to dot: draw only these ranks, such as 0-3,7", "LIST"},
+                {"--from", &converting.from,
+                 "With --to dot: draw from this long after MPI_Init, such as 1.5s", "TIME"},
+                {"--until", &converting.until, "With --to dot: draw until this long after MPI_Init", "TIME"},
+                {"--max-calls", &converting.mostCalls,
                  "With --to dot: refuse a larger graph (default " +
                      std::to_string(writers::DotOptions().mostCalls) + ")",
                  "N"}},

@@ -30,10 +30,10 @@ struct {
   std::optional<std::int64_t> rank;
   std::string formats;
   bool exited = false;
-} arguments;
+} finishing;
 
 fs::path outputOf(const std::string& format) {
-  return fs::path(arguments.folder) / formatNamed(format).output;
+  return fs::path(finishing.folder) / formatNamed(format).output;
 }
 
 std::string toBytes(const Otf2Part& part) {
@@ -47,7 +47,7 @@ Otf2Part fromBytes(const std::string& bytes) {
 }
 
 bool recorderSaidWhy() {
-  return fs::exists(fs::path(journal::journalFolder(arguments.folder)) / "said.failure");
+  return fs::exists(fs::path(journal::journalFolder(finishing.folder)) / "said.failure");
 }
 
 // A command that works as typed, also for a user who only preloaded the library.
@@ -59,7 +59,7 @@ std::string command(const std::string& verb, const std::string& options = "") {
   for (const auto folder : absl::StrSplit(path != nullptr ? path : "", ':')) {
     if (fs::equivalent(fs::path(std::string(folder)) / "mpitap", self, error)) program = "mpitap";
   }
-  return fmt::format("{} {} {}{}", program, verb, shellWord(arguments.folder), options);
+  return fmt::format("{} {} {}{}", program, verb, shellWord(finishing.folder), options);
 }
 
 // Writes the job's formats, and remembers how that went.
@@ -72,7 +72,7 @@ class Leader {
 
   std::string finish(const std::vector<std::string>& formats) {
     // This also stores the symbols, while the programs are as they ran.
-    job_.emplace(arguments.folder,
+    job_.emplace(finishing.folder,
                  trace::OpenOptions{.alignClocks = !formats.empty(), .sampledClocks = true});
     noteProblems(job_->problems);
     for (const std::string& format : formats) {
@@ -94,11 +94,11 @@ class Leader {
       return true;
     }
     if (format == "otf2") meeting_.clearFolder();
-    const bool failing = arguments.exited && !ranksThat(trace::Ending::Unfinished).empty();
+    const bool failing = finishing.exited && !ranksThat(trace::Ending::Unfinished).empty();
     std::uint64_t bytes = 0;
     for (const trace::Location& location : job_->locations) bytes += location.journalBytes;
     if (bytes > (failing ? kMostJournalBytesOfFailure : kMostJournalBytes)) return false;
-    if (!exact_) exact_.emplace(arguments.folder);
+    if (!exact_) exact_.emplace(finishing.folder);
     noteProblems(formatNamed(format).write(*exact_, outputOf(format), {}).problems);
     return true;
   }
@@ -120,7 +120,7 @@ class Leader {
     const std::size_t missing = ranksThat(trace::Ending::Missing).size();
     std::string line = fmt::format("the trace of {}{} rank{} is in {}",
                                    missing > 0 ? fmt::format("only {} of ", ranks - missing) : "", ranks,
-                                   ranks == 1 ? "" : "s", shellWord(arguments.folder));
+                                   ranks == 1 ? "" : "s", shellWord(finishing.folder));
     if (!written_.empty()) line += fmt::format(" ({})", fmt::join(written_, ", "));
     const std::string convert = command("convert", " --to " + (unwritten_.empty() ? "otf2" : unwritten_[0]));
     if (!unwritten_.empty()) {
@@ -152,7 +152,7 @@ Rank deliverOwnPart(const Meeting& meeting, Rank rank, bool otf2) {
   Rank ranks = 0;
   Otf2Part part;
   try {
-    const Job own(arguments.folder, {.symbols = false, .onlyRank = rank});
+    const Job own(finishing.folder, {.symbols = false, .onlyRank = rank});
     ranks = own.ranks();
     if (otf2) part = writers::writeOtf2Part(own, rank, meeting.folder(), outputOf("otf2"));
   } catch (const std::exception&) {
@@ -164,13 +164,13 @@ Rank deliverOwnPart(const Meeting& meeting, Rank rank, bool otf2) {
 
 int finish() {
   // The recorder has said that the folder is gone.
-  if (!fs::exists(journal::journalFolder(arguments.folder))) return 0;
-  std::vector<std::string> formats = absl::StrSplit(arguments.formats, ',');
+  if (!fs::exists(journal::journalFolder(finishing.folder))) return 0;
+  std::vector<std::string> formats = absl::StrSplit(finishing.formats, ',');
   std::erase(formats, "none");
   prepareToWrite();
 
-  const auto rank = static_cast<Rank>(*arguments.rank);
-  Meeting meeting(arguments.folder, rank, arguments.exited);
+  const auto rank = static_cast<Rank>(*finishing.rank);
+  Meeting meeting(finishing.folder, rank, finishing.exited);
   const Rank ranks = deliverOwnPart(meeting, rank, std::ranges::count(formats, "otf2") > 0);
   if (!meeting.leadOrWait()) return 0;
   try {
@@ -185,10 +185,10 @@ int finish() {
 const Registration kFinish({
     .name = "finish",
     .example = "mpitap finish /scratch/mpitap-trace --rank 0 --format otf2",
-    .options = {{"DIR", &arguments.folder, "The trace's folder", "", true},
-                {"--rank", &arguments.rank, "The rank whose journal was just closed", "RANK", true},
-                {"--format", &arguments.formats, "What to write", "LIST", true},
-                {"--exited", &arguments.exited, "The program never finalized MPI"}},
+    .options = {{"DIR", &finishing.folder, "The trace's folder", "", true},
+                {"--rank", &finishing.rank, "The rank whose journal was just closed", "RANK", true},
+                {"--format", &finishing.formats, "What to write", "LIST", true},
+                {"--exited", &finishing.exited, "The program never finalized MPI"}},
     .run = finish,
 });
 

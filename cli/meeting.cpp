@@ -91,6 +91,17 @@ Meeting::Meeting(fs::path traceFolder, trace::Rank rank, bool exited)
   }
   std::ofstream(presence(rank_)) << ProcessName::self().text();
   heartbeat_.emplace(kHeartbeat, [file = presence(rank_)] { utimensat(AT_FDCWD, file.c_str(), nullptr, 0); });
+  if (const bool lowest = isLowestTraced(); lowest || exited) {
+    const std::error_code error = claim();
+    // Where no claim can be made, someone must still tell the user.
+    leads_ = !error || (lowest && error != std::errc::file_exists && !isThere(closedMarker()));
+  }
+}
+
+std::error_code Meeting::claim() const {
+  std::error_code error;
+  fs::create_symlink(presence(rank_).filename(), folder_ / kLeader, error);
+  return error;
 }
 
 void Meeting::deliver(const std::string& bytes) const {
@@ -101,19 +112,8 @@ void Meeting::deliver(const std::string& bytes) const {
   fs::rename(draft, result(rank_), ignored);
 }
 
-bool Meeting::leadOrWait() {
-  if (isThere(closedMarker())) return false;
-  const auto claim = [&] {
-    std::error_code error;
-    fs::create_symlink(presence(rank_).filename(), folder_ / kLeader, error);
-    return error;
-  };
-  const bool lowest = isLowestTraced();
-  if (lowest || exited_) {
-    const std::error_code error = claim();
-    // Where no claim can be made, someone must still say so.
-    if (!error || (lowest && error != std::errc::file_exists && !isThere(closedMarker()))) return true;
-  }
+bool Meeting::leadOrWait() const {
+  if (leads_) return true;
   for (Watch leader(folder_ / kLeader); !isOver(); leader.pause()) {
     const Watch::Sign sign = leader.look();
     if (sign == Watch::Sign::Gone) break;

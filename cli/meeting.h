@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "cli/ticker.h"
 #include "trace/events.h"
@@ -28,7 +29,7 @@ class Meeting {
   // True at once for the lowest traced rank, or after an exit for the first to come. The others wait for the
   // meeting's end, since the launcher may kill the whole job when one rank ends. One of them stands in
   // for a leader that never comes.
-  bool leadOrWait();
+  bool leadOrWait() const;
 
   // For the leader. Nothing if the rank is untraced, dead or silent.
   std::optional<std::string> resultOf(trace::Rank rank);
@@ -44,6 +45,7 @@ class Meeting {
   std::filesystem::path presence(trace::Rank rank) const;
   std::filesystem::path result(trace::Rank rank) const;
   std::filesystem::path closedMarker() const;
+  std::error_code claim() const;  // to be the leader
   bool isTraced(trace::Rank rank) const;
   bool isLowestTraced() const;
   bool programIsDead(trace::Rank rank) const;
@@ -53,6 +55,7 @@ class Meeting {
   std::filesystem::path folder_;
   trace::Rank rank_;
   bool exited_;
+  bool leads_ = false;
   Clock::time_point lastNews_ = Clock::now();
   bool gaveUp_ = false;
   std::optional<Ticker> heartbeat_;

@@ -21,7 +21,7 @@ using Dependence = CallGraph::Dependence;
 using Node = CallGraph::Node;
 using Edge = CallGraph::Edge;
 
-constexpr std::string_view kSignature = "digraph mpitap";
+constexpr std::string_view kDotSignature = "digraph mpitap";
 constexpr std::string_view kCritical = R"(, class="critical", color="#e60000", penwidth=4)";
 
 // Which of a graph's nodes and edges are on the critical path.
@@ -125,7 +125,7 @@ std::string attributesOf(const Edge& edge) {
 
 void writeDot(const Job& job, const std::filesystem::path& file, const DotOptions& options,
               const FindCriticalPath& findCriticalPath) {
-  requireOursOrAbsent(file, kSignature);
+  requireOursOrAbsent(file, kDotSignature);
   CallGraph graph = readCallGraph(job, options);
   const PathMarks path(graph, findCriticalPath(graph.nodes.front().entered,
                                                std::ranges::max(graph.nodes, {}, &Node::left).left));
@@ -137,7 +137,7 @@ void writeDot(const Job& job, const std::filesystem::path& file, const DotOption
 
   const Staging staging(file);
   OutputFile out(staging.draft());
-  out.write(kSignature);
+  out.write(kDotSignature);
   out.write(
       " {\n  rankdir=LR;\n  newrank=true;\n  node [shape=box, style=filled, fontname=Helvetica, "
       "fontsize=10];\n"

@@ -20,7 +20,7 @@ using namespace perfetto;
 using protozero::pbf_builder;
 using EventBuilder = pbf_builder<TrackEvent>;
 
-constexpr std::string_view kSignature = "\x12\x06mpitap";  // the name of the notes' track, as encoded
+constexpr std::string_view kPerfettoSignature = "\x12\x06mpitap";  // the name of the notes' track, as encoded
 constexpr std::uint32_t kOnlySequence = 1;
 
 // Each location has room for all its tracks' ids.
@@ -31,7 +31,7 @@ constexpr std::uint64_t trackOf(LocationId location, std::uint64_t slot) {
 constexpr std::uint64_t kNotesTrack = 1;
 
 // Protobuf's strings must be UTF-8.
-std::string text(std::string_view raw) { return legible(raw, "\n\t"); }
+std::string utf8(std::string_view raw) { return legible(raw, "\n\t"); }
 
 void annotate(EventBuilder& event, const char* name, const auto& value) {
   pbf_builder<Annotation> annotation(event, TrackEvent::Annotation);
@@ -47,7 +47,7 @@ class PerfettoWriter {
  public:
   PerfettoWriter(const Job& job, OutputFile& file) : job_(job), file_(file), paused_(job.locations.size()) {
     for (CommunicatorId id = 0; id < job.communicators.size(); ++id)
-      communicators_.push_back(text(communicatorName(job, id)));
+      communicators_.push_back(utf8(communicatorName(job, id)));
     describe(kNotesTrack, [](pbf_builder<Track>& track) { track.add_string(Track::Name, "mpitap"); });
     internSites();
     for (Rank rank = 0; rank < job.ranks(); ++rank) describeRank(rank);
@@ -66,7 +66,7 @@ class PerfettoWriter {
     for (LocationId location = 0; location < paused_.size(); ++location) on(location, Switch{Recording::On});
     for (const Problem& problem : problems) {
       put(kNotesTrack, EventType::Instant,
-          [&](EventBuilder& out) { out.add_string(TrackEvent::Name, text(problem.text)); });
+          [&](EventBuilder& out) { out.add_string(TrackEvent::Name, utf8(problem.text)); });
     }
   }
 
@@ -98,15 +98,15 @@ class PerfettoWriter {
       for (std::size_t id = 0; id < job_.functions.size(); ++id) {
         pbf_builder<EventName> name(data, InternedData::EventName);
         name.add_uint64(EventName::Id, id + 1);
-        name.add_string(EventName::Name, text(job_.functions[id]));
+        name.add_string(EventName::Name, utf8(job_.functions[id]));
       }
       for (std::size_t id = 0; id < job_.sites.size(); ++id) {
         if (job_.sites[id].frames.empty()) continue;
         const Frame& frame = job_.frames[job_.sites[id].frames.front()];
         pbf_builder<Source> source(data, InternedData::Source);
         source.add_uint64(Source::Id, id + 1);
-        source.add_string(Source::File, text(frame.file.empty() ? frame.module : frame.file));
-        source.add_string(Source::Function, text(frame.symbol));
+        source.add_string(Source::File, utf8(frame.file.empty() ? frame.module : frame.file));
+        source.add_string(Source::Function, utf8(frame.symbol));
         source.add_uint32(Source::Line, static_cast<std::uint32_t>(frame.line));
       }
     });
@@ -119,7 +119,7 @@ class PerfettoWriter {
     describe(trackOf(first, kProcess), [&](pbf_builder<Track>& track) {
       pbf_builder<ProcessTrack> about(track, Track::Process);
       about.add_int32(ProcessTrack::Pid, static_cast<std::int32_t>(first + 1));
-      for (const std::string& word : process.command) about.add_string(ProcessTrack::Command, text(word));
+      for (const std::string& word : process.command) about.add_string(ProcessTrack::Command, utf8(word));
       about.add_string(ProcessTrack::Name, fmt::format("rank {}", rank));
     });
     for (const LocationId location : process.locations) describeThread(process, location);
@@ -144,7 +144,7 @@ class PerfettoWriter {
     if (!job_.phases.empty()) describeChild(kPhases, "phases");
     if (job_.hasGaps()) describeChild(kRecording, "recording");
     for (std::size_t index = 0; index < process.counters.size(); ++index) {
-      describeChild(kFirstCounter + index, text(job_.counters[process.counters[index]]));
+      describeChild(kFirstCounter + index, utf8(job_.counters[process.counters[index]]));
     }
   }
 
@@ -168,7 +168,7 @@ class PerfettoWriter {
 
   void putEdge(std::uint64_t track, bool begins, std::string_view name) {
     put(track, begins ? EventType::Begin : EventType::End, [&](EventBuilder& out) {
-      if (begins) out.add_string(TrackEvent::Name, text(name));
+      if (begins) out.add_string(TrackEvent::Name, utf8(name));
     });
   }
 
@@ -214,7 +214,7 @@ class PerfettoWriter {
 
   void on(LocationId location, const Transfer& transfer) {
     putInstant(location, kTransferNames[static_cast<std::size_t>(transfer.kind)], [&](EventBuilder& out) {
-      annotate(out, "window", text(windowName(job_, transfer.window)));
+      annotate(out, "window", utf8(windowName(job_, transfer.window)));
       if (transfer.target >= 0) annotate(out, "target", transfer.target);
       annotate(out, "sent", transfer.sent);
       annotate(out, "received", transfer.received);
@@ -223,7 +223,7 @@ class PerfettoWriter {
 
   void on(LocationId location, const FileAccess& access) {
     putInstant(location, kAccessNames[static_cast<std::size_t>(access.kind)], [&](EventBuilder& out) {
-      annotate(out, "file", text(job_.files[access.file].path));
+      annotate(out, "file", utf8(job_.files[access.file].path));
       if (access.offset != kUnknownOffset) annotate(out, "offset", access.offset);
       annotate(out, "bytes", access.bytes);
     });
@@ -252,7 +252,7 @@ class PerfettoWriter {
 }  // namespace
 
 std::vector<Problem> writePerfetto(const Job& job, const std::filesystem::path& file) {
-  return writeInTimeOrder<PerfettoWriter>(job, file, kSignature);
+  return writeInTimeOrder<PerfettoWriter>(job, file, kPerfettoSignature);
 }
 
 }  // namespace mpitap::writers
