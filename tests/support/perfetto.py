@@ -1,0 +1,40 @@
+"""A Perfetto trace as protoc decodes it."""
+
+import codecs
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+SCHEMA = Path(__file__).with_name("perfetto.proto")
+Message = defaultdict[str, list[Any]]  # each field's values
+
+
+def _scalar(text: str) -> int | str:
+    if text.startswith('"'):
+        return codecs.decode(text[1:-1], "unicode_escape").encode("latin-1").decode(errors="surrogateescape")
+    return text if text.startswith("TYPE_") else int(text, 0)
+
+
+def packets(path: Path) -> list[Message]:
+    with path.open("rb") as file:
+        command = ["protoc", "--decode=Trace", f"--proto_path={SCHEMA.parent}", SCHEMA.name]
+        shown = subprocess.check_output(command, stdin=file, text=True)
+    nesting: list[Message] = [defaultdict(list)]
+    for line in map(str.strip, shown.splitlines()):
+        field, _, value = line.partition(" ")
+        if line == "}":
+            nesting.pop()
+        elif value == "{":
+            nesting.append(defaultdict(list))
+            nesting[-2][field].append(nesting[-1])
+        else:
+            nesting[-1][field.rstrip(":")].append(_scalar(value))
+    return nesting[0]["packet"]
+
+
+def below(messages: list[Message], *path: str) -> list[Any]:
+    """All values at the end of a path of fields."""
+    for field in path:
+        messages = [value for message in messages for value in message[field]]
+    return messages
