@@ -15,7 +15,7 @@ mpich=$root/build/conda/mpich5
 
 export OMPI_CC=gcc OMPI_CXX=g++ MPICH_CC="gcc -Wl,-rpath,$mpich/lib" MPICH_CXX="g++ -Wl,-rpath,$mpich/lib"
 export OMPI_FC=$openmpi/bin/gfortran MPICH_FC=$mpich/bin/gfortran
-export TEST_BUILD_DIR=$root/build/conda/mpitap TEST_MPICCS=$openmpi/bin/mpicc:$mpich/bin/mpicc
+export TEST_BUILD_DIR=$root/build-conda TEST_MPICCS=$openmpi/bin/mpicc:$mpich/bin/mpicc
 
 build "$TEST_BUILD_DIR" "-DMPITAP_MPICC=${TEST_MPICCS/:/;}"
 "$TEST_BUILD_DIR/bin/mpitap" --version
