@@ -19,7 +19,7 @@ ClockBounds findBounds(const Job& job, bool sampled) {
   return bounds ? std::move(*bounds) : boundsOfAllMessages(job);
 }
 
-void describe(Job& job, const Job::Sources& sources) {
+void describeAlignment(Job& job, const Job::Sources& sources) {
   ClockCorrection most{.uncertainty = 0};
   std::vector<std::string> unbounded;
   for (std::size_t clock = 0; clock < sources.clocks.size(); ++clock) {
@@ -64,7 +64,7 @@ void alignClocks(Job& job, Job::Sources& sources, const OpenOptions& options) {
     sources.bytesRead = 0;
   }
   sources.origin = placeClocks(sources.clocks, sources.corrections);
-  describe(job, sources);
+  describeAlignment(job, sources);
 }
 
 }  // namespace mpitap::trace

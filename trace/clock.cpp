@@ -1,8 +1,20 @@
 #include "trace/clock.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace mpitap::trace {
+
+Time toTime(double nanoseconds) {
+  return nanoseconds > 0 ? std::llround(std::min(nanoseconds, static_cast<double>(kLatestTime))) : 0;
+}
+
+TickConverter::TickConverter(const TickMap& map)
+    : offset_(static_cast<Wide>(
+          std::ldexp(std::clamp(map.offset, 0.0, static_cast<double>(kLatestTime)) + 0.5, kFractionBits))),
+      base_(map.base),
+      scale_(std::llround(std::min(std::ldexp(map.scale, kFractionBits), 0x1p62))) {}
 
 void AnchorSpan::add(const journal::Anchor& anchor) {
   constexpr std::int64_t kFarthestNs = std::int64_t{1} << 62;  // keeps differences in range

@@ -1,7 +1,6 @@
 // From a host's ticks to the job's time.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -14,11 +13,7 @@ namespace mpitap::trace {
 // About two years. Times from a damaged journal stop here, so that sums of them stay in range.
 constexpr Time kLatestTime = Time{1} << 56;
 
-inline Time toTime(double nanoseconds) {
-  if (nanoseconds >= 0 && nanoseconds < static_cast<double>(kLatestTime)) [[likely]]
-    return static_cast<Time>(nanoseconds + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
-  return nanoseconds > 0 ? kLatestTime : 0;
-}
+Time toTime(double nanoseconds);
 
 struct TickMap {
   journal::Ticks base = 0;
@@ -28,8 +23,30 @@ struct TickMap {
   double exactly(journal::Ticks ticks) const {
     return offset + scale * static_cast<double>(static_cast<std::int64_t>(ticks - base));
   }
-  Time at(journal::Ticks ticks) const { return toTime(exactly(ticks)); }
+
   Time duration(journal::Ticks ticks) const { return toTime(scale * static_cast<double>(ticks)); }
+};
+
+// The same line in fixed point, which is quicker for each event.
+class TickConverter {
+ public:
+  explicit TickConverter(const TickMap& map);
+
+  Time at(journal::Ticks ticks) const {
+    const Wide scaled = Wide{static_cast<std::int64_t>(ticks - base_)} * scale_ + offset_;
+    const auto time = static_cast<Time>(scaled >> kFractionBits);
+    if (static_cast<std::uint64_t>(time) <= kLatestTime) [[likely]]
+      return time;
+    return time < 0 ? 0 : kLatestTime;
+  }
+
+ private:
+  __extension__ using Wide = __int128;
+  static constexpr int kFractionBits = 48;
+
+  Wide offset_;
+  journal::Ticks base_;
+  std::int64_t scale_;
 };
 
 // The earliest and the latest reading of one clock.

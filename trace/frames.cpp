@@ -12,8 +12,8 @@ namespace mpitap::trace {
 namespace {
 
 // Returns whether it learnt anything.
-bool lookUp(Job& job, const journal::Module& module, const std::vector<std::uint64_t>& addresses,
-            ModuleSymbols& known) {
+bool lookUpModule(Job& job, const journal::Module& module, const std::vector<std::uint64_t>& addresses,
+                  ModuleSymbols& known) {
   const auto isKnown = [&](std::uint64_t address) { return known.addresses.contains(address); };
   const bool allKnown = std::ranges::all_of(addresses, isKnown);
   if (allKnown && known.hasLines) return false;
@@ -45,7 +45,7 @@ Symbols findSymbols(Job& job, const RawPaths& paths) {
   bool learnt = false;
   for (std::size_t id = 0; id < addresses.size(); ++id) {
     if (!addresses[id].empty())
-      learnt |= lookUp(job, paths.modules[id], addresses[id], symbols[buildOf(paths.modules[id])]);
+      learnt |= lookUpModule(job, paths.modules[id], addresses[id], symbols[buildOf(paths.modules[id])]);
   }
   std::erase_if(symbols, [](const auto& entry) { return entry.second.addresses.empty(); });
   if (learnt || symbols.empty()) storeSymbols(job, symbols);

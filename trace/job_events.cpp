@@ -16,7 +16,7 @@ Time patienceOf(const Job& job) {
   return aligned ? kOnAlignedClocks : kLatestTime;
 }
 
-Problem describe(Loss loss, std::uint64_t count) {
+Problem describeLoss(Loss loss, std::uint64_t count) {
   const std::string ends = counted(count, "message end");
   switch (loss) {
     case Loss::Unrecorded: return {"left out " + ends + " whose other end was not recorded", true};
@@ -174,7 +174,7 @@ Remainder JobEvents::remainder() const {
     for (const Problem& problem : own.problems) problems.add(rank, problem);
   }
   for (std::size_t loss = 0; loss < kLosses; ++loss) {
-    const Problem problem = describe(static_cast<Loss>(loss), losses_[loss].count);
+    const Problem problem = describeLoss(static_cast<Loss>(loss), losses_[loss].count);
     for (std::size_t rank = 0; rank < losses_[loss].ranks.size(); ++rank) {
       if (losses_[loss].ranks[rank]) problems.add(static_cast<Rank>(rank), problem);
     }

@@ -29,7 +29,7 @@ class OperationTable {
     Entry& entry = placeOf(id);
     if (entry.id == id && id != kVacant) [[likely]]
       return &entry.value;
-    return findMoved(id);
+    return moved_.empty() ? nullptr : findMoved(id);
   }
 
   // The id must be there.
@@ -71,7 +71,7 @@ class OperationTable {
   [[gnu::noinline]] void eraseMoved(OperationId id) { moved_.erase(id); }
 
   [[gnu::noinline]] void vacate(OperationId id) {
-    if (size_ * 4 > ring_.size()) {
+    if (size_ * 4 >= ring_.size()) {
       const std::vector<Entry> old = std::exchange(ring_, std::vector<Entry>(ring_.size() * 2));
       mask_ = ring_.size() - 1;
       for (const Entry& entry : old) {

@@ -63,7 +63,8 @@ Remainder RankEvents::remainder() const {
         ++undefined;
       } else if (total.calls != 0) {
         remainder.totals.push_back({threads_[thread.index()].location, site, total.reason, total.calls,
-                                    clock_.duration(total.time), total.bytes});
+                                    job_.sources().clocks[source_.clock].map.duration(total.time),
+                                    total.bytes});
       }
     }
   }

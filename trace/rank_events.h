@@ -43,7 +43,7 @@ class RankEvents {
     Slot* const slot = &slotAt(head_);
     if (head_ == tail_ || !slot->settled) [[unlikely]]
       return refill();
-    ++head_;
+    __builtin_prefetch(&slotAt(++head_ + 1));  // among many ranks, a window does not stay in the cache
     return slot;
   }
 
@@ -143,7 +143,7 @@ class RankEvents {
   const Job& job_;
   const RankSource& source_;
   Rank rank_;
-  TickMap clock_;
+  TickConverter clock_;
   Time now_ = 0;
   bool lookahead_;
   bool recounts_;

@@ -4,8 +4,6 @@
 #include <limits>
 #include <vector>
 
-#include "trace/operation_table.h"
-
 namespace mpitap::trace {
 namespace {
 
@@ -33,7 +31,7 @@ class Scout::Walk {
   void operator()(const ThreadCursor&, const auto&) {}
 
   void rememberEndless() {
-    open_.forEach([this](OperationId id, std::uint64_t) { scout_.fates_[id] = {Fate{}, kEndless}; });
+    open_.forEach([this](OperationId id, std::uint64_t) { keep(id, {Fate{}, kEndless}); });
   }
 
  private:
@@ -54,18 +52,29 @@ class Scout::Walk {
     if (id == wanted_ && stop_ == kEndless) stop_ = 2 * position_;
   }
 
+  // An earlier walk may have been here.
+  void keep(OperationId id, const Remembered& remembered) {
+    if (scout_.fates_.find(id) == nullptr) scout_.fates_.add(id) = remembered;
+  }
+
   void remember(OperationId id, const Remembered& remembered) {
+    keep(id, remembered);
+    if (scout_.fates_.size() >
+        std::max(room_ + scout_.window_, 4 * std::max(scout_.peakOpen_, scout_.window_)))
+      forgetShorterHalf();
+  }
+
+  void forgetShorterHalf() {
     auto& fates = scout_.fates_;
-    fates[id] = remembered;
-    if (fates.size() <= std::max(room_ + scout_.window_, 4 * std::max(scout_.peakOpen_, scout_.window_)))
-      return;
-    std::vector<std::uint64_t> lives;
+    std::vector<std::pair<std::uint64_t, OperationId>> lives;
     lives.reserve(fates.size());
-    for (const auto& entry : fates) lives.push_back(entry.second.life);
+    fates.forEach([&](OperationId id, const Remembered& known) { lives.emplace_back(known.life, id); });
     const auto median = lives.begin() + static_cast<std::ptrdiff_t>(lives.size() / 2);
-    std::ranges::nth_element(lives, median);
-    shortest_ = std::min(*median, kEndless - 1);
-    absl::erase_if(fates, [this](const auto& entry) { return entry.second.life <= shortest_; });
+    std::nth_element(lives.begin(), median, lives.end());
+    shortest_ = std::min(median->first, kEndless - 1);
+    for (const auto& [life, id] : lives) {
+      if (life <= shortest_) fates.erase(id);
+    }
     room_ = fates.size() + fates.size() / 2;
   }
 
@@ -87,10 +96,10 @@ bool Scout::search(RankCursor cursor, OperationId wanted, const Tell& tell) {
 }
 
 std::optional<Fate> Scout::recall(OperationId id) {
-  const auto found = fates_.find(id);
-  if (found == fates_.end()) return std::nullopt;
-  const Fate fate = found->second.fate;
-  fates_.erase(found);
+  const Remembered* const found = fates_.find(id);
+  if (found == nullptr) return std::nullopt;
+  const Fate fate = found->fate;
+  fates_.erase(id);
   return fate;
 }
 

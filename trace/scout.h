@@ -1,12 +1,11 @@
 // Reads ahead to learn how requests end, when they outlive a stream's window of events.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
 
+#include "trace/operation_table.h"
 #include "trace/rank_cursor.h"
 
 namespace mpitap::trace {
@@ -39,7 +38,7 @@ class Scout {
   // `cursor`. Returns false if it met the journal's end: those that it has not told of never end.
   bool search(RankCursor cursor, OperationId wanted, const Tell& tell);
 
-  bool remembersAny() const { return !fates_.empty(); }
+  bool remembersAny() const { return fates_.size() != 0; }
   // Forgets it too.
   std::optional<Fate> recall(OperationId id);
 
@@ -52,7 +51,7 @@ class Scout {
 
   std::uint64_t window_;
   std::size_t peakOpen_ = 0;
-  absl::flat_hash_map<OperationId, Remembered> fates_;
+  OperationTable<Remembered> fates_;
 };
 
 }  // namespace mpitap::trace

@@ -35,7 +35,8 @@ Time Job::Sources::end() const {
     }
   });
   Time end = 0;
-  for (std::size_t i = 0; i < clocks.size(); ++i) end = std::max(end, clocks[i].map.at(lastTicks_[i]));
+  for (std::size_t i = 0; i < clocks.size(); ++i)
+    end = std::max(end, TickConverter(clocks[i].map).at(lastTicks_[i]));
   return end;
 }
 

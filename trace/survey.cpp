@@ -25,7 +25,7 @@ void sortAndJoin(Ranges& ranges) {
   ranges.resize(kept);
 }
 
-Problem describe(Absence absence, std::uint64_t count) {
+Problem describeAbsence(Absence absence, std::uint64_t count) {
   const std::string calls = counted(count, "collective call");
   switch (absence) {
     case Absence::Unrecorded: return {"left out " + calls + " that some member did not record", true};
@@ -63,7 +63,7 @@ class Surveyor {
     result_.problems.insert(result_.problems.end(), remainder.problems.begin(), remainder.problems.end());
     for (std::size_t absence = 0; absence < kAbsences; ++absence) {
       if (absences_[absence] != 0)
-        result_.problems.push_back(describe(static_cast<Absence>(absence), absences_[absence]));
+        result_.problems.push_back(describeAbsence(static_cast<Absence>(absence), absences_[absence]));
     }
     result_.messages = events_.messages();
     for (Ranges& ranges : result_.listed) sortAndJoin(ranges);

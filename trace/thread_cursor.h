@@ -106,11 +106,13 @@ class ThreadCursor {
     atLeave_ = false;
     return true;
   }
-  [[gnu::always_inline]] bool place(const journal::Post& post) const { return inCall() || post.unrecorded; }
+
   template <class Record>
   [[gnu::always_inline]] bool place(const Record& record) {
     if constexpr (kIsAny<Record, journal::PhaseMark, journal::Switch>) {
       advance(record.time);
+    } else if constexpr (kIsAny<Record, journal::Post>) {
+      if (record.unrecorded) return true;
     } else if constexpr (kIsEnding<Record>) {
       if (!atLeave_) {
         const auto leave = reader_.plainLeave();

@@ -122,6 +122,14 @@ TEST(Matching, WhatAPausedRankSkippedKeepsItsPlace) {
   EXPECT_THAT(collectives, Each(Pair(testing::Ge(80), testing::Field(&Collective::ordinal, 1))));
 }
 
+TEST(Matching, AReceivePostedWhilePausedKeepsItsPlace) {
+  JobBuilder built(2);
+  built[0].send({10, 11}, 1, 0, 8).send({20, 21}, 1, 0, 8);
+  const OperationId unrecorded = built[1].writer.unrecordedPost({kWorldObject, kAny, 0}, Mode::Standard);
+  built[1].receive({30, 31}, 0, 0, 8).wait({40, 41}, {}, {{unrecorded, 0, kAsPosted, 8}});
+  EXPECT_THAT(matches(Job(built.finish())), ElementsAre(Pair(20, 30)));
+}
+
 TEST(Matching, AReceiveThatTheClockPutsTooEarlyWaitsForItsSend) {
   JobBuilder built(2);
   built[0].send({100, 110}, 1, 0, 8);
