@@ -1,16 +1,17 @@
 #include "analysis/critical_path.h"
 
+#include "analysis/read_ahead.h"
 #include "analysis/scope.h"
 #include "analysis/wait_finder.h"
-#include "trace/stream.h"
 
 namespace mpitap::analysis {
 
 std::vector<Segment> criticalPath(const trace::Job& job, Time begin, Time end) {
   const Scope scope(job, {});
   WaitFinder finder(scope);
-  trace::JobStream stream(job);
-  while (const trace::Event* const event = stream.next()) finder.add(*event);
+  readAhead(job, [&](std::span<const trace::Event> events) {
+    for (const trace::Event& event : events) finder.add(event);
+  });
   finder.finish();
 
   const Span window{begin, end};

@@ -4,6 +4,7 @@
 
 #include "analysis/wait_groups.h"
 #include "analysis/words.h"
+#include "trace/problems.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -23,7 +24,8 @@ std::string amountWords(const Report& report, Time time) {
 std::string causeWords(const Report& report, const WaitGroup& group) {
   const Wait& wait = group.sum;
   if (group.causes.empty()) return "various ranks";
-  const bool one = group.causes.size() == 1;
+  const bool mutual = group.causes.size() > 1 && group.causes == group.ranks;
+  const bool one = group.causes.size() == 1 || mutual;
   const char* const deed = wait.kind == WaitKind::LateSender     ? "send"
                            : wait.kind == WaitKind::LateReceiver ? "receive"
                                                                  : report[wait.causeSite].function.c_str();
@@ -36,7 +38,8 @@ std::string causeWords(const Report& report, const WaitGroup& group) {
   } else if (2 * wait.causeHeld > wait.time) {
     why = fmt::format("{} held up in {} before", was, callWords(report[wait.heldAt]));
   }
-  return fmt::format("{}, which {} {}", rankWords(group.causes), why, callWords(call));
+  if (mutual) return fmt::format("whichever of them {} {}", why, callWords(call));
+  return fmt::format("{}, which {} {}", trace::rankList(group.causes), why, callWords(call));
 }
 
 void findWaits(const Report& report, std::vector<Finding>& found) {
@@ -44,7 +47,7 @@ void findWaits(const Report& report, std::vector<Finding>& found) {
     const double cost = report.shareOfAll(group.sum.time);
     // Among thousands, one rank that waits all the time is a small share, and worth knowing of.
     if (cost < kLeastShare && share(group.meanOfRanks, report.elapsed()) < 10 * kLeastShare) continue;
-    found.push_back({cost, fmt::format("{} waited {} in {} for {}", rankWords(group.ranks),
+    found.push_back({cost, fmt::format("{} waited {} in {} for {}", trace::rankList(group.ranks),
                                        amountWords(report, group.meanOfRanks),
                                        callWords(report[group.sum.site]), causeWords(report, group))});
   }

@@ -17,9 +17,12 @@ inline std::string dump(const Json& value, int indent = -1) {
 
 inline Json siteJson(const trace::Frame& frame) {
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  return {{"symbol", known(frame.symbol)},
-          {"file", known(frame.file)},
-          {"line", frame.line > 0 ? Json(frame.line) : Json()}};
+  Json site{{"symbol", known(frame.symbol)},
+            {"file", known(frame.file)},
+            {"line", frame.line > 0 ? Json(frame.line) : Json()}};
+  if (frame.line == 0 && !frame.module.empty())
+    site.update({{"module", frame.module}, {"address", frame.address}});
+  return site;
 }
 
 }  // namespace mpitap::analysis

@@ -1,5 +1,7 @@
 #include <absl/strings/str_replace.h>
 
+#include <utility>
+
 #include "analysis/findings.h"
 #include "analysis/json.h"
 #include "analysis/ratios.h"

@@ -141,8 +141,10 @@ std::optional<Lack> LackFinder::find(Rank rank, const OpenMeeting& meeting) {
     // Of those that take it for another collective, one group is enough to show.
     const auto other = std::ranges::find_if(
         versions, [&](const auto& version) { return !std::ranges::binary_search(version.second, rank); });
-    if (other != versions.end())
-      return lackOfAll(setOf(other->second), what + ", in place of another collective or root");
+    if (other == versions.end()) return std::nullopt;
+    RankSet& others = dissenters_[&other->second];
+    if (!others) others = setOf(other->second);
+    return lackOfAll(others, what + ", in place of another collective or root");
   }
   if (attendance.needs == Needs::Root && absent(attendance.root, attendance.meeting))
     return lackOfAll(setOf({attendance.root}), what);

@@ -45,6 +45,7 @@ class LackFinder {
   std::set<std::pair<Rank, trace::OperationId>> matched_;
   // The members that are in each meeting, by the collective and root that they take it for.
   std::map<MeetingKey, std::map<std::pair<trace::CollectiveKind, Rank>, std::vector<Rank>>> versions_;
+  std::map<const std::vector<Rank>*, RankSet> dissenters_;  // by an entry of versions_
   std::map<MeetingKey, RankSet> absentees_;
   std::map<std::uint32_t, RankSet> groups_;
   RankSet notFinalizing_;

@@ -1,16 +1,12 @@
 #include "analysis/rank_profiler.h"
 
 #include <bit>
+#include <utility>
 
 namespace mpitap::analysis {
 
 RankProfiler::RankProfiler(const Scope& scope, PathStore& path, Timeline* timeline)
-    : scope_(scope),
-      path_(path),
-      timeline_(timeline),
-      cancels_(std::ranges::count(scope.job.functions, "MPI_Cancel") > 0),
-      likelyStretch_(scope.sites.size()),
-      sent_(scope.job.ranks()) {
+    : scope_(scope), path_(path), timeline_(timeline), sent_(scope.job.ranks()) {
   sums_.sites.resize(scope.sites.size());
   sums_.files.resize(scope.job.files.size());
 }
@@ -69,32 +65,26 @@ void RankProfiler::on(Thread& thread, const trace::Event& event, const trace::Le
 void RankProfiler::on(Thread& thread, const trace::Event& event, const trace::Send& send) {
   if (!scope_.window.holds(event.time)) return;
   countSend(send.peer, thread.clock.site(), send.bytes, 1);
-  if (send.request && cancels_) started_[send.operation] = {thread.clock.site(), send.peer, send.bytes};
+  if (send.request) started_.add(send.operation) = {thread.clock.site(), send.peer, send.bytes};
 }
 
 void RankProfiler::on(Thread& thread, const trace::Event&, const trace::Post& post) {
   // A matched probe only reserves the message: the bytes belong to the call that takes it.
   const CallSiteId site = thread.clock.site();
-  if (post.request && scope_.sites[site].role == Role::Other) started_[post.operation] = {site};
+  if (post.request && scope_.sites[site].role == Role::Other) started_.add(post.operation) = {site};
 }
 
 void RankProfiler::on(Thread& thread, const trace::Event& event, const trace::Received& received) {
   thread.clock.completed();
-  CallSiteId site = thread.clock.site();
-  if (const auto post = received.request ? started_.find(received.operation) : started_.end();
-      post != started_.end()) {
-    site = post->second.site;
-    started_.erase(post);
-  }
-  if (window_.holds(event.time)) sums_.sites[site].bytes += received.bytes;
+  const std::optional<Started> post = takeStarted(received.operation);
+  if (window_.holds(event.time)) sums_.sites[post ? post->site : thread.clock.site()].bytes += received.bytes;
 }
 
 void RankProfiler::on(Thread& thread, const trace::Event& event, const trace::Finished& finished) {
   thread.clock.completed();
-  if (finished.kind == trace::OperationKind::Send && !cancels_) return;
-  const auto entry = started_.extract(finished.operation);
-  if (entry.empty()) return;
-  const Started& started = entry.mapped();
+  const std::optional<Started> entry = takeStarted(finished.operation);
+  if (!entry) return;
+  const Started& started = *entry;
   if (finished.kind == trace::OperationKind::Send && finished.outcome == trace::Outcome::Cancelled)
     countSend(started.peer, started.site, started.bytes, -1);
   if (finished.kind != trace::OperationKind::FileAccess) return;
@@ -118,7 +108,7 @@ void RankProfiler::on(Thread& thread, const trace::Event&, const trace::FileAcce
   thread.file = access.file;
   const bool writes = access.kind == trace::AccessKind::Write;
   if (writes || access.kind == trace::AccessKind::Read)
-    started_[access.operation] = {.site = thread.clock.site(), .file = access.file, .writes = writes};
+    started_.add(access.operation) = {.site = thread.clock.site(), .file = access.file, .writes = writes};
 }
 
 void RankProfiler::on(Thread& thread, const trace::Event&, const trace::Created& created) {
@@ -127,6 +117,14 @@ void RankProfiler::on(Thread& thread, const trace::Event&, const trace::Created&
 
 void RankProfiler::on(Thread& thread, const trace::Event& event, const trace::PhaseMark&) {
   pass(thread, thread.clock.advance(event.time));
+}
+
+std::optional<RankProfiler::Started> RankProfiler::takeStarted(trace::OperationId operation) {
+  const Started* const found = started_.find(operation);
+  if (found == nullptr) return std::nullopt;
+  const Started started = *found;
+  started_.erase(operation);
+  return started;
 }
 
 void RankProfiler::pass(Thread& thread, const CallClock::Gap& gap) {
@@ -166,7 +164,7 @@ void RankProfiler::advancePath(Thread& thread) {
 
 Stretch& RankProfiler::endStretch(Thread& thread, CallSiteId from, CallSiteId to, Time time) {
   std::vector<Stretch>& stretches = sums_.stretches;
-  std::size_t& index = likelyStretch_[from];
+  std::uint32_t& index = likelyStretch_[(from * 37 + to) % likelyStretch_.size()];
   if (index >= stretches.size() || stretches[index].from != from || stretches[index].to != to) {
     index = stretchIndex_.try_emplace(std::uint64_t{from} << 32 | to, stretches.size()).first->second;
     if (index == stretches.size())
@@ -236,7 +234,7 @@ void RankProfiler::endRank() {
       sums_.pairs.push_back({rank_, peer, traffic});
   }
   peers_.clear();
-  started_.clear();
+  started_ = {};
 }
 
 }  // namespace mpitap::analysis

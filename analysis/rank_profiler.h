@@ -3,7 +3,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <span>
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "analysis/call_clock.h"
@@ -11,6 +12,7 @@
 #include "analysis/profile.h"
 #include "analysis/scope.h"
 #include "analysis/timeline.h"
+#include "trace/operation_table.h"
 #include "trace/stream.h"
 
 namespace mpitap::analysis {
@@ -64,6 +66,7 @@ class RankProfiler {
   static void on(Thread&, const trace::Event&, const auto&) {}
 
   Thread& threadOf(LocationId location);
+  std::optional<Started> takeStarted(trace::OperationId operation);
   void pass(Thread& thread, const CallClock::Gap& gap);
   void spend(Thread& thread, const Piece& piece, std::uint64_t calls);
   Time takePath(Thread& thread, Span span);
@@ -77,10 +80,9 @@ class RankProfiler {
   const Scope& scope_;
   PathStore& path_;
   Timeline* timeline_;
-  bool cancels_;  // whether the job may take sends back
   Profile sums_;
-  absl::flat_hash_map<std::uint64_t, std::size_t> stretchIndex_;
-  std::vector<std::size_t> likelyStretch_;  // by the site that it starts from
+  absl::flat_hash_map<std::uint64_t, std::uint32_t> stretchIndex_;
+  std::array<std::uint32_t, 1024> likelyStretch_{};  // a cache before the index
 
   // Of the rank being added.
   Rank rank_ = 0;
@@ -90,7 +92,7 @@ class RankProfiler {
   std::vector<Thread> threads_;
   std::vector<Traffic> sent_;  // by peer
   std::vector<Rank> peers_;
-  absl::flat_hash_map<trace::OperationId, Started> started_;
+  trace::OperationTable<Started> started_;
 };
 
 }  // namespace mpitap::analysis

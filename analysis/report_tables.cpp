@@ -6,6 +6,7 @@
 #include "analysis/ratios.h"
 #include "analysis/wait_groups.h"
 #include "analysis/words.h"
+#include "trace/problems.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -13,7 +14,9 @@ namespace {
 using Row = std::vector<Cell>;
 
 Cell rankCell(Rank rank) { return {rank == kNoRank ? "-" : std::to_string(rank), rank}; }
-Cell ranksCell(const std::vector<Rank>& ranks) { return {ranks.empty() ? "various" : rankWords(ranks)}; }
+Cell ranksCell(const std::vector<Rank>& ranks) {
+  return {ranks.empty() ? "various" : trace::rankList(ranks)};
+}
 
 Cell counterCell(std::int64_t value) {
   return {(value < 0 ? "-" : "") + countWords(std::llabs(value)), static_cast<double>(value)};

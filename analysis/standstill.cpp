@@ -56,7 +56,7 @@ class Inquest {
     // The trace does not say which requests are meant.
     const bool tests = function.starts_with("MPI_Test") || function == "MPI_Request_get_status" ||
                        function == "MPI_Parrived";
-    if (waits || tests || function == "MPI_Mprobe") {
+    if (waits || tests) {
       std::map<trace::OperationId, const Operation*> inOrder;
       for (const auto& [id, operation] : requests) inOrder[id] = &operation;
       for (const auto& [id, operation] : inOrder) operations.push_back(operation);

@@ -4,6 +4,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/words.h"
+#include "trace/problems.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -25,14 +26,14 @@ std::string lackWords(const Unfinished& thread) {
   constexpr std::size_t kMostLacks = 3;
   std::vector<std::string> parts;
   for (const Lack& lack : thread.lacks) {
-    std::string whom = lack.ranks->empty() ? "a process of another job" : rankWords(*lack.ranks);
+    std::string whom = lack.ranks->empty() ? "a process of another job" : trace::rankList(*lack.ranks);
     if (lack.quorum == Quorum::Any && lack.ranks->size() > 1) whom = "any of " + whom;
     const std::string part = fmt::format("for {} {}", whom, lack.what);
     if (std::ranges::count(parts, part) > 0) continue;
     parts.push_back(parts.size() < kMostLacks ? part : "for more");
     if (parts.size() > kMostLacks) break;
   }
-  if (parts.empty()) return thread.inMpi() ? ", waiting for no rank that the trace shows" : "";
+  if (parts.empty()) return "";
   return fmt::format(", waiting {}", fmt::join(parts, "; "));
 }
 
@@ -61,9 +62,9 @@ class Place {
   }
 
   void describe(const std::string& where, std::vector<std::string>& lines) const {
-    for (const auto& [lacks, ranks] : groups_) lines.push_back(rankWords(ranks) + where + lacks);
+    for (const auto& [lacks, ranks] : groups_) lines.push_back(trace::rankList(ranks) + where + lacks);
     if (!others_.empty())
-      lines.push_back(rankWords(others_) + where + ", waiting for others; --json lists them");
+      lines.push_back(trace::rankList(others_) + where + ", waiting for others; --json lists them");
   }
 
  private:

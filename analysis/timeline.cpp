@@ -1,5 +1,7 @@
 #include "analysis/timeline.h"
 
+#include <utility>
+
 namespace mpitap::analysis {
 namespace {
 

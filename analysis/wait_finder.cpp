@@ -1,6 +1,7 @@
 #include "analysis/wait_finder.h"
 
 #include <cmath>
+#include <utility>
 
 namespace mpitap::analysis {
 namespace {
@@ -98,7 +99,7 @@ void WaitFinder::on(Thread& thread, Time time, const trace::Leave& leave) {
 
 void WaitFinder::on(Thread& thread, Time time, const trace::Send& send) {
   if (send.id == trace::kNoMessage) return;
-  Flight& flight = flights_[send.id];
+  Flight& flight = flightOf(send.id);
   flight.send = thread.moment(time);
   flight.mode = send.mode;
   if (!send.request) thread.blocking.push_back({thread.depth, send.id});
@@ -106,7 +107,7 @@ void WaitFinder::on(Thread& thread, Time time, const trace::Send& send) {
 
 void WaitFinder::on(Thread& thread, Time time, const trace::Post& post) {
   if (post.id == trace::kNoMessage) return;
-  Flight& flight = flights_[post.id];
+  Flight& flight = flightOf(post.id);
   flight.post = thread.moment(time);
   if (thread.vigil.inMpi > 0 && thread.vigil.span.holds(flight.send.time))
     endVigil(thread, WaitKind::LateSender, flight.send);
@@ -114,10 +115,10 @@ void WaitFinder::on(Thread& thread, Time time, const trace::Post& post) {
 
 void WaitFinder::on(Thread& thread, Time, const trace::Received& received) {
   thread.clock.completed();
-  const auto found = flights_.find(received.id);
-  if (found == flights_.end()) return;
-  thread.need(WaitKind::LateSender, found->second.send);
-  if (--found->second.endsLeft == 0) flights_.erase(found);
+  Flight* const flight = flights_.find(received.id);
+  if (flight == nullptr) return;
+  thread.need(WaitKind::LateSender, flight->send);
+  if (--flight->endsLeft == 0) flights_.erase(received.id);
 }
 
 void WaitFinder::on(Thread& thread, Time, const trace::Finished& finished) {
@@ -148,6 +149,11 @@ void WaitFinder::on(Thread& thread, Time time, const trace::PhaseMark& mark) {
   phases_.mark(thread.location, mark, thread.reading(time));
 }
 
+WaitFinder::Flight& WaitFinder::flightOf(trace::MessageId message) {
+  Flight* const known = flights_.find(message);
+  return known != nullptr ? *known : flights_.add(message) = {};
+}
+
 void WaitFinder::attend(Thread& thread, Time time, const Attendance& attendance) {
   meetings_.arrive(attendance, thread.rank, thread.moment(time));
   if (attendance.request) {
@@ -158,16 +164,17 @@ void WaitFinder::attend(Thread& thread, Time time, const Attendance& attendance)
 }
 
 void WaitFinder::endSend(Thread& thread, trace::MessageId message, bool completed) {
-  const auto found = flights_.find(message);
-  if (found == flights_.end()) return;
-  const Flight& flight = found->second;
+  Flight* const found = flights_.find(message);
+  if (found == nullptr) return;
+  Flight& flight = *found;
   // Only the trace can tell whether a standard send needed its receive: it did if it was still blocked then.
-  const bool blocked = flight.mode != trace::Mode::Buffered &&
-                       flight.post.time > std::max(flight.send.time, thread.clock.since());
-  const bool polled = thread.vigil.inMpi > 0 && flight.post.time > thread.vigil.span.begin;
-  if (completed && (blocked || polled || flight.mode == trace::Mode::Synchronous))
+  const bool blocked = flight.post.time > std::max(flight.send.time, thread.clock.since());
+  const bool polled =
+      thread.vigil.inMpi > 0 && flight.post.time > std::max(flight.send.time, thread.vigil.span.begin);
+  if (completed && flight.mode != trace::Mode::Buffered &&
+      (blocked || polled || flight.mode == trace::Mode::Synchronous))
     thread.need(WaitKind::LateReceiver, flight.post);
-  if (--found->second.endsLeft == 0) flights_.erase(found);
+  if (--flight.endsLeft == 0) flights_.erase(message);
 }
 
 void WaitFinder::endBlocking(Thread& thread, bool completed) {

@@ -13,6 +13,7 @@
 #include "analysis/meetings.h"
 #include "analysis/scope.h"
 #include "analysis/wait_table.h"
+#include "trace/operation_table.h"
 
 namespace mpitap::analysis {
 
@@ -100,6 +101,7 @@ class WaitFinder {
   void on(Thread& thread, Time time, const trace::PhaseMark& mark);
   void on(Thread&, Time, const auto&) {}
 
+  Flight& flightOf(trace::MessageId message);
   void attend(Thread& thread, Time time, const Attendance& attendance);
   void endSend(Thread& thread, trace::MessageId message, bool completed);
   void endBlocking(Thread& thread, bool completed);
@@ -114,7 +116,7 @@ class WaitFinder {
   std::vector<RankRun> runs_;
   std::vector<int> openSessions_;  // by rank; MPI_Init opens one too
   Rank lastRank_ = 0;
-  absl::flat_hash_map<trace::MessageId, Flight> flights_;
+  trace::OperationTable<Flight> flights_;  // by message
   absl::flat_hash_map<std::pair<Rank, trace::OperationId>, Attendance> openMeetings_;
   Ordinals ordinals_;
   Meetings meetings_;

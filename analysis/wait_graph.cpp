@@ -54,7 +54,7 @@ std::vector<std::vector<Rank>> WaitGraph::deadlocks() const {
     }
     walk.erase(walk.begin(), std::ranges::find(walk, static_cast<Rank>(rank)));
     if (walk.empty()) continue;
-    std::ranges::rotate(walk, std::ranges::min_element(walk));
+    std::rotate(walk.begin(), std::ranges::min_element(walk), walk.end());
     cycles.push_back(std::move(walk));
   }
   return cycles;

@@ -40,30 +40,14 @@ std::string countWords(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", countWords(count), noun, count == 1 ? "" : "s");
 }
 
-std::string rankWords(const std::vector<Rank>& sorted) {
-  constexpr int kMostRuns = 5;
-  if (sorted.empty()) return "no rank";
-  std::string words = sorted.size() == 1 ? "rank " : "ranks ";
-  auto first = sorted.begin();
-  for (int run = 0; run < kMostRuns && first != sorted.end(); ++run) {
-    auto last =
-        std::adjacent_find(first, sorted.end(), [](Rank rank, Rank next) { return next != rank + 1; });
-    if (last == sorted.end()) --last;
-    words += fmt::format("{}{}", run == 0 ? "" : ", ", *first);
-    if (last != first) words += fmt::format("-{}", *last);
-    first = last + 1;
-  }
-  if (first != sorted.end()) words += fmt::format(" and {} more", countWords(sorted.end() - first));
-  return words;
-}
-
 std::string placeWords(const trace::Frame& frame) {
   if (!frame.file.empty() && frame.line > 0) return fmt::format("{}:{}", fileName(frame.file), frame.line);
   // A C++ function's parameters can fill the screen.
   const std::size_t parameters = frame.symbol.find('(', frame.symbol.rfind("namespace)") + 1);
   if (frame.module.empty()) return "";
-  const std::string address = fmt::format("{}+{:#x}", fileName(frame.module), frame.address);
-  return frame.symbol.empty() ? address : fmt::format("{} ({})", frame.symbol.substr(0, parameters), address);
+  return fmt::format("{}@{:#x}",
+                     frame.symbol.empty() ? fileName(frame.module) : frame.symbol.substr(0, parameters),
+                     frame.address);
 }
 
 std::string callWords(const CallSite& site) {

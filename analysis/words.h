@@ -1,10 +1,9 @@
-// Numbers, ranks and places as a report says them.
+// Numbers and places as a report says them.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "analysis/call_sites.h"
 #include "analysis/span.h"
@@ -16,9 +15,8 @@ std::string percentWords(double fraction);                           // "31%", "
 std::string bytesWords(double bytes);                                // "512 B", "1.50 MiB"
 std::string countWords(std::uint64_t count);                         // "12,000"
 std::string countWords(std::uint64_t count, std::string_view noun);  // "1 call", "12,000 calls"
-std::string rankWords(const std::vector<Rank>& sorted);  // "rank 0", "ranks 1-3, 7"; a long list is cut short
-std::string placeWords(const trace::Frame& frame);       // "solver.f90:212", or what is known
-std::string callWords(const CallSite& site);             // "MPI_Recv at solver.f90:212"
+std::string placeWords(const trace::Frame& frame);                   // "solver.f90:212", or what is known
+std::string callWords(const CallSite& site);                         // "MPI_Recv at solver.f90:212"
 
 // The user's text on one line, with control characters and invalid UTF-8 as escapes, and cut to a length.
 std::string printable(std::string_view text, std::size_t longest = std::string::npos);

@@ -35,10 +35,13 @@ function layOutPlot(section, margin, width, height) {
   section.select('svg')
       .attr('width', margin.left + width + margin.right)
       .attr('height', margin.top + height + margin.bottom);
-  const canvas = section.select('canvas')
-      .attr('width', Math.round(width * devicePixelRatio))
-      .attr('height', Math.round(height * devicePixelRatio))
-      .attr('style', `left: ${margin.left}px; top: ${margin.top}px; width: ${width}px; height: ${height}px`);
+  const canvas =
+      section.select('canvas')
+          .attr('width', Math.round(width * devicePixelRatio))
+          .attr('height', Math.round(height * devicePixelRatio))
+          .attr(
+              'style',
+              `left: ${margin.left}px; top: ${margin.top}px; width: ${width}px; height: ${height}px`);
   const context = canvas.node().getContext('2d');
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;

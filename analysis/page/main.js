@@ -8,10 +8,17 @@ function drawList(section, sentences) {
 function drawSplit() {
   const colors = {computing: '#3bb3b8', waiting: '#e2574c', transfer: '#f2b134', unknown: '#b9c0ca'};
   const parts = Object.entries(report.split).filter(([, time]) => time > 0);
-  d3.select('#split').selectAll('div').data(parts).join('div')
-      .style('flex', ([, time]) => time / report.elapsed).style('background', ([name]) => colors[name]);
-  drawLegend(d3.select('#split-legend'), parts.map(
-      ([name, time]) => [`${name} ${timeWords(time)} (${percentWords(time / report.elapsed)})`, colors[name]]));
+  d3.select('#split')
+      .selectAll('div')
+      .data(parts)
+      .join('div')
+      .style('flex', ([, time]) => time / report.elapsed)
+      .style('background', ([name]) => colors[name]);
+  drawLegend(
+      d3.select('#split-legend'),
+      parts.map(
+          ([name,
+            time]) => [`${name} ${timeWords(time)} (${percentWords(time / report.elapsed)})`, colors[name]]));
 }
 
 // Each efficiency is the product of those indented under it. Under 80% is commonly taken as poor.
@@ -20,7 +27,12 @@ function drawEfficiency() {
   const grid = d3.select('#efficiency');
   Object.entries(report.efficiency).forEach(([name, value], index) => {
     grid.append('span').style('padding-left', `${depths[index]}em`).text(name);
-    grid.append('meter').attr('aria-label', name).attr('low', 0.6).attr('high', 0.8).attr('optimum', 1).attr('value', value);
+    grid.append('meter')
+        .attr('aria-label', name)
+        .attr('low', 0.6)
+        .attr('high', 0.8)
+        .attr('optimum', 1)
+        .attr('value', value);
     grid.append('b').text(percentWords(value));
   });
 }
@@ -32,10 +44,15 @@ drawList('#findings', report.findings.length > 0 ? report.findings : [report.noF
 drawList('#caveats', report.caveats);
 drawSplit();
 drawEfficiency();
-for (const table of report.tables) drawTable(d3.select('#tables').append('section'), table);
+for (const table of report.tables)
+  drawTable(d3.select(table.title.startsWith('Messages') ? '#traffic' : '#tables').append('section'), table);
 
-if (report.matrix.cells.length > 0) drawMatrix(report.matrix);
-else d3.select('#matrix').remove();
+if (report.matrix.cells.length > 0)
+  drawMatrix(report.matrix);
+else
+  d3.select('#matrix').remove();
 
-if (report.timeline.rows.length > 0 && report.elapsed > 0) new Timeline(report.timeline);
-else d3.select('#timeline').remove();
+if (report.timeline.rows.length > 0 && report.elapsed > 0)
+  new Timeline(report.timeline);
+else
+  d3.select('#timeline').remove();
