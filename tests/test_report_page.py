@@ -1,0 +1,138 @@
+"""`mpitap report --html` in a real browser, and odd names in every form of the report."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from support import MPITAP, Trace, line_of, mpitap, wait_until
+
+PROGRAM = "planted_waits.c"
+ODD_NAME = os.fsdecode(b"a\"'</script><!--<script>b\nc\x1b[31m\xff")
+SHOWN_NAME = "a\"'</script><!--<script>b\\nc\\x1b[31m\\xff"
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update disable-dev-shm-usage window-size=1300,1100"
+    for flag in [*flags.split(), f"user-data-dir={tmp_path_factory.mktemp('browser')}"]:
+        options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def late(openmpi):
+    """Ranks 1 to 3 spend most of the run in one MPI_Recv."""
+    return openmpi.trace(PROGRAM, 600, "late_sender", ranks=4, options=["--format", "none"])
+
+
+@pytest.fixture(scope="module")
+def odd(openmpi):
+    folder = openmpi.new_folder()
+    (folder / ODD_NAME).parent.mkdir()
+    with openmpi.start("odd_names.c", ODD_NAME, traced=True, cwd=folder) as job:
+        job.wait_for_output("ready", count=2)
+        trace = Trace(folder / "mpitap-trace")
+        wait_until(lambda: trace.report()["deadlocks"])
+    return trace
+
+
+def show(browser, trace, tmp_path):
+    page = tmp_path / "report.html"
+    mpitap("report", trace.folder, "--html", page)
+    browser.get(page.as_uri())
+    wait_until(lambda: time_labels(browser), timeout=30)
+    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def time_labels(browser):
+    return browser.execute_script("return d3.selectAll('.time text').nodes().map(label => label.textContent)")
+
+
+def tip_at(browser, section, across, down):
+    """Points at a place in a plot, given in fractions of its size."""
+    canvas = browser.find_element(By.CSS_SELECTOR, f"#{section} canvas")
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", canvas)
+    offset = (int((across - 0.5) * canvas.size["width"]), int((down - 0.5) * canvas.size["height"]))
+    webdriver.ActionChains(browser, duration=0).move_to_element_with_offset(canvas, *offset).perform()
+    return browser.find_element(By.ID, "tip").text
+
+
+def color_at(browser, across, down):
+    script = """const canvas = document.querySelector('#timeline canvas');
+        const [x, y] = [canvas.width * arguments[0], canvas.height * arguments[1]];
+        return [...canvas.getContext('2d').getImageData(x, y, 1, 1).data];"""
+    return browser.execute_script(script, across, down)[:3]
+
+
+def test_the_page_has_the_findings_and_names_what_is_under_the_pointer(browser, late, tmp_path):
+    show(browser, late, tmp_path)
+    assert "ranks 1-3 waited" in browser.find_element(By.ID, "findings").text
+    assert color_at(browser, 0.5, 0.57) == [255, 0, 0]
+    assert f"MPI_Recv at {PROGRAM}:{line_of(PROGRAM, 'late_sender')}" in tip_at(browser, "timeline", 0.5, 0.6)
+    tip = tip_at(browser, "timeline", 0.5, 0.1)
+    assert tip.startswith("computing")
+    assert "rank 0, on the critical path" in tip
+    assert max(color_at(browser, 0.5, 0.125)) < 32
+    assert tip_at(browser, "matrix", 0.6, 0.1) == "rank 0 to rank 2\n1 message, 4 B"
+
+
+def test_the_timeline_zooms_and_the_tables_sort(browser, late, tmp_path):
+    show(browser, late, tmp_path)
+    whole = time_labels(browser)
+    browser.find_element(By.ID, "zoom-in").click()
+    wait_until(lambda: time_labels(browser) != whole, timeout=30)
+    browser.find_element(By.ID, "zoom-all").click()
+    wait_until(lambda: time_labels(browser) == whole, timeout=30)
+
+    table = browser.find_element(By.XPATH, "//section[starts-with(h2, 'Ranks')]")
+    for order in "3210", "0123":
+        table.find_element(By.TAG_NAME, "button").click()
+        assert [cell.text for cell in table.find_elements(By.CSS_SELECTOR, "td:first-child")] == list(order)
+
+
+def test_a_page_replaces_only_an_earlier_page(late, tmp_path):
+    for _ in range(2):
+        mpitap("report", late.folder, "--html", tmp_path / "report.html")
+    mine = tmp_path / "mine.html"
+    mine.write_text("my own")
+    assert "mine.html" in mpitap("report", late.folder, "--html", mine, status=2).messages[0]
+    assert mine.read_text() == "my own"
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["mine.html", "report.html"]
+
+
+def test_odd_names_stay_text_on_the_page(browser, odd, tmp_path):
+    show(browser, odd, tmp_path)
+    assert f"on communicator '{SHOWN_NAME}'" in browser.find_element(By.ID, "standstill").text
+    assert browser.find_element(By.ID, "tables").text.count(SHOWN_NAME) == 2
+    assert "<b onclick=x>" in browser.find_element(By.ID, "tables").text
+    assert browser.find_elements(By.CSS_SELECTOR, "[onclick]") == []
+
+
+def test_odd_names_stay_text_on_a_terminal_and_in_json(odd):
+    def output(*words):
+        return subprocess.run([MPITAP, *words], capture_output=True, check=True).stdout.decode()
+
+    text = output("report", odd.folder)
+    assert text.count(SHOWN_NAME) == 4
+    assert "\x1b" not in text + output("diff", odd.folder, odd.folder)
+    assert output("diff", odd.folder, odd.folder, "--json").isascii()
+
+    report = odd.report()
+    name = os.fsencode(ODD_NAME).decode(errors="replace")
+    assert [phase["name"] for phase in report["phases"]] == [name]
+    (file,) = report["files"]
+    assert file["path"].endswith(name)
+    assert [file[key] for key in ("writes", "bytes_written", "reads", "bytes_read")] == [2, 32, 2, 8]

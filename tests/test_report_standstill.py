@@ -1,0 +1,66 @@
+"""What `mpitap report` says of a job that is stuck or dead."""
+
+import pytest
+
+from support import Trace, line_of, mpitap, wait_until
+
+PROGRAM = "standstill.c"
+# For each rank: the state, the function, the mark of its line, and whom it waits for.
+DEADLOCKS = {
+    "ring": [
+        ("in_call", "MPI_Recv", "ring_receive", [1]),
+        ("in_call", "MPI_Ssend", "ring_send", [2]),
+        ("in_call", "MPI_Waitall", "ring_waitall", [0]),
+    ],
+    "polling": [("polling", "MPI_Test", "polling", [1]), ("in_call", "MPI_Probe", "probe", [0])],
+    "window": [("in_call", "MPI_Win_fence", "fence", [1]), ("in_call", "MPI_Win_wait", "window_wait", [0])],
+    "finalize": [
+        ("in_call", "MPI_Barrier", "lonely_barrier", [1]),
+        ("in_call", "MPI_Finalize", "finalize", [0]),
+    ],
+}
+
+
+def standing(report):
+    return [(u["state"], u["function"], u["site"]["line"], u["waits_for"]) for u in report["unfinished"]]
+
+
+def when_in(job, functions):
+    """The running job's trace, once its ranks have reached these functions."""
+    job.wait_for_output("ready", count=len(functions))
+    trace = Trace(job.folder / "mpitap-trace")
+    wait_until(lambda: [u["function"] for u in trace.report()["unfinished"]] == functions)
+    return trace
+
+
+@pytest.mark.parametrize("scene", DEADLOCKS)
+def test_a_deadlock_is_named_while_the_job_hangs_and_after_it_is_killed(mpi, scene):
+    expected = [(state, name, line_of(PROGRAM, mark), whom) for state, name, mark, whom in DEADLOCKS[scene]]
+    ranks = list(range(len(expected)))
+    with mpi.start(PROGRAM, scene, ranks=len(ranks), traced=True) as job:
+        trace = when_in(job, [name for _, name, _, _ in expected])
+        running = trace.report()
+    for report in running, trace.report():
+        assert not report["complete"]
+        assert standing(report) == expected
+        assert report["deadlocks"] == [ranks]
+
+    text = mpitap("report", trace.folder).stdout
+    assert "deadlock: rank 0 waits for rank 1, which waits for rank" in text
+    assert f"rank 0: {'polling' if scene == 'polling' else 'in'} {expected[0][1]} at {PROGRAM}:" in text
+
+
+def test_a_rank_that_died_outside_mpi_is_told_apart_and_is_no_deadlock(mpi):
+    with mpi.start(PROGRAM, "outside", traced=True) as job:
+        trace = when_in(job, ["MPI_Recv", None])
+        (job.folder / "die").touch()
+        assert job.wait(status=None).status != 0
+    report = trace.report()
+    assert standing(report) == [
+        ("in_call", "MPI_Recv", line_of(PROGRAM, "for_the_dead"), [1]),
+        ("outside_mpi", None, None, []),
+    ]
+    assert report["unfinished"][1]["after"]["site"]["line"] == line_of(PROGRAM, "before_dying")
+    assert report["deadlocks"] == []
+    assert "rank 1: outside MPI" in mpitap("report", trace.folder).stdout
+    assert "did not finish" in mpitap("diff", trace.folder, trace.folder, "--threshold", 5, status=1).stderr
