@@ -70,7 +70,7 @@ Prediction predict(const fs::path& traceFolder, const WhatIf& whatIf) {
   const double speed = ti::parseSpeed(whatIf.speed);
   validate(whatIf);
   const trace::Job job(traceFolder, {.symbols = false});
-  const ti::Plan plan = ti::planOf(job, ti::Target::SimGrid);
+  const ti::Plan plan = ti::planOf(job, ti::readingOf(job), ti::Target::SimGrid);
   Prediction prediction{.recorded = static_cast<double>(plan.recorded) * 1e-9,
                         .fitted = ti::fitPlatform(job, speed),
                         .remarks = plan.remarks};

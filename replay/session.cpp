@@ -44,9 +44,11 @@ Session::Session(const Request& request, ti::Rank rank, ti::Rank ranks)
   }
 }
 
-void Session::check() {
+void Session::check(int largestTag) {
+  if (job_) plan_.reading = ti::readingOf(*job_);
+  plan_.reading.largestTag = largestTag;
   if (job_) {
-    plan_ = ti::planOf(*job_, ti::Target::RealMpi);
+    plan_ = ti::planOf(*job_, std::move(plan_.reading), ti::Target::RealMpi);
     return;
   }
   std::optional<Grammar> grammar;
@@ -74,6 +76,7 @@ void Session::share(const std::function<void(void*, std::size_t)>& broadcast) {
   ti::Reading& reading = plan_.reading;
   broadcast(&reading.threaded, sizeof(bool));
   broadcast(&reading.withoutConstructors, sizeof(bool));
+  broadcast(&reading.largestTag, sizeof reading.largestTag);
   broadcast(&reading.survey.leftOut, sizeof reading.survey.leftOut);
   shareSize(reading.survey.listed);
   if (reading.survey.leftOut > 0) std::ranges::for_each(reading.survey.listed, shareAll);
@@ -82,7 +85,7 @@ void Session::share(const std::function<void(void*, std::size_t)>& broadcast) {
   shareAll(extents_);
 }
 
-void Session::confirm(int largestTag) const {
+void Session::confirm() const {
   const bool sameFiles = job_ ? job_->communicators.size() == plan_.rehearsal.communicators.size()
                               : extents_.at(rank_).file < files_.size();
   const auto memory = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
@@ -95,7 +98,7 @@ void Session::confirm(int largestTag) const {
   const std::unique_ptr<ti::Script> own = sameFiles ? script() : nullptr;
   while (const ti::Step* step = own ? own->next() : nullptr) {
     ++steps;
-    const std::string fault = whyNotPlayable(*step, largestTag);
+    const std::string fault = whyNotPlayable(*step, plan_.reading.largestTag);
     if (!fault.empty())
       throw std::runtime_error(fmt::format("{}: {} {}", own->where(step->place), step->name, fault));
   }

@@ -19,11 +19,11 @@ class Session {
   Session(const Request& request, ti::Rank rank, ti::Rank ranks);
 
   // On one rank: reads all ranks' steps, and throws unless they can run to their end.
-  void check();
+  void check(int largestTag);
   // Gives the other ranks what `check` found. `broadcast` copies bytes from the rank that checked.
   void share(const std::function<void(void*, std::size_t)>& broadcast);
   // On each rank: throws unless this rank reads the steps that were checked, and this host can run them.
-  void confirm(int largestTag) const;
+  void confirm() const;
 
   std::unique_ptr<ti::Script> script() const { return scriptOf(rank_); }
   const trace::Job* job() const { return job_.get(); }  // null for action files

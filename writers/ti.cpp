@@ -24,7 +24,9 @@ void requireEarlierExport(const fs::path& folder) {
 std::vector<std::string> writeTi(const trace::Job& job, const fs::path& folder, const TiOptions& options) {
   const double speed = ti::parseSpeed(options.speed);
   requireEarlierExport(folder);
-  ti::Plan plan = ti::planOf(job, ti::Target::SimGrid, options.counter);
+  ti::Reading reading = ti::readingOf(job);
+  reading.counter = options.counter;
+  ti::Plan plan = ti::planOf(job, std::move(reading), ti::Target::SimGrid);
   const ti::Platform platform = ti::fitPlatform(job, speed);
   ti::remarkOnFit(platform, plan.remarks);
 

@@ -35,6 +35,7 @@ constexpr std::array<Wording, std::tuple_size_v<Approximations>> kWordings{{
     {"buffered sends", kDetached, ""},
     {"ready sends", kStandard, ""},
     {"partitioned sends", kWhole, kWhole},
+    {"messages with a tag past this MPI's largest", "the tags wrap around", ""},
 }};
 
 void remarkOnGaps(const trace::Job& job, const trace::Survey& survey, std::vector<std::string>& remarks) {
@@ -49,9 +50,8 @@ void remarkOnGaps(const trace::Job& job, const trace::Survey& survey, std::vecto
 
 }  // namespace
 
-Plan planOf(const trace::Job& job, Target target, const std::optional<std::string>& counter) {
-  Plan plan{.reading = readingOf(job)};
-  plan.reading.counter = counter;
+Plan planOf(const trace::Job& job, Reading reading, Target target) {
+  Plan plan{.reading = std::move(reading)};
   std::deque<TraceScript> scripts;
   std::vector<Script*> all;
   all.reserve(job.processes.size());

@@ -19,7 +19,7 @@ struct Plan {
 };
 
 // Throws if the trace cannot run to its end.
-Plan planOf(const trace::Job& job, Target target, const std::optional<std::string>& counter = {});
+Plan planOf(const trace::Job& job, Reading reading, Target target);
 
 // Says which sends are detached, if any are.
 void remarkOnBuffering(const Rehearsal& rehearsal, std::vector<std::string>& remarks);

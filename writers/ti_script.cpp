@@ -230,6 +230,7 @@ void TraceScript::start(Thread& thread, const trace::Message& message, bool send
     if (message.mode == Mode::Buffered) count(Approximation::Buffered);
     if (message.mode == Mode::Ready) count(Approximation::Ready);
     if (message.mode == Mode::Partitioned) count(Approximation::Partitioned);
+    if (message.tag > reading_.largestTag) count(Approximation::LargeTag);
   }
   Call& call = thread.calls.back();
   const std::optional<trace::Probe> probe = std::exchange(thread.probe, std::nullopt);
@@ -244,10 +245,11 @@ void TraceScript::start(Thread& thread, const trace::Message& message, bool send
   } else {
     call.messages.how = probed && call.function == "MPI_Recv" ? Start::Probed : Start::Blocking;
   }
+  const auto tag = static_cast<std::int32_t>(message.tag % (reading_.largestTag + std::int64_t{1}));
   auto& ends = call.messages.ends;
   ends.insert(sending && call.messages.blocks() ? ends.begin() : ends.end(),
-              {message.operation, message.bytes, message.communicator, message.peer, message.localPeer,
-               message.tag, message.mode, sending});
+              {message.operation, message.bytes, message.communicator, message.peer, message.localPeer, tag,
+               message.mode, sending});
 }
 
 void TraceScript::start(Thread& thread, const trace::Collective& collective) {

@@ -21,7 +21,8 @@ struct Reading {
   bool threaded = false;
   // Constructors cannot be run where they stand: some are missing, or have no order.
   bool withoutConstructors = false;
-  std::optional<std::string> counter;  // measures computation, in place of time
+  std::optional<std::string> counter;   // measures computation, in place of time
+  std::int32_t largestTag = INT32_MAX;  // of the MPI that will run the steps; larger ones wrap around
 };
 
 Reading readingOf(const trace::Job& job);
@@ -37,6 +38,7 @@ enum class Approximation : std::uint8_t {
   Buffered,
   Ready,
   Partitioned,
+  LargeTag,
   Kinds,
 };
 using Approximations = std::array<std::uint64_t, static_cast<std::size_t>(Approximation::Kinds)>;

@@ -67,8 +67,16 @@ class Call {
     }
   }
 
+  // The root's idle fellows on an intercommunicator record no size. Open MPI skips an empty broadcast or
+  // reduction, and would then be out of step with the other ranks.
+  std::uint64_t block() const {
+    const bool skippable =
+        view_.remote != nullptr && (step_.kind == Kind::Bcast || step_.kind == Kind::Reduce);
+    return std::max<std::uint64_t>(step_.block, skippable ? 1 : 0);
+  }
+
   void regular() const {
-    const Amount own(step_.block);
+    const Amount own(block());
     const Amount peer(step_.peerBlock);
     const auto exchange = [&](auto blocking, auto immediate, auto... root) {
       call(blocking, immediate, send_, own.count, own.type, receive_, peer.count, peer.type, root...);
@@ -87,8 +95,9 @@ class Call {
 
   // The trace has neither the operator nor the type. A sum of integers costs about as much as most.
   void reduction() {
+    const std::uint64_t bytes = block();
     const bool scatters = step_.kind == Kind::ReduceScatter;
-    lists_.receives = elementsOf(scatters ? std::span(step_.receives) : std::span(&step_.block, 1)).value();
+    lists_.receives = elementsOf(scatters ? std::span(step_.receives) : std::span(&bytes, 1)).value();
     const MPI_Datatype types[] = {MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T};
     int count = lists_.receives.counts[0];
     MPI_Datatype type = types[std::countr_zero(static_cast<unsigned>(lists_.receives.unit))];

@@ -91,14 +91,14 @@ bool replay(const std::vector<std::string>& arguments, MPI_Comm control, std::op
   const auto open = [&] {
     request = Request::fromArguments(arguments);
     session.emplace(request, rank, ranks);
-    if (rank == 0) session->check();
+    if (rank == 0) session->check(largestTag());
   };
   if (!together(control, rank, open)) return false;
   session->share([&](void* data, std::size_t bytes) {
     const Amount amount(bytes);
     PMPI_Bcast(data, amount.count, amount.type, 0, control);
   });
-  if (!together(control, rank, [&] { session->confirm(largestTag()); })) return false;
+  if (!together(control, rank, [&] { session->confirm(); })) return false;
   std::optional<Timings> timings;
   const auto prepare = [&] {
     buffers.emplace(session->needs());
