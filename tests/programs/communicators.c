@@ -106,12 +106,12 @@ static void duplicatesInOppositeOrders(void) {
   for (int i = 0; i < 2; i++) EXPECT(MPI_Comm_dup(WORLD, &parents[i]), "create %s", shownParents[i]);
   for (int i = 0; i < 2; i++) {
     const int which = rank == 0 ? i : 1 - i;
-    EXPECT(MPI_Comm_idup(parents[which], &children[which], &r[i]), "r%d begin; create %s", i, shownChildren[which]);
+    EXPECT(MPI_Comm_idup(parents[which], &children[which], &r[i]), "r%d begin; create %s", i,
+           shownChildren[which]);
   }
   for (int i = 0; i < 2; i++) {
     const int which = rank == 0 ? i : 1 - i;
-    EXPECT(MPI_Wait(&r[i], MPI_STATUS_IGNORE), "r%d create_handle on %s", i,
-           shownParents[which]);
+    EXPECT(MPI_Wait(&r[i], MPI_STATUS_IGNORE), "r%d create_handle on %s", i, shownParents[which]);
   }
   for (int i = 0; i < 2; i++) {
     use(children[i], shownChildren[i]);

@@ -1,4 +1,5 @@
 // A random but valid exchange of messages, made from the seed in its first argument.
+// With a second argument, each rank also pauses and resumes recording at random.
 //
 // All ranks draw the same plan for each round. Each message carries its serial number, and each rank writes
 // to serials.RANK a line for each send, in order, and a line for each call that completed receives.
@@ -30,6 +31,12 @@ static int receiving[2 * kMost];
 static int started;
 
 static int below(int limit, unsigned short* state) { return (int)(erand48(state) * limit); }
+
+static int pauses;
+
+static void perhapsPause(void) {
+  if (pauses && below(12, alone) == 0) MPI_Pcontrol(below(3, alone) > 0);
+}
 
 static void shuffle(int* order, int count, unsigned short* state) {
   for (int i = 0; i < count; i++) {
@@ -85,6 +92,7 @@ static void send(const Message* m) {
   receiving[started] = 0;
   MPI_Request* request = &requests[started++];
   data[0] = m->serial;
+  perhapsPause();
   (below(2, alone) ? MPI_Isend : MPI_Issend)(data, 1 + m->serial % kInts, MPI_INT, c->rankOf[m->to], m->tag,
                                              c->handle, request);
   fprintf(serials, "sent %d\n", m->serial);
@@ -97,6 +105,7 @@ static void receive(const Message* m, int mayBlock) {
   const int how = mayBlock ? below(5, alone) : 4;
   int* data = buffers[started];
   MPI_Message probed;
+  perhapsPause();
   if (how == 0) {
     MPI_Recv(data, kInts, MPI_INT, source, tag, comm, MPI_STATUS_IGNORE);
     fprintf(serials, "received %d\n", data[0]);
@@ -142,6 +151,7 @@ static int completeSome(MPI_Request* r, int count, int* which) {
   MPI_Status* status = ignored ? MPI_STATUS_IGNORE : kept;
   MPI_Status* statuses = ignored ? MPI_STATUSES_IGNORE : kept;
   int done = 1;
+  perhapsPause();
   for (int i = 0; i < count; i++) which[i] = i;
   switch (below(8, alone)) {
     case 0: MPI_Wait(r, status); return 1;
@@ -186,6 +196,7 @@ int main(int argc, char** argv) {
   serials = createForRank("serials");
   together[1] = alone[1] = atoi(argv[1]);
   alone[2] = 1 + rank;
+  pauses = argc > 2;
   for (int i = 0; i < kComms; i++) {
     comms[i].handle = MPI_COMM_NULL;
     remake(&comms[i]);

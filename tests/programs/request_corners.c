@@ -129,6 +129,19 @@ static void cancel(void) {
   REQUIRE(!done);
 }
 
+// MPI need not write the whole status of a send or a collective, so an earlier "cancelled" may linger there.
+static void statusUsedAgainAfterCancelling(MPI_Status* statuses) {
+  MPI_Request r[3];
+  for (int i = 0; i < 3; i++) EXPECT(MPI_Irecv(in[i], 1, MPI_INT, peer, 13, WORLD, &r[i]), "r%d post", i);
+  for (int i = 0; i < 3; i++) MPI_Cancel(&r[i]);
+  EXPECT(MPI_Waitall(3, r, statuses), "r0 cancelled; r1 cancelled; r2 cancelled");
+  meet();
+  EXPECT(MPI_Isend(out, 1, MPI_INT, peer, 13, WORLD, &r[0]), "r0 send to=%d tag=13 bytes=4", peer);
+  EXPECT(MPI_Ibarrier(WORLD, &r[1]), "r1 begin");
+  EXPECT(MPI_Irecv(in, 1, MPI_INT, peer, 13, WORLD, &r[2]), "r2 post");
+  EXPECT(MPI_Waitall(3, r, statuses), "r0 sent; r1 barrier; r2 recv from=%d tag=13 bytes=4", peer);
+}
+
 static void sendFreedWhileActive(void) {
   MPI_Request request;
   EXPECT(MPI_Issend(out, 1, MPI_INT, peer, 9, WORLD, &request), "r0 send to=%d tag=9 bytes=4", peer);
@@ -220,6 +233,8 @@ int main(int argc, char** argv) {
   partitioned();
   matchedProbes();
   cancel();
+  statusUsedAgainAfterCancelling((MPI_Status[3]){0});
+  statusUsedAgainAfterCancelling(MPI_STATUSES_IGNORE);
   sendFreedWhileActive();
   statusBeforeWait();
   nobody();

@@ -1,0 +1,146 @@
+"""The ways in which a program reaches MPI: Fortran, Python, a late library, threads, sessions, callbacks."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from support import PROGRAMS, Trace, line_of, run
+from support.paje import links, states
+from support.transcript import assert_as_expected, assert_same, site_of, transcript
+
+BINDINGS = {"mpif.h": ["-DHEADER", "-fallow-argument-mismatch"], "mpi": [], "mpi_f08": ["-DF08"]}
+LOOPBACK = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}  # between two jobs
+
+
+def fortran_calls(binary, peer):
+    """gfortran 12 gives some calls to a generic interface no line but their procedure's last."""
+    table = run(["objdump", "--dwarf=decodedline", "--wide", binary]).stdout
+    compiled = set(map(int, re.findall(r"(?m)^\S*bindings\.F90 +(\d+)", table)))
+    lines = (PROGRAMS / "bindings.F90").read_text().splitlines()
+    for number, text in enumerate(lines, 1):
+        if call := re.match(r" *call (MPI_\w+)", text):
+            yield (
+                number if number in compiled else len(lines),
+                call[1],
+                text.partition("!> ")[2].replace("PEER", str(peer)),
+            )
+
+
+@pytest.mark.parametrize("binding", BINDINGS)
+def test_each_fortran_call_appears_once_at_its_line(mpi, binding):
+    program = mpi.compile("bindings.F90", flags=["-O0", "-ffree-line-length-none", *BINDINGS[binding]])
+    trace = mpi.trace(program)
+    for rank in 0, 1:
+        assert_same(transcript(trace, rank), list(fortran_calls(program, 1 - rank)), f"rank {rank}")
+    assert {site_of(call)[0] for call in trace.calls()} == {"bindings.F90"}
+    trace.audit()
+
+
+def test_python(openmpi):
+    trace = openmpi.trace("exchange.py")
+    pickled = trace.job.stdout.split()[0]
+    assert [(function, records) for _, function, records in transcript(trace, 0) if records] == [
+        ("MPI_Irecv", "r0 post"),
+        ("MPI_Send", "send to=1 tag=1 bytes=24"),
+        ("MPI_Wait", "r0 recv from=1 tag=1 bytes=24"),
+        ("MPI_Isend", f"r0 send to=1 tag=2 bytes={pickled}"),
+        ("MPI_Mprobe", "r1 post"),
+        ("MPI_Mrecv", f"r1 recv from=1 tag=2 bytes={pickled}"),
+        ("MPI_Wait", "r0 sent"),
+        ("MPI_Ibarrier", "r0 begin"),
+        ("MPI_Wait", "r0 barrier"),
+    ]
+    trace.check()
+
+
+@pytest.fixture(scope="module")
+def loader(tmp_path_factory):
+    path = tmp_path_factory.mktemp("loader") / "late_loader"
+    run(["cc", PROGRAMS / "late_loader.c", "-o", path, "-ldl"])
+    return path
+
+
+def test_mpi_opened_late_and_privately(mpi, loader):
+    assert_as_expected(mpi.trace([loader, mpi.compile("point_to_point.c", shared=True)]))
+
+
+def test_fortran_opened_late_and_privately(mpi, loader):
+    library = mpi.compile("bindings.F90", flags=["-O0", "-ffree-line-length-none"], shared=True)
+    assert_same(transcript(mpi.trace([loader, library]), 0), list(fortran_calls(library, 1)), "rank 0")
+
+
+def test_one_thread_completes_the_requests_of_another_that_has_gone(mpi):
+    trace = mpi.trace("threads.c", "turns")
+    assert_as_expected(trace)
+    trace.audit()
+    location = {site_of(call)[1]: call.enter.id for call in trace.calls(rank=0)}
+    threads = [location[line_of("threads.c", marker)] for marker in ("first-thread", "second-thread")]
+    assert len({trace.calls("MPI_Init_thread", rank=0)[0].enter.id, *threads}) == 3
+
+
+def test_racing_threads_each_have_a_location(mpi):
+    trace = mpi.trace("threads.c", "race")
+    found = trace.audit()
+    trace.check()
+    assert found["locations"] == 2 * (1 + 8)
+    assert found["pairs"] == {pair: [8 * 200, 2 * 200 * (4 + 8 + 12 + 16)] for pair in ("0>1", "1>0")}
+    ends = trace.events("MPI_ISEND", "MPI_IRECV", rank=0)
+    tags = Counter((event.id, event["Tag"], event["Length"]) for event in ends)
+    assert sorted(tags.values()) == [2 * 200] * 8
+    paje = trace.convert("paje")
+    assert len(links(paje)) == 2 * 8 * 200
+    assert len({state.container for state in states(paje) if state.name == "MPI_Isend"}) == 2 * 8
+
+
+def test_a_program_that_uses_only_sessions(mpi):
+    if "MPI_Session_init" not in run([mpi.tool("mpicc"), "-E", PROGRAMS / "expect.h"]).stdout:
+        assert mpi.version < (5,), "only an MPI from before sessions may lack them"
+        return
+    trace = mpi.trace("sessions.c")
+    assert_as_expected(trace)
+    trace.audit()
+    trace.check()
+    assert len(trace.calls("MPI_Session_init")) == len(trace.calls("MPI_Session_finalize")) == 4
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_calls_from_callbacks_are_the_programs(mpi, optimisation):
+    trace = mpi.trace(mpi.compile("callbacks.c", flags=[optimisation]))
+    trace.check()
+    assert trace.audit()["pairs"] == {"0>1": [1, 4], "1>0": [1, 4]}
+    nested, stack = set(), []
+    for event in trace.events("ENTER", "LEAVE", rank=0):
+        if event.kind == "LEAVE":
+            stack.pop()
+            continue
+        stack.append(event["Region"])
+        nested |= {tuple(stack)} if len(stack) > 1 else set()
+    assert nested == {
+        ("MPI_Comm_dup", "MPI_Comm_test_inter"),
+        ("MPI_Send", "MPI_Error_class"),
+        ("MPI_Reduce_local", "MPI_Type_size"),
+        ("MPI_Wait", "MPI_Status_set_cancelled"),
+        ("MPI_Finalize", "MPI_Comm_rank"),
+        ("MPI_Finalize", "MPI_Sendrecv_replace"),
+        ("MPI_Finalize", "MPI_Barrier"),
+    }
+    assert site_of(trace.calls("MPI_Sendrecv_replace")[0]) == (
+        "callbacks.c",
+        line_of("callbacks.c", "farewell"),
+    )
+
+
+def test_a_spawned_job_gets_a_trace_of_its_own(mpi):
+    bare = mpi.run("spawning.c", ranks=1, env=LOOPBACK, status=None)
+    if bare.status != 0:
+        assert "Error in spawn call" in bare.stderr, "MPICH over UCX cannot spawn; nothing else may fail"
+        return
+    parent = mpi.trace("spawning.c", ranks=1, env=LOOPBACK)
+    children = Trace(parent.folder.with_name("mpitap-trace.1"), parent.job)
+    assert (parent.audit()["ranks"], parent.audit()["calls"]["MPI_Comm_spawn"]) == (1, 1)
+    assert children.audit()["pairs"] == {"0>1": [1, 16], "1>0": [1, 16]}
+    assert len(parent.calls("MPI_Send")) == len(children.calls("MPI_Recv")) == 1
+    for trace in parent, children:
+        assert len(links(trace.convert("paje"))) == trace.audit()["messages"]
+        trace.check()
