@@ -93,6 +93,7 @@ SiteId Sites::find(FunctionId function, const void* caller, Origin origin) {
 
   const unsigned wanted = origin == Origin::Binding ? depth + kBindingFrames : depth;
   if (const Backtrace backtrace = wanted > 1 ? backtraceFunction() : nullptr) {
+    const Housekeeping scope;  // libunwind checks new stack pages with system calls
     std::array<void*, kOwnFrames + kBindingFrames + settings::kMaxStackDepth>
         frames;  // NOLINT(*-member-init)
     void** const end =

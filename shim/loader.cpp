@@ -59,7 +59,10 @@ void learnPaths() {
   errno = before;
 }
 
-void* findNext(const char* name) { return dlsym(RTLD_NEXT, name); }
+void* findNext(const char* name) {
+  void* volatile const found = dlsym(RTLD_NEXT, name);  // no tail call: "next" is counted from the caller
+  return found;
+}
 
 // RTLD_NEXT misses what was opened with RTLD_LOCAL, as Python opens MPI.
 void* findAnywhere(const char* name) {

@@ -1,0 +1,79 @@
+// The recording side's parts that need no MPI.
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <map>
+#include <random>
+
+#include "collectors/requests.h"
+#include "settings/settings.h"
+
+namespace mpitap {
+namespace {
+
+using collectors::Pending;
+using collectors::RequestTable;
+
+TEST(RequestTable, KeepsAQueueForEachHandleWhileItGrows) {
+  std::mt19937 random(7);
+  RequestTable table;
+  std::map<std::uint64_t, std::deque<std::uint64_t>> expected;
+  for (std::uint64_t id = 1; id < 50'000; ++id) {
+    const std::uint64_t handle = 64 * (1 + random() % (random() % 2 == 0 ? 3 : 5000));
+    auto& queue = expected[handle];
+    if (random() % 5 < 3) {
+      table.add(handle, nullptr, {id, Pending::Other});
+      queue.push_back(id);
+    } else if (queue.empty()) {
+      ASSERT_EQ(table.take(handle, nullptr).kind, Pending::Absent);
+    } else {
+      ASSERT_EQ(table.take(handle, nullptr).id, queue.front());
+      queue.pop_front();
+    }
+  }
+}
+
+TEST(RequestTable, TellsRequestsWithOneHandleApartByTheirVariables) {
+  RequestTable table;
+  std::array<int, 3> variables{};
+  for (std::uint64_t i = 0; i < 3; ++i) table.add(9, &variables[i], {i, Pending::Other});
+  EXPECT_EQ(table.take(9, &variables[2]).id, 2);
+  table.add(9, &variables[2], {3, Pending::Other});
+  EXPECT_EQ(table.take(9, &variables[1]).id, 1);
+  EXPECT_EQ(table.take(9, nullptr).id, 0);
+  EXPECT_EQ(table.take(9, nullptr).id, 3);
+  EXPECT_TRUE(table.empty());
+}
+
+std::string applySetting(std::string_view variable, std::string_view value, settings::Settings& into) {
+  for (const settings::Setting& setting : settings::all()) {
+    if (setting.variable == variable) return apply(setting, variable, value, into);
+  }
+  return "no such setting";
+}
+
+TEST(Settings, ReadsSizesAsPeopleTypeThem) {
+  const std::map<std::string, std::uint64_t> sizes{
+      {"0", 0}, {"512", 512}, {"512B", 512}, {"20k", 20 << 10}, {" 64 MB\r", 64 << 20}, {"1.5GiB", 3 << 29}};
+  for (const auto& [text, bytes] : sizes) {
+    settings::Settings read;
+    EXPECT_EQ(applySetting("MPITAP_MAX_SIZE", text, read), "");
+    EXPECT_EQ(read.maxSize, bytes) << text;
+  }
+  for (const char* const text : {"", "-1", "M", "1,5G", "5 apples", "1e3", "inf", "nan", "99999999999T"}) {
+    settings::Settings read;
+    EXPECT_NE(applySetting("MPITAP_MAX_SIZE", text, read), "") << text;
+    EXPECT_EQ(read.maxSize, settings::Settings{}.maxSize);
+  }
+}
+
+TEST(Settings, ReadsListsInAnyCaseAndSpacing) {
+  settings::Settings read;
+  EXPECT_EQ(applySetting("MPITAP_FORMAT", "Paje, OTF2,paje,\r\n", read), "");
+  EXPECT_EQ(read.formats, (std::vector<std::string>{"paje", "otf2"}));
+  EXPECT_EQ(applySetting("MPITAP_FORMAT", "otf2,none", read),
+            "MPITAP_FORMAT: 'otf2,none' is not valid; give a list of otf2, paje, ti, dot, perfetto; or none");
+}
+
+}  // namespace
+}  // namespace mpitap
