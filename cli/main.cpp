@@ -43,7 +43,12 @@ int dispatch(int argc, char** argv) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    say(fmt::format("{}; see 'mpitap {}--help'", error.what(),
+    // An unknown option's value is taken for the next argument, so CLI11 blames what follows.
+    const auto unused = app.remaining(true);
+    const auto unknown = std::ranges::find_if(
+        unused, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
+    say(fmt::format("{}; see 'mpitap {}--help'",
+                    unknown != unused.end() ? "unknown option " + *unknown : error.what(),
                     chosen.empty() ? "" : chosen[0]->get_name() + ' '));
     return kMisuse;
   }

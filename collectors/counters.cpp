@@ -34,6 +34,7 @@ struct Papi {
   MPITAP_PAPI(libraryInit, PAPI_library_init);
   MPITAP_PAPI(isInitialized, PAPI_is_initialized);
   MPITAP_PAPI(threadInit, PAPI_thread_init);
+  MPITAP_PAPI(registerThread, PAPI_register_thread);
   MPITAP_PAPI(unregisterThread, PAPI_unregister_thread);
   MPITAP_PAPI(errorText, PAPI_strerror);
   MPITAP_PAPI(nameToCode, PAPI_event_name_to_code);
@@ -84,6 +85,7 @@ Papi& papi() {
 
 void addWorking(int first, int component, std::vector<CounterInfo>& working) {
   int code = first;
+  papi().registerThread();
   for (int step = PAPI_ENUM_FIRST; papi().nextEvent(&code, step, component) == PAPI_OK;
        step = PAPI_ENUM_EVENTS) {
     PAPI_event_info_t event{};
@@ -92,6 +94,7 @@ void addWorking(int first, int component, std::vector<CounterInfo>& working) {
         !CounterSet({event.symbol}, complaints).names().empty()) {
       working.push_back({event.symbol, event.long_descr});
     }
+    papi().registerThread();  // the set's end made PAPI forget it
   }
 }
 
@@ -117,6 +120,7 @@ std::string CounterSet::add(const std::string& name) {
 CounterSet::CounterSet(const std::vector<std::string>& wanted, std::vector<std::string>& complaints) {
   if (!whyNoCounters().empty()) return;
   const std::lock_guard lock(papi().lookUp);
+  papi().registerThread();
   const auto complain = [&](const std::string& name, const std::string& why) {
     complaints.push_back("counter " + name + " is left out: " + why +
                          "; 'mpitap counters' lists those that work");
