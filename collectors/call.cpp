@@ -28,6 +28,11 @@ Pending Call::settle(Recorder& recorder, bool quick, Pending pending, journal::O
   return pending;
 }
 
+void Call::fail(Recorder& recorder, journal::OperationId last, unsigned count) {
+  recorder.writer().publish();  // takes back the awaited requests
+  while (count-- > 0) recorder.writer().write(journal::Finished{last - count, journal::Outcome::Failed, 0});
+}
+
 Pending Call::takeFromOthers(const Recorder* recorder, std::uint64_t handle, const void* variable) {
   Pending pending{0, Pending::Absent};
   if (process().threadsSeen() > 1)

@@ -12,15 +12,25 @@ namespace mpitap::collectors {
 
 class Call {
  public:
-  Call(FunctionId function, const void* caller, CallKind kind) : recorder_(Recorder::current()) {
-    if (recorder_ != nullptr) [[likely]] {
-      if (kind == CallKind::Poll && recorder_->enterPollQuickly(siteKey(function, caller))) return;
-      quick_ = kind == CallKind::Usual && recorder_->enterQuickly(siteKey(function, caller));
-      if (quick_) [[likely]]
-        return;
-    }
+  Call(FunctionId function, const void* caller, CallKind kind)
+      : Call(enterQuickly(function, caller, kind), kind) {
+    if (recorder_ != nullptr) return;
+    quick_ = false;
     recorder_ = Recorder::enterCarefully(function, caller, kind);
   }
+
+  // For a wrapper that keeps the usual case apart, so that the compiler can drop the others from it.
+  // Null if this is not the usual case; otherwise the call has begun, and needs a Call.
+  static Recorder* enterQuickly(FunctionId function, const void* caller, CallKind kind) {
+    Recorder* const recorder = Recorder::current();
+    if (recorder == nullptr || kind == CallKind::Landmark) [[unlikely]]
+      return nullptr;
+    const std::uint64_t key = siteKey(function, caller);
+    return (kind == CallKind::Poll ? recorder->enterPollQuickly(key) : recorder->enterQuickly(key)) ? recorder
+                                                                                                    : nullptr;
+  }
+  Call(Recorder* entered, CallKind kind) : recorder_(entered), quick_(kind == CallKind::Usual) {}
+
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() { leave(); }
@@ -46,12 +56,14 @@ class Call {
     quick_ = false;
     publish();
   }
+  // An error handler threw, or the thread was cancelled: what the call began did not happen.
+  void unwinding() { fail(*recorder_, lastBegun_, begun_); }
   void fruitless() { fruitless_ = true; }
   bool isRecording() { return quick_ || recorder_->isRecording(); }
 
   Pending send(journal::Envelope envelope, std::uint64_t bytes, journal::Mode mode, bool request) {
     if (isRecording()) [[likely]]
-      return {writer().send(envelope, bytes, mode, request), Pending::Other};
+      return begun(writer().send(envelope, bytes, mode, request), Pending::Other);
     const bool partitioned = mode == journal::Mode::Partitioned;
     return recorder_->skip(partitioned ? Skipped::PartitionedSends : Skipped::Sends, envelope, bytes);
   }
@@ -59,7 +71,7 @@ class Call {
   Pending post(journal::Envelope envelope, journal::Mode mode, bool request) {
     const auto kind = (envelope.peer | envelope.tag) < 0 ? Pending::WildReceive : Pending::Receive;
     if (isRecording()) [[likely]]
-      return {writer().post(envelope, mode, request), kind};
+      return begun(writer().post(envelope, mode, request), kind);
     const bool partitioned = mode == journal::Mode::Partitioned;
     return recorder_->skip(partitioned ? Skipped::PartitionedReceives : Skipped::Receives, envelope, 0);
   }
@@ -68,19 +80,19 @@ class Call {
     if (!isRecording()) [[unlikely]] {
       return recorder_->skip(Skipped::Collectives, {event.communicator}, event.sent + event.received);
     }
-    const Pending pending{writer().write(event), Pending::Other};
+    const Pending pending = begun(writer().write(event), Pending::Other);
     for (const journal::Shares& part : shares) writer().write(part);
     return pending;
   }
 
   Pending begin(const journal::Transfer& event) {
-    if (isRecording()) return {writer().write(event), Pending::Other};
+    if (isRecording()) return begun(writer().write(event), Pending::Other);
     recorder_->countBytes(event.sent + event.received);
     return {};
   }
 
   Pending begin(const journal::FileAccess& event) {
-    if (isRecording()) return {writer().write(event), Pending::FileAccess};
+    if (isRecording()) return begun(writer().write(event), Pending::FileAccess);
     recorder_->countBytes(event.bytes);
     return {};
   }
@@ -171,17 +183,26 @@ class Call {
 
   journal::EventWriter& writer() { return recorder_->writer(); }
 
+  Pending begun(journal::OperationId id, Pending::Kind kind) {
+    lastBegun_ = id;
+    ++begun_;
+    return {id, kind};
+  }
+
   // The unusual endings. They return what is still to be written, and are static so that a Call can stay
   // in registers.
   static Pending settle(Recorder& recorder, bool quick, Pending pending, int source, int tag,
                         std::uint64_t bytes);
   static Pending settle(Recorder& recorder, bool quick, Pending pending, journal::Outcome outcome);
+  static void fail(Recorder& recorder, journal::OperationId last, unsigned count);
   static Pending takeFromOthers(const Recorder* recorder, std::uint64_t handle, const void* variable);
 
   static inline std::atomic<bool> concurrent = false;
 
   Recorder* recorder_;
-  bool quick_ = false;
+  journal::OperationId lastBegun_ = 0;
+  unsigned begun_ = 0;
+  bool quick_;
   bool fruitless_ = false;
 };
 

@@ -13,9 +13,9 @@ namespace mpitap::collectors {
 
 // An operation that has begun, and what its end has to record.
 struct Pending {
-  enum Kind : std::uint8_t {
-    Absent,   // not in the table
-    Nothing,  // MPI_PROC_NULL, or nothing to follow
+  enum Kind : std::uint64_t {  // a whole word, so that no copy mixes in padding
+    Absent,                    // not in the table
+    Nothing,                   // MPI_PROC_NULL, or nothing to follow
     Skipped,  // begun in a call that was only counted; `id` is its ticket in the PauseLedger, or 0
     SkippedReceive,
     SendReceive,  // two operations; `id` is their ticket with the wrappers

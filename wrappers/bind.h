@@ -33,7 +33,7 @@ class Real {
 
   int with(Arguments... replacements) const {
     call_.publish();
-    return function_(replacements...);
+    return invoke(replacements...);
   }
 
   // As withLast(), and a trace that ends in this call shows the requests that it waited for.
@@ -58,9 +58,22 @@ class Real {
   }
 
  private:
+  // No catch: an exception of the program's belongs to another copy of the C++ library.
+  int invoke(Arguments... arguments) const {
+    struct Watch {
+      Call* call;
+      [[gnu::always_inline]] ~Watch() {
+        if (call != nullptr) call->unwinding();
+      }
+    } watch{&call_};
+    const int result = function_(arguments...);
+    watch.call = nullptr;
+    return result;
+  }
+
   int unpublished(auto replacement) const {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-      return function_(argument<Index>()..., replacement);
+      return invoke(argument<Index>()..., replacement);
     }
     (std::make_index_sequence<kCount - 1>{});
   }
@@ -103,20 +116,29 @@ struct Wrapper;
 
 template <FunctionId Id, Style How, class Handler, class... Arguments>
 struct Wrapper<Id, How, Handler, int(Arguments...)> {
-  static int handle(const void* caller, Arguments... arguments) {
-    constexpr CallKind kKind = How == Style::Poll       ? CallKind::Poll
-                               : How == Style::Landmark ? CallKind::Landmark
-                                                        : CallKind::Usual;
-    auto* const function = reinterpret_cast<int (*)(Arguments...)>(nextFunctions[Id]);
-    Call call(Id, caller, kKind);
-    if (!call) [[unlikely]]
-      return function(arguments...);
-    return Handler{}(call, Real<Arguments...>(call, function, arguments...), arguments...);
+  static constexpr CallKind kKind = How == Style::Poll       ? CallKind::Poll
+                                    : How == Style::Landmark ? CallKind::Landmark
+                                                             : CallKind::Usual;
+
+  static auto* function() { return reinterpret_cast<int (*)(Arguments...)>(nextFunctions[Id]); }
+
+  static int handle(Call& call, Arguments... arguments) {
+    return Handler{}(call, Real<Arguments...>(call, function(), arguments...), arguments...);
   }
 
-  static int plain(Arguments... arguments) { return handle(__builtin_return_address(0), arguments...); }
+  [[gnu::noinline]] static int calledFrom(Arguments... arguments, const void* caller) {
+    Call call(Id, caller, kKind);
+    return call ? handle(call, arguments...) : function()(arguments...);
+  }
+
+  static int plain(Arguments... arguments) { return calledFrom(arguments..., __builtin_return_address(0)); }
+
   [[gnu::flatten]] static int hot(Arguments... arguments) {
-    return handle(__builtin_return_address(0), arguments...);
+    collectors::Recorder* const entered = Call::enterQuickly(Id, __builtin_return_address(0), kKind);
+    if (entered == nullptr) [[unlikely]]
+      return calledFrom(arguments..., __builtin_return_address(0));
+    Call call(entered, kKind);
+    return handle(call, arguments...);
   }
 
   static void* address() {

@@ -58,8 +58,7 @@ constexpr auto kUneven = [](Traffic& traffic, const void* send, auto sendCounts,
   (traffic.*Pattern)({send, sendCounts, sendTypes}, {receive, receiveCounts, receiveTypes});
 };
 
-// One copy of the record's code serves all collectives.
-[[gnu::noinline, gnu::flatten]] Pending beginCollective(Call& call, const Traffic& traffic) {
+Pending beginCollective(Call& call, const Traffic& traffic) {
   return call.begin(traffic.event, traffic.shares());
 }
 

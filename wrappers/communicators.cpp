@@ -101,9 +101,8 @@ const journal::Topology* Communicator::topologyOf(MPI_Comm handle) {
 }
 
 void addPredefinedCommunicators(int rank, int size) {
-  const Communicator& world =
-      *add(MPI_COMM_WORLD, journal::kWorldIdentity, nullptr, rank, worldGroup(size), {});
-  process().define(journal::Name{world.id, "MPI_COMM_WORLD"});
+  worldCommunicator = add(MPI_COMM_WORLD, journal::kWorldIdentity, nullptr, rank, worldGroup(size), {});
+  process().define(journal::Name{worldCommunicator->id, "MPI_COMM_WORLD"});
   process().define(
       journal::Name{addCommunicator(MPI_COMM_SELF, {kSelfSeed, nullptr, true})->id, "MPI_COMM_SELF"});
 }

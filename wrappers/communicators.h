@@ -39,6 +39,7 @@ struct Lineage {
 };
 
 inline constinit HandleMap<Communicator> communicators;
+inline Communicator* worldCommunicator = nullptr;  // also in the map; most calls need no look-up
 
 journal::ObjectId newObjectId();
 
@@ -60,7 +61,7 @@ Communicator* addDuplicate(MPI_Comm handle, const Communicator& parent, std::uin
 
 // Null if the handle is not valid.
 inline Communicator* communicatorOf(MPI_Comm handle) {
-  Communicator* const known = communicators.find(handle);
+  Communicator* const known = handle == MPI_COMM_WORLD ? worldCommunicator : communicators.find(handle);
   return known != nullptr ? known : adoptCommunicator(handle);
 }
 

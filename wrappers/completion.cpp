@@ -26,17 +26,22 @@ class Completion {
         // Looking them up afterwards is cheaper for polls and long lists, but then a rival thread may
         // already have been given a handle that this call freed.
         takenFirst_((manner == Manner::Wait && watched.size() <= journal::kMaxAwaited) || Call::hasRivals()) {
+    if (!takenFirst_) {
+      for (std::size_t i = 0; i < watched.size(); ++i) watched[i].handle = requests[i];
+      return;
+    }
     for (std::size_t i = 0; i < watched.size(); ++i) {
       watched[i].handle = requests[i];
-      if (takenFirst_) watched[i].pending = take(i);
+      watched[i].pending = take(i);
     }
+    held_ = watched.size();
   }
   Completion(const Completion&) = delete;
   Completion& operator=(const Completion&) = delete;
 
   ~Completion() {
     if (!fruitful_ && manner_ != Manner::Wait) call_.fruitless();
-    for (std::size_t i = 0; takenFirst_ && i < watched_.size(); ++i) {
+    for (std::size_t i = 0; held_ > 0 && i < watched_.size(); ++i) {
       if (watched_[i].pending.kind != Pending::Absent) keep(i, watched_[i].pending);
     }
   }
@@ -77,7 +82,9 @@ class Completion {
     return call_.take(bitsOf(watched_[i].handle), requests_ + i);
   }
   Pending release(std::size_t i) {
-    return takenFirst_ ? std::exchange(watched_[i].pending, {0, Pending::Absent}) : take(i);
+    if (!takenFirst_) return take(i);
+    --held_;
+    return {watched_[i].pending.id, std::exchange(watched_[i].pending.kind, Pending::Absent)};
   }
   void keep(std::size_t i, Pending pending) {
     call_.keep(bitsOf(watched_[i].handle), requests_ + i, pending);
@@ -88,6 +95,7 @@ class Completion {
   const MPI_Request* requests_;
   std::span<Watched> watched_;
   bool takenFirst_;
+  std::size_t held_ = 0;  // at least those taken and not finished, which go back
   bool fruitful_ = false;
   bool errorsInStatuses_ = false;
   int result_ = MPI_SUCCESS;

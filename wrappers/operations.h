@@ -72,9 +72,13 @@ inline void completeBlindly(Call& call, const Exchange& exchange) {
 }
 
 inline void complete(Call& call, Pending pending, const MPI_Status& status) {
+  if (pending.kind <= Pending::Nothing) return;
   if (anyRequestCancelled.load(std::memory_order_relaxed) && isCancelled(status)) [[unlikely]] {
     if (pending.kind != Pending::SendReceive) return call.ended(pending, Outcome::Cancelled);
   }
+  if (pending.kind == Pending::Other) return call.ended(pending, Outcome::Completed);
+  if (pending.kind == Pending::Receive)
+    return call.received(pending, status.MPI_SOURCE, status.MPI_TAG, bytesIn(status));
   if (pending.kind == Pending::SendReceive) [[unlikely]] {
     const Exchange exchange = takeExchange(pending);
     call.ended(exchange.send, Outcome::Completed);
