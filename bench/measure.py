@@ -1,0 +1,32 @@
+"""Measures mpitap against its targets, and prints a Markdown table. Run it on an idle machine."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import reading
+import recording
+
+PARTS = {
+    "calls": recording.per_call,
+    "stress": recording.under_stress,
+    "counters": recording.counters,
+    "lammps": recording.lammps,
+    "long": reading.long_traces,
+    "wide": reading.many_ranks,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="a part to run (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
+    args = parser.parse_args()
+    print("| what | measured | target | met |\n|---|---|---|---|")
+    for part in args.only or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[part](Path(folder), args.rounds)
+
+
+if __name__ == "__main__":
+    main()
