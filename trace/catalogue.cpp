@@ -232,9 +232,7 @@ void Catalogue::addNames(const Adding& adding) {
 void Catalogue::addTopologies(const Adding& adding) {
   for (const journal::Topology& topology : adding.journal.all<journal::Topology>()) {
     const Object* const on = adding.communicator(topology.communicator);
-    const auto isPeer = [on](std::int32_t peer) {
-      return peer == kNobody || static_cast<std::size_t>(peer) < on->peers.size();
-    };
+    const auto isPeer = [on](std::int32_t peer) { return peer == kNobody || on->hasPeer(peer); };
     if (on == nullptr || !std::ranges::all_of(topology.sources, isPeer) ||
         !std::ranges::all_of(topology.destinations, isPeer))
       continue;

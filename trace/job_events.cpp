@@ -7,6 +7,8 @@
 namespace mpitap::trace {
 namespace {
 
+constexpr std::size_t kCachedRanks = 256;  // the windows of more do not stay in the cache
+
 // How long after a receive its send may still turn up. The cores of one host agree closely.
 Time patienceOf(const Job& job) {
   constexpr Time kOnOneClock = 20'000;
@@ -51,6 +53,15 @@ JobEvents::JobEvents(const Job& job, const StreamOptions& options, Times times, 
 }
 
 inline void JobEvents::schedule(Rank rank, Time time) { order_.set(rank, lanes_[rank].due = time); }
+
+[[gnu::always_inline]] inline void JobEvents::prefetchFavourites() const {
+  for (const std::size_t rank : order_.favourites()) {
+    const auto* const head = reinterpret_cast<const char*>(lanes_[rank].head);
+    if (head == nullptr) continue;
+    for (std::size_t line = 0; line < 4; ++line) __builtin_prefetch(head + 64 * line);
+    __builtin_prefetch(lanes_[rank].events.get());
+  }
+}
 
 void JobEvents::lose(Rank rank, OperationId operation, Loss loss) {
   Tally& tally = losses_[static_cast<std::size_t>(loss)];
@@ -138,7 +149,10 @@ const Slot* JobEvents::next() {
     Lane& lane = lanes_[current_];
     lane.head = lane.events->next();
     const Time time = lane.head != nullptr ? lane.head->event.time : Tournament::kNever;
-    if (time != lane.due) schedule(current_, time);
+    if (time != lane.due) {
+      schedule(current_, time);
+      if (lanes_.size() > kCachedRanks) prefetchFavourites();
+    }
   }
   while (order_.earliest() != Tournament::kNever) {
     current_ = static_cast<Rank>(order_.winner());

@@ -52,6 +52,7 @@ class JobEvents {
   };
 
   void schedule(Rank rank, Time time);
+  void prefetchFavourites() const;
   bool holdBack(Rank rank, Lane& lane);
   void release(Rank rank);
   void releaseAll();

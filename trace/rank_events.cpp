@@ -1,4 +1,4 @@
-// The window, and what a rank's stream does at its end. translation.cpp fills the window.
+// The window, and what a rank's stream does at its end. translation*.cpp fill the window.
 #include "trace/rank_events.h"
 
 #include <algorithm>
@@ -38,7 +38,7 @@ RankEvents::RankEvents(const Job& job, Rank rank, const StreamOptions& options, 
 
 Slot* RankEvents::refill() {
   decode();
-  countBytesRead();
+  if (recounts_) countBytesRead();  // the recount is no progress
   if (head_ == tail_) return nullptr;
   Slot& slot = slotAt(head_);
   if (!slot.settled && lookahead_) scoutFor(slot);

@@ -2,7 +2,9 @@
 // change the event that began it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -43,7 +45,7 @@ class RankEvents {
     Slot* const slot = &slotAt(head_);
     if (head_ == tail_ || !slot->settled) [[unlikely]]
       return refill();
-    __builtin_prefetch(&slotAt(++head_ + 1));  // among many ranks, a window does not stay in the cache
+    ++head_;
     return slot;
   }
 
@@ -166,5 +168,44 @@ class RankEvents {
   std::uint64_t freedReceives_ = 0;
   bool blind_ = false;  // after a gap that could not be counted
 };
+
+template <class What>
+[[gnu::always_inline]] inline What& RankEvents::emit(const Thread& thread, Role role) {
+  Slot& slot = slotAt(tail_++);
+  slot.event.time = now_;
+  slot.event.location = thread.location;
+  slot.event.rank = rank_;
+  slot.event.counters = {};
+  slot.role = role;
+  slot.settled = true;
+  return *std::get_if<What>(std::construct_at(&slot.event.what, std::in_place_type<What>));
+}
+
+inline void RankEvents::advance(const ThreadCursor& cursor) {
+  now_ = std::max(now_, clock_.at(cursor.now()));
+}
+
+inline const Object* RankEvents::object(journal::ObjectId id, ObjectKind kind) {
+  const Object* const found = id < source_.objects.size() ? &source_.objects[id] : nullptr;
+  return found != nullptr && found->id != kUndefined && found->kind == kind ? found : nullptr;
+}
+
+inline Role RankEvents::roleOf(OperationId id) const {
+  if (leaveOut_.empty()) [[likely]]
+    return Role::Shown;
+  const auto range = std::ranges::lower_bound(leaveOut_, id, {}, &Survey::Range::last);
+  return range != leaveOut_.end() && range->first <= id ? Role::Hidden : Role::Shown;
+}
+
+// For the operation whose event is the newest.
+[[gnu::always_inline]] inline RankEvents::Open& RankEvents::open(OperationId id, OperationKind kind,
+                                                                 Role role) {
+  Open& open = open_.add(id);
+  open.position = tail_ - 1;
+  open.kind = kind;
+  open.shown = role == Role::Shown;
+  open.settled = true;
+  return open;
+}
 
 }  // namespace mpitap::trace

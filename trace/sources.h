@@ -26,6 +26,8 @@ struct Object {
   std::uint32_t localSize = 0;
   std::span<const Rank> peers;  // the remote group, if there is one
   const Neighbours* neighbours = nullptr;
+
+  bool hasPeer(std::int32_t peer) const { return static_cast<std::size_t>(peer) < peers.size(); }
 };
 
 struct RankSource {

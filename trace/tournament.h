@@ -1,6 +1,8 @@
 // Tells which of many players has the earliest time.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +21,11 @@ class Tournament {
 
   std::size_t winner() const { return nodes_[1].player; }
   Time earliest() const { return nodes_[1].time; }
+
+  // Some who will win soon: the winners of the quarter-finals. Only for eight players or more.
+  std::array<std::size_t, 4> favourites() const {
+    return {nodes_[4].player, nodes_[5].player, nodes_[6].player, nodes_[7].player};
+  }
 
   // The player wins its ties.
   void set(std::size_t player, Time time) {

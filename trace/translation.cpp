@@ -1,28 +1,11 @@
-// What each record becomes: the job's ids for the rank's, checked, and the job's time for ticks.
+// What the records of calls and messages become: the job's ids for the rank's, checked, and the job's time
+// for ticks. These are most of any journal, so the loop that decodes is here too, to inline them.
 #include <algorithm>
-#include <memory>
 
 #include "trace/rank_events.h"
 
 namespace mpitap::trace {
 namespace {
-
-constexpr std::size_t kDeepestPhase = 4096;
-
-bool isPeer(const Object& object, std::int32_t peer) {
-  return static_cast<std::size_t>(peer) < object.peers.size();
-}
-
-bool isNeighbourhood(CollectiveKind kind) {
-  return kind >= CollectiveKind::NeighborAllgather && kind <= CollectiveKind::NeighborAlltoallw;
-}
-
-bool hasRoot(CollectiveKind kind) {
-  return (kind >= CollectiveKind::Bcast && kind <= CollectiveKind::Scatterv) ||
-         kind == CollectiveKind::Reduce;
-}
-
-bool hasGroup(SyncKind kind) { return kind >= SyncKind::Post && kind <= SyncKind::Wait; }
 
 // The frequent events are filled where they lie. A copy made elsewhere would be written in small pieces
 // and read back in large ones, which stalls the processor.
@@ -38,22 +21,6 @@ bool hasGroup(SyncKind kind) { return kind >= SyncKind::Post && kind <= SyncKind
 }
 
 }  // namespace
-
-template <class What>
-[[gnu::always_inline]] inline What& RankEvents::emit(const Thread& thread, Role role) {
-  Slot& slot = slotAt(tail_++);
-  slot.event.time = now_;
-  slot.event.location = thread.location;
-  slot.event.rank = rank_;
-  slot.event.counters = {};
-  slot.role = role;
-  slot.settled = true;
-  return *std::get_if<What>(std::construct_at(&slot.event.what, std::in_place_type<What>));
-}
-
-inline void RankEvents::advance(const ThreadCursor& cursor) {
-  now_ = std::max(now_, clock_.at(cursor.now()));
-}
 
 // To the newest event.
 inline void RankEvents::attachCounters(const Thread& thread) {
@@ -78,37 +45,14 @@ inline void RankEvents::attachCounters(const Thread& thread) {
   return end;
 }
 
-inline const Object* RankEvents::object(journal::ObjectId id, ObjectKind kind) {
-  const Object* const found = id < source_.objects.size() ? &source_.objects[id] : nullptr;
-  return found != nullptr && found->id != kUndefined && found->kind == kind ? found : nullptr;
-}
-
 // The communicator, if the envelope makes sense.
 inline const Object* RankEvents::channel(const journal::Envelope& envelope, bool wildcards) {
   const Object* const on = object(envelope.communicator, ObjectKind::Communicator);
-  if (on != nullptr && (isPeer(*on, envelope.peer) || (wildcards && envelope.peer == kAny)) &&
+  if (on != nullptr && (on->hasPeer(envelope.peer) || (wildcards && envelope.peer == kAny)) &&
       (envelope.tag >= 0 || (wildcards && envelope.tag == kAny))) [[likely]]
     return on;
   ++undefined_;
   return nullptr;
-}
-
-inline Role RankEvents::roleOf(OperationId id) const {
-  if (leaveOut_.empty()) [[likely]]
-    return Role::Shown;
-  const auto range = std::ranges::lower_bound(leaveOut_, id, {}, &Survey::Range::last);
-  return range != leaveOut_.end() && range->first <= id ? Role::Hidden : Role::Shown;
-}
-
-// For the operation whose event is the newest.
-[[gnu::always_inline]] inline RankEvents::Open& RankEvents::open(OperationId id, OperationKind kind,
-                                                                 Role role) {
-  Open& open = open_.add(id);
-  open.position = tail_ - 1;
-  open.kind = kind;
-  open.shown = role == Role::Shown;
-  open.settled = true;
-  return open;
 }
 
 [[gnu::always_inline]] inline void RankEvents::awaitFate(OperationId id, Open& open) {
@@ -124,7 +68,7 @@ inline Role RankEvents::roleOf(OperationId id) const {
   journal::Envelope arrived = open.envelope;
   if (arrived.peer == kAny) arrived.peer = fate.source;
   if (arrived.tag == kAny) arrived.tag = fate.tag;
-  if (!isPeer(source_.objects[arrived.communicator], arrived.peer) || arrived.tag < 0) return std::nullopt;
+  if (!source_.objects[arrived.communicator].hasPeer(arrived.peer) || arrived.tag < 0) return std::nullopt;
   return arrived;
 }
 
@@ -285,124 +229,6 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Probe&
   if (on == nullptr) return;
   emit<Probe>(thread) = {on->id, probe.envelope.peer == kAny ? kAny : on->peers[probe.envelope.peer],
                          probe.envelope.tag};
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Collective& collective) {
-  thread.sharesAt = kNowhere;
-  if (cursor.refuses(collective.id)) return;
-  const Object* const on = object(collective.communicator, ObjectKind::Communicator);
-  const std::int32_t root = hasRoot(collective.kind) ? collective.root : kNobody;
-  const auto mayLackRoot = [&] { return !hasRoot(collective.kind) || job_.communicators[on->id].otherGroup; };
-  if (on == nullptr || !(isPeer(*on, root) || ((root == kNobody || root == kThisRoot) && mayLackRoot())) ||
-      (isNeighbourhood(collective.kind) && on->neighbours == nullptr)) {
-    ++undefined_;
-    if (on != nullptr) ++ordinals_[collective.communicator];
-    return;
-  }
-  const Rank worldRoot = root >= 0 ? on->peers[root] : (root == kThisRoot ? rank_ : kNobody);
-  const Role role = roleOf(collective.id);
-  emit<Collective>(thread, role) = {collective.id,       ordinals_[collective.communicator]++,
-                                    collective.block,    collective.sent,
-                                    collective.received, on->id,
-                                    worldRoot,           root,
-                                    collective.kind,     collective.request,
-                                    collective.inPlace};
-  if (collective.request) open(collective.id, OperationKind::Collective, role);
-  if (role != Role::Shown) return;
-  thread.sharesAt = tail_;
-  if (isNeighbourhood(collective.kind)) {
-    thread.sharesLimit = {on->neighbours->destinations.size(), on->neighbours->sources.size()};
-  } else {
-    const std::size_t peers =
-        collective.kind == CollectiveKind::ReduceScatter ? on->localSize : on->peers.size();
-    thread.sharesLimit = {peers, peers};
-  }
-}
-
-void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Shares& shares) {
-  if (thread.sharesAt != tail_) return;  // its collective is not shown
-  const std::size_t limit = shares.sending ? thread.sharesLimit.sending : thread.sharesLimit.receiving;
-  if (std::uint64_t{shares.first} + shares.peers > limit) {
-    ++undefined_;
-    return;
-  }
-  emit<Shares>(thread) = shares;
-  thread.sharesAt = tail_;
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Created& created) {
-  if (created.object >= source_.objects.size() || source_.objects[created.object].id == kUndefined) {
-    ++undefined_;
-    return;
-  }
-  advance(cursor);
-  emit<Created>(thread) = {source_.objects[created.object].kind, source_.objects[created.object].id};
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Transfer& transfer) {
-  if (cursor.refuses(transfer.id)) return;
-  const Object* const window = object(transfer.window, ObjectKind::Window);
-  if (window == nullptr || !isPeer(*window, transfer.target)) {
-    ++undefined_;
-    return;
-  }
-  emit<Transfer>(thread) = {
-      transfer.id,     transfer.sent, transfer.received, window->id, window->peers[transfer.target],
-      transfer.target, transfer.kind, transfer.request};
-  if (transfer.request) open(transfer.id, OperationKind::Transfer, Role::Shown);
-}
-
-void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::WindowSync& sync) {
-  if (sync.target == kNobody && sync.kind >= SyncKind::LockShared && sync.kind <= SyncKind::FlushLocal)
-    return;
-  const Object* const window = object(sync.window, ObjectKind::Window);
-  std::uint32_t group = 0;
-  if (hasGroup(sync.kind))
-    group = sync.group < source_.groups.size() ? source_.groups[sync.group] : kUndefined;
-  if (window == nullptr || group == kUndefined || (sync.target >= 0 && !isPeer(*window, sync.target))) {
-    ++undefined_;
-    return;
-  }
-  emit<WindowSync>(thread) = {window->id, std::max(sync.target, kAny), group, sync.kind};
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::FileAccess& access) {
-  if (cursor.refuses(access.id)) return;
-  const Object* const file = object(access.file, ObjectKind::File);
-  if (file == nullptr) {
-    ++undefined_;
-    return;
-  }
-  emit<FileAccess>(thread) = {access.id,     std::max(access.offset, kUnknownOffset),
-                              access.bytes,  file->id,
-                              access.kind,   access.collective,
-                              access.request};
-  if (access.kind <= AccessKind::Write) open(access.id, OperationKind::FileAccess, Role::Shown);
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::PhaseMark& mark) {
-  advance(cursor);
-  std::uint32_t phase = kUndefined;
-  if (mark.phase != 0) {
-    if (thread.phases.size() < kDeepestPhase) {
-      phase = mark.phase < source_.phases.size() ? source_.phases[mark.phase] : kUndefined;
-      thread.phases.push_back(phase);
-    } else {
-      ++thread.phasesTooDeep;
-    }
-    if (phase == kUndefined) ++undefined_;
-  } else if (thread.phasesTooDeep != 0) {
-    --thread.phasesTooDeep;
-  } else if (!thread.phases.empty()) {
-    phase = thread.phases.back();
-    thread.phases.pop_back();
-  }
-  if (phase != kUndefined) emit<PhaseMark>(thread) = {phase, mark.phase != 0};
-}
-
-void RankEvents::take(const ThreadCursor& cursor, Thread& thread, const journal::Switch& change) {
-  advance(cursor);
-  emit<Switch>(thread) = {change.recording};
 }
 
 void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Skipped& skipped) {
