@@ -11,6 +11,7 @@
 #include "journal/format.h"
 #include "writers/otf2_parts.h"
 #include "writers/text.h"
+#include "writers/workers.h"
 
 namespace mpitap::cli {
 namespace fs = std::filesystem;
@@ -168,6 +169,7 @@ int finish() {
   std::vector<std::string> formats = absl::StrSplit(finishing.formats, ',');
   std::erase(formats, "none");
   prepareToWrite();
+  writers::unbindFromCores();  // the cores of the ranks that wait are free
 
   const auto rank = static_cast<Rank>(*finishing.rank);
   Meeting meeting(finishing.folder, rank, finishing.exited);

@@ -23,14 +23,7 @@ std::vector<trace::Problem> writeInTimeOrder(const trace::Job& job, const std::f
   OutputFile output(staging.draft());
   Writer writer(job, output);
   trace::JobStream stream(job);
-  if (usableCores() == 1) {
-    while (const trace::Event* event = stream.next()) writer.write(*event);
-  } else {
-    ReadAhead ahead(stream);
-    for (auto batch = ahead.next(); !batch.empty(); batch = ahead.next()) {
-      for (const trace::Event& event : batch) writer.write(event);
-    }
-  }
+  forEachEvent(stream, spareCoreFor(1), [&](const trace::Event& event) { writer.write(event); });
   std::vector<trace::Problem> problems = job.problems;
   problems.insert(problems.end(), stream.remainder().problems.begin(), stream.remainder().problems.end());
   writer.finish(problems);

@@ -30,11 +30,13 @@ std::vector<Rank> shareOf(const Job& job, const Team& team) {
 std::vector<Otf2Written> writeLocations(const Otf2Refs& refs, const Otf2Draft& draft, const Survey* leaveOut,
                                         Team& team) {
   const std::vector<Rank> ranks = shareOf(refs.job, team);
+  const SpareCore spare = spareCoreFor(refs.job.processes.size());
   std::vector<Otf2Written> written(refs.job.locations.size());
   team.together([&] {
     onAllCores(ranks.size(), [&](std::size_t index) {
       const Rank rank = ranks[index];
-      const std::vector<Otf2Written> threads = writeOtf2Events(refs, rank, draft.locationsAnchor(), leaveOut);
+      const std::vector<Otf2Written> threads =
+          writeOtf2Events(refs, rank, draft.locationsAnchor(), leaveOut, spare);
       const std::vector<LocationId>& locations = refs.job.processes[rank].locations;
       for (std::size_t thread = 0; thread < threads.size(); ++thread)
         written[locations[thread]] = threads[thread];

@@ -10,6 +10,7 @@
 #include "writers/otf2_archive.h"
 #include "writers/otf2_files.h"
 #include "writers/otf2_one_sided.h"
+#include "writers/read_ahead.h"
 
 namespace mpitap::writers {
 namespace {
@@ -269,12 +270,12 @@ class RankWriter {
 }  // namespace
 
 std::vector<Otf2Written> writeOtf2Events(const Otf2Refs& refs, Rank rank, const std::filesystem::path& anchor,
-                                         const Survey* leaveOut) {
+                                         const Survey* leaveOut, SpareCore spare) {
   Otf2Archive archive(anchor, Otf2Archive::Part::Locations, 0);
   OTF2_Archive_OpenEvtFiles(archive.get());
   RankWriter writer(refs, rank, archive);
   RankStream stream(refs.job, rank, {.lookahead = Lookahead::Off, .leaveOut = leaveOut});
-  while (const Event* event = stream.next()) writer.write(*event);
+  forEachEvent(stream, spare, [&](const Event& event) { writer.write(event); });
   std::vector<Otf2Written> written = writer.close(stream.remainder());
   OTF2_Archive_CloseEvtFiles(archive.get());
   archive.close();

@@ -60,8 +60,8 @@ Otf2Part writeOtf2Part(const Job& own, Rank rank, const std::filesystem::path& s
                        const std::filesystem::path& anchor) {
   if (mayHaveLooseEnds(own)) return {};
   const Otf2Draft draft(shared, anchor);
-  Otf2Part part =
-      writeOtf2Events(Otf2Refs(own, Otf2Refs::Scope::Local), rank, draft.locationsAnchor(), nullptr);
+  Otf2Part part = writeOtf2Events(Otf2Refs(own, Otf2Refs::Scope::Local), rank, draft.locationsAnchor(),
+                                  nullptr, spareCoreFor(own.processes.size()));
   saveClockSample(own);
   return part;
 }

@@ -1,35 +1,59 @@
-// A job's events in batches, read on another core while the last batch is being written.
+// Reads a stream's events on another core while this one writes them.
 #pragma once
 
 #include <cstdint>
 #include <future>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "trace/stream.h"
+#include "journal/format.h"
+#include "trace/events.h"
+#include "writers/workers.h"
 
 namespace mpitap::writers {
 
-class ReadAhead {
+class EventBatch {
  public:
-  explicit ReadAhead(trace::JobStream& stream);
+  EventBatch() { counters_.reserve(kSize * journal::kMaxCounters); }  // events point into it
 
-  // Empty at the end. The events are valid until the next call.
-  std::span<const trace::Event> next();
+  // Empty at the stream's end.
+  const std::vector<trace::Event>& events() const { return events_; }
+
+  void refill(auto& stream) {
+    events_.clear();
+    counters_.clear();
+    while (events_.size() < kSize) {
+      const trace::Event* const event = stream.next();
+      if (event == nullptr) return;
+      trace::Event& copy = events_.emplace_back(*event);
+      if (event->counters.empty()) continue;
+      counters_.insert(counters_.end(), event->counters.begin(), event->counters.end());
+      copy.counters = std::span(counters_).last(event->counters.size());
+    }
+  }
 
  private:
-  struct Batch {
-    std::vector<trace::Event> events;
-    std::vector<std::int64_t> counters;
-  };
+  static constexpr std::size_t kSize = 1 << 15;  // makes the start of a thread for each a small cost
 
-  void startReading();
-  void read(Batch& batch);
-
-  trace::JobStream& stream_;
-  Batch current_;
-  Batch coming_;
-  std::future<void> reading_;  // last, so that it ends before the batches do
+  alignas(128) std::vector<trace::Event> events_;  // on a cache line that the other core does not touch
+  std::vector<std::int64_t> counters_;
 };
+
+void forEachEvent(auto& stream, SpareCore spare, const auto& consume) {
+  if (spare == SpareCore::No) {
+    while (const trace::Event* event = stream.next()) consume(*event);
+    return;
+  }
+  EventBatch current;
+  EventBatch coming;
+  current.refill(stream);
+  while (!current.events().empty()) {
+    std::future<void> reading = std::async(std::launch::async, [&] { coming.refill(stream); });
+    for (const trace::Event& event : current.events()) consume(event);
+    reading.get();
+    std::swap(current, coming);
+  }
+}
 
 }  // namespace mpitap::writers

@@ -4,11 +4,16 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <future>
 #include <thread>
 #include <vector>
 
 namespace mpitap::writers {
+
+namespace {
+
+constexpr std::size_t kMostThreads = 32;  // each holds some megabytes, and more would only wait for the disk
 
 std::size_t usableCores() {
   cpu_set_t allowed;
@@ -17,9 +22,19 @@ std::size_t usableCores() {
   return static_cast<std::size_t>(CPU_COUNT(&allowed));
 }
 
+}  // namespace
+
+SpareCore spareCoreFor(std::size_t tasks) {
+  return 2 * tasks <= std::min(usableCores(), kMostThreads) ? SpareCore::Yes : SpareCore::No;
+}
+
+void unbindFromCores() {
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  sched_setaffinity(0, sizeof all, &all);
+}
+
 void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work) {
-  constexpr std::size_t kMostThreads =
-      32;  // each holds some megabytes, and more would only wait for the disk
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
     try {

@@ -6,7 +6,12 @@
 
 namespace mpitap::writers {
 
-std::size_t usableCores();
+// Whether each of `tasks` can have a second core.
+enum class SpareCore : bool { No, Yes };
+SpareCore spareCoreFor(std::size_t tasks);
+
+// Undoes a binding to some cores. The cpuset that a batch system gave the job still holds.
+void unbindFromCores();
 
 // Calls `work` with each index below `count`, lowest first. After an exception, starts no more and throws it.
 void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work);
