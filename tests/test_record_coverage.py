@@ -11,7 +11,9 @@ BACK_ENDS = BUILD / "lib" / "mpitap"
 FUNCTION = r"MPIX?_[A-Z][a-z_]\w*"  # predefined callbacks, such as MPI_DUP_FN, are all capitals
 CONVERSION = r"MPI_\w+_((c|f|f08)2(c|f|f08)|toint|fromint)"
 NO_PROFILING_NAME = r"MPIX_Query_\w+_support"  # Open MPI gives these no PMPIX_ name to pass the call to
-FAULT_TOLERANCE = r"MPIX_Comm_(revoke|failure_ack)"  # a proposed extension, whose calls are only timed
+# Vendors' experiments, which docs/recording.md lists as only timed: fault tolerance, streams, thread ranks.
+EXPERIMENTAL = r"MPIX_(Comm_(revoke|failure_ack|iagree)|Stream_\w+|\w+_enqueue(_c)?|Threadcomm_\w+)"
+BUFFER_FLUSH = r"MPI_(Buffer_iflush|\w+_i?flush_buffer)"  # the messages were recorded when they were sent
 READ_COVERAGE = """
 import ctypes, sys
 coverage = ctypes.CDLL(sys.argv[1]).mpitap_coverage
@@ -87,7 +89,7 @@ def test_every_function_that_communicates_has_a_handler(functions, signatures, c
     samples = {"MPI_Send", "MPI_Barrier", "MPI_Testany", "MPI_Win_fence", "MPI_File_read", "MPI_Cart_sub"}
     assert samples <= communicating
     unhandled = {name for name in communicating if coverage[name][0] != "handled"}
-    assert unless(f"{CONVERSION}|{FAULT_TOLERANCE}", unhandled) == set()
+    assert unless(f"{CONVERSION}|{BUFFER_FLUSH}|{EXPERIMENTAL}", unhandled) == set()
 
 
 def test_few_functions_are_unrecorded_and_each_has_a_reason(coverage):

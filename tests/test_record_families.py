@@ -116,7 +116,8 @@ def test_the_program_sees_the_same_errors_as_without_mpitap(mpi, arguments):
     bare = mpi.run("errors.c", *arguments)
     trace = mpi.trace("errors.c", *arguments)
     for name in "errors.0", "errors.1":
-        assert (trace.job.folder / name).read_text() == (bare.folder / name).read_text() != ""
+        assert (trace.job.folder / name).read_text() == (bare.folder / name).read_text()
+    assert "checks arguments: 1" in (bare.folder / "errors.0").read_text() or mpi.version >= (5,)
     assert_as_expected(trace)
     assert len(links(trace.convert("paje"))) == (7 if arguments else 2)
     if not arguments:

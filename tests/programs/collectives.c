@@ -14,10 +14,10 @@ typedef MPI_Aint Place;
 typedef int Count;
 typedef int Place;
 #define PLAIN(name) MPI_##name
-#if MPI_VERSION >= 4
-#define PERSISTENT(name) MPI_##name##_init
-#else
+#ifdef OMPI_HAVE_MPI_EXT_PCOLLREQ
 #define PERSISTENT(name) MPIX_##name##_init
+#else
+#define PERSISTENT(name) MPI_##name##_init
 #endif
 #endif
 

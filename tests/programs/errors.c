@@ -6,6 +6,7 @@
 #define FAILS(call, ...) (logError(call, __LINE__), note(__LINE__, #call, __VA_ARGS__))
 
 static FILE* seen;
+static int checks;
 static int raised;
 static int out[8];
 static int in[8];
@@ -16,7 +17,7 @@ static void countError(MPI_Comm* comm, int* code, ...) { raised++; }
 static void logError(int code, int line) {
   int class;
   MPI_Error_class(code, &class);
-  require(code != MPI_SUCCESS, "the call fails", line);
+  require(code != MPI_SUCCESS || !checks, "the call fails", line);
   fprintf(seen, "line %d: class %d, %d raised so far\n", line, class, raised);
 }
 
@@ -43,8 +44,11 @@ static void onOneCommunicator(MPI_Comm comm) {
   FAILS(MPI_Allreduce(out, in, 1, MPI_INT, MPI_OP_NULL, comm), NOTHING);
   if (rank == 0) FAILS(MPI_Cart_sub(comm, out, &child), NOTHING);
   if (rank == 0) FAILS(MPI_Reduce(out, in, 1, MPI_INT, MPI_SUM, 99, comm), NOTHING);
+}
 
-  // None of them took a place in the order of messages, collectives or communicators.
+// No refused call took a place in the order of messages, collectives or communicators.
+static void afterwards(MPI_Comm comm) {
+  MPI_Comm child;
   EXPECT(MPI_Sendrecv(out, 2, MPI_INT, peer, 0, in, 8, MPI_INT, peer, 0, comm, MPI_STATUS_IGNORE),
          "send to=%d tag=0 bytes=8 on lenient[0,1]; recv from=%d tag=0 bytes=8 on lenient[0,1]", peer, peer);
   EXPECT(MPI_Comm_dup(comm, &child), "create child[0,1]");
@@ -68,7 +72,7 @@ static void truncation(MPI_Comm comm) {
   EXPECT(MPI_Irecv(in + 4, 1, MPI_INT, 0, 1, comm, &r[1]), "r1 post");
   EXPECT(MPI_Recv(out, 8, MPI_INT, 0, 1, comm, MPI_STATUS_IGNORE),
          "recv from=0 tag=1 bytes=24 on lenient[0,1]");
-  FAILS(MPI_Waitall(2, r, MPI_STATUSES_IGNORE),
+  FAILS(MPI_Waitall(2, r, (MPI_Status[2]){0}),
         "r0 recv from=0 tag=1 bytes=16 on lenient[0,1]; r1 recv from=0 tag=1 bytes=* on lenient[0,1]");
 }
 
@@ -110,11 +114,15 @@ int main(int argc, char** argv) {
   EXPECT(MPI_Comm_dup(WORLD, &lenient), "create lenient[0,1]");
   MPI_Comm_set_name(lenient, "lenient");
   MPI_Comm_set_errhandler(lenient, counter);
-  onOneCommunicator(lenient);
+  // An MPI can be built not to check arguments. It then refuses nothing, and may crash instead.
+  checks = MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, -77, lenient) != MPI_SUCCESS;
+  fprintf(seen, "checks arguments: %d\n", checks);
+  if (checks) onOneCommunicator(lenient);
+  afterwards(lenient);
 
   MPI_Comm_set_errhandler(WORLD, counter);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, counter);
-  nullArguments();
+  if (checks) nullArguments();
   if (argc > 1) truncation(lenient);
   return MPI_Finalize();
 }
