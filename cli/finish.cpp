@@ -80,7 +80,7 @@ class Leader {
       try {
         (write(format) ? written_ : unwritten_).push_back(format);
       } catch (const std::exception& error) {
-        meeting_.clearFolder();
+        dropParts();
         unwritten_.push_back(format);
         if (cause_.empty()) cause_ = error.what();
       }
@@ -94,7 +94,7 @@ class Leader {
       writers::joinOtf2Parts(*job_, parts_, meeting_.folder(), outputOf(format));
       return true;
     }
-    if (format == "otf2") meeting_.clearFolder();
+    dropParts();
     const bool failing = finishing.exited && !ranksThat(trace::Ending::Unfinished).empty();
     std::uint64_t bytes = 0;
     for (const trace::Location& location : job_->locations) bytes += location.journalBytes;
@@ -102,6 +102,12 @@ class Leader {
     if (!exact_) exact_.emplace(finishing.folder);
     noteProblems(formatNamed(format).write(*exact_, outputOf(format), {}).problems);
     return true;
+  }
+
+  // Frees their room on the disk.
+  void dropParts() {
+    parts_.clear();
+    meeting_.clearFolder();
   }
 
   void noteProblems(const std::vector<trace::Problem>& problems) {
@@ -168,6 +174,9 @@ int finish() {
   if (!fs::exists(journal::journalFolder(finishing.folder))) return 0;
   std::vector<std::string> formats = absl::StrSplit(finishing.formats, ',');
   std::erase(formats, "none");
+  // First, since the ranks' parts are dropped before anything else is written.
+  std::stable_partition(formats.begin(), formats.end(),
+                        [](const std::string& name) { return name == "otf2"; });
   prepareToWrite();
   writers::unbindFromCores();  // the cores of the ranks that wait are free
 

@@ -104,6 +104,13 @@ def test_a_size_limit_gives_one_message_and_no_broken_output(trace, recorder_spo
     trace.audit()
 
 
+def test_a_format_that_fails_does_not_cost_the_others(trace):
+    (trace.folder / "dag.dot").write_text("mine")
+    (line,) = messages(start(trace, rank, "dot,otf2") for rank in range(3))
+    assert "(otf2), without dot" in line
+    assert trace.audit()["ranks"] == 3
+
+
 def test_convert_clears_what_a_job_killed_at_its_end_left(trace):
     with start(trace, 1):
         wait_until((trace.folder / ".mpitap-finish" / "1.result").exists)
