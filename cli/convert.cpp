@@ -40,7 +40,7 @@ void requireOptionsFitFormat() {
 
 fs::path outputPath(const Format& format) {
   if (!converting.output) return fs::path(converting.folder) / format.output;
-  const fs::path given = *converting.output;
+  fs::path given = *converting.output;
   if (format.name == "ti") return given;
   const bool folder = fs::is_directory(given) || !given.has_filename() ||
                       (format.name == "otf2" && given.extension() != ".otf2");

@@ -9,9 +9,9 @@
 #include "cli/meeting.h"
 #include "cli/verb.h"
 #include "journal/format.h"
+#include "trace/workers.h"
 #include "writers/otf2_parts.h"
 #include "writers/text.h"
-#include "writers/workers.h"
 
 namespace mpitap::cli {
 namespace fs = std::filesystem;
@@ -178,7 +178,7 @@ int finish() {
   std::stable_partition(formats.begin(), formats.end(),
                         [](const std::string& name) { return name == "otf2"; });
   prepareToWrite();
-  writers::unbindFromCores();  // the cores of the ranks that wait are free
+  trace::unbindFromCores();  // the cores of the ranks that wait are free
 
   const auto rank = static_cast<Rank>(*finishing.rank);
   Meeting meeting(finishing.folder, rank, finishing.exited);

@@ -146,7 +146,7 @@ void Meeting::clearFolder() const {
 
 void Meeting::close() const {
   clearFolder();  // first, since the job may end as soon as the folder is gone
-  std::ofstream{closedMarker()};
+  std::ofstream(closedMarker()).close();
   // Under another name, no straggler can add to it.
   const fs::path doomed = fs::path(folder_).concat(".closed");
   std::error_code error;

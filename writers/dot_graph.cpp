@@ -84,7 +84,8 @@ class GraphReader {
 
   void on(const Event& event, const Enter& enter) {
     Lane& lane = lanes_[event.location];
-    if (!isInWindow(event)) return lane.open.push_back(std::nullopt);
+    MaybeNode& drawn = lane.open.emplace_back();
+    if (!isInWindow(event)) return;
     const std::size_t node = graph_.nodes.size();
     if (node == options_.mostCalls) refuse(event.time);
     graph_.nodes.push_back({.location = event.location,
@@ -92,7 +93,7 @@ class GraphReader {
                             .entered = event.time,
                             .stretch = stretches_[event.rank]});
     if (lane.latest) graph_.edges.push_back({*lane.latest, node, Dependence::ProgramOrder});
-    lane.latest = lane.open.emplace_back(node);
+    lane.latest = drawn = node;
     ++openNodes_;
   }
 

@@ -5,11 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/read_ahead.h"
 #include "trace/stream.h"
 #include "writers/output_file.h"
-#include "writers/read_ahead.h"
 #include "writers/staging.h"
-#include "writers/workers.h"
 
 namespace mpitap::writers {
 
@@ -23,7 +22,8 @@ std::vector<trace::Problem> writeInTimeOrder(const trace::Job& job, const std::f
   OutputFile output(staging.draft());
   Writer writer(job, output);
   trace::JobStream stream(job);
-  forEachEvent(stream, spareCoreFor(1), [&](const trace::Event& event) { writer.write(event); });
+  trace::forEachEvent(stream, trace::spareCoreFor(1),
+                      [&](const trace::Event& event) { writer.write(event); });
   std::vector<trace::Problem> problems = job.problems;
   problems.insert(problems.end(), stream.remainder().problems.begin(), stream.remainder().problems.end());
   writer.finish(problems);

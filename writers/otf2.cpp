@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "trace/survey.h"
+#include "trace/workers.h"
 #include "writers/gaps.h"
 #include "writers/otf2_draft.h"
 #include "writers/otf2_events.h"
 #include "writers/staging.h"
-#include "writers/workers.h"
 
 namespace mpitap::writers {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "trace/read_ahead.h"
 #include "trace/stream.h"
 #include "writers/dispatch.h"
 #include "writers/otf2_archive.h"
 #include "writers/otf2_files.h"
 #include "writers/otf2_one_sided.h"
-#include "writers/read_ahead.h"
 
 namespace mpitap::writers {
 namespace {

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "trace/survey.h"
+#include "trace/workers.h"
 #include "writers/otf2.h"
 #include "writers/otf2_refs.h"
-#include "writers/workers.h"
 
 namespace mpitap::writers {
 
 // Writes an events file for each of the rank's locations, and tells of each.
 std::vector<Otf2Written> writeOtf2Events(const Otf2Refs& refs, trace::Rank rank,
                                          const std::filesystem::path& anchor, const trace::Survey* leaveOut,
-                                         SpareCore spare);
+                                         trace::SpareCore spare);
 
 }  // namespace mpitap::writers

@@ -20,7 +20,7 @@ Otf2Refs::Source sourceOf(const trace::Frame& frame) {
 
 }  // namespace
 
-Otf2Refs::Otf2Refs(const trace::Job& job_, Scope scope) : job(job_) {
+Otf2Refs::Otf2Refs(const trace::Job& ofJob, Scope scope) : job(ofJob) {
   for (const trace::Site& site : job.sites) {
     const auto id = static_cast<std::uint32_t>(sites.size());
     Site& refs = sites.emplace_back(Site{.region = site.function, .deep = site.frames.size() > 1});
@@ -59,12 +59,13 @@ void Otf2Refs::numberCallPaths() {
   for (std::size_t id = 0; id < sites.size(); ++id) {
     Site& site = sites[id];
     const std::vector<std::uint32_t>& frames = job.sites[id].frames;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-      const auto [source, newSource] = knownSources.emplace(sourceOf(job.frames[*frame]), sources.size());
+    for (std::size_t depth = frames.size(); depth > 0; --depth) {
+      const std::uint32_t frame = frames[depth - 1];
+      const auto [source, newSource] = knownSources.emplace(sourceOf(job.frames[frame]), sources.size());
       if (newSource) sources.push_back(source->first);
       const auto [context, newContext] =
-          knownContexts.emplace(std::pair(site.context, *frame), contexts.size());
-      if (newContext) contexts.push_back({*frame, source->second, site.context});
+          knownContexts.emplace(std::pair(site.context, frame), contexts.size());
+      if (newContext) contexts.push_back({frame, source->second, site.context});
       site.source = source->second;
       site.context = context->second;
     }

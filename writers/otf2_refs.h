@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "trace/job.h"
@@ -19,7 +20,9 @@ class Otf2Refs {
   struct Source {
     std::string file;
     int line;
-    auto operator<=>(const Source&) const = default;
+    bool operator<(const Source& other) const {
+      return std::tie(file, line) < std::tie(other.file, other.line);
+    }
   };
   struct Context {
     std::uint32_t frame;
@@ -36,7 +39,7 @@ class Otf2Refs {
   // With Local, the job is one rank's, and a site's source and context are just the site's id. Mapping
   // tables will turn them into the whole job's.
   enum class Scope : bool { Local, Global };
-  Otf2Refs(const trace::Job& job, Scope scope);
+  Otf2Refs(const trace::Job& ofJob, Scope scope);
 
   static constexpr OTF2_GroupRef kAllLocations = 0;
   static OTF2_GroupRef group(std::uint32_t id) { return id + 1; }

@@ -13,7 +13,7 @@ namespace mpitap::writers {
 
 inline std::string summary(const trace::Job& job, const std::filesystem::path& output,
                            std::span<const trace::Problem> problems) {
-  const std::string wrote = "wrote " + shellWord(output.string());
+  std::string wrote = "wrote " + shellWord(output.string());
   if (std::ranges::none_of(problems, &trace::Problem::incomplete)) return wrote;
   return wrote + "; the trace is incomplete, see: mpitap check " + shellWord(job.folder.string());
 }

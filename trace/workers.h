@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace mpitap::writers {
+namespace mpitap::trace {
 
 // Whether each of `tasks` can have a second core.
 enum class SpareCore : bool { No, Yes };
@@ -16,4 +16,4 @@ void unbindFromCores();
 // Calls `work` with each index below `count`, lowest first. After an exception, starts no more and throws it.
 void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work);
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::trace

@@ -1,4 +1,4 @@
-// Reads a stream's events on another core while this one writes them.
+// Reads a stream's events on another core while this one takes them in.
 #pragma once
 
 #include <cstdint>
@@ -9,24 +9,24 @@
 
 #include "journal/format.h"
 #include "trace/events.h"
-#include "writers/workers.h"
+#include "trace/workers.h"
 
-namespace mpitap::writers {
+namespace mpitap::trace {
 
 class EventBatch {
  public:
   EventBatch() { counters_.reserve(kSize * journal::kMaxCounters); }  // events point into it
 
   // Empty at the stream's end.
-  const std::vector<trace::Event>& events() const { return events_; }
+  const std::vector<Event>& events() const { return events_; }
 
   void refill(auto& stream) {
     events_.clear();
     counters_.clear();
     while (events_.size() < kSize) {
-      const trace::Event* const event = stream.next();
+      const Event* const event = stream.next();
       if (event == nullptr) return;
-      trace::Event& copy = events_.emplace_back(*event);
+      Event& copy = events_.emplace_back(*event);
       if (event->counters.empty()) continue;
       counters_.insert(counters_.end(), event->counters.begin(), event->counters.end());
       copy.counters = std::span(counters_).last(event->counters.size());
@@ -36,13 +36,13 @@ class EventBatch {
  private:
   static constexpr std::size_t kSize = 1 << 15;  // makes the start of a thread for each a small cost
 
-  alignas(128) std::vector<trace::Event> events_;  // on a cache line that the other core does not touch
+  alignas(128) std::vector<Event> events_;  // on a cache line that the other core does not touch
   std::vector<std::int64_t> counters_;
 };
 
 void forEachEvent(auto& stream, SpareCore spare, const auto& consume) {
   if (spare == SpareCore::No) {
-    while (const trace::Event* event = stream.next()) consume(*event);
+    while (const Event* event = stream.next()) consume(*event);
     return;
   }
   EventBatch current;
@@ -50,10 +50,10 @@ void forEachEvent(auto& stream, SpareCore spare, const auto& consume) {
   current.refill(stream);
   while (!current.events().empty()) {
     std::future<void> reading = std::async(std::launch::async, [&] { coming.refill(stream); });
-    for (const trace::Event& event : current.events()) consume(event);
+    for (const Event& event : current.events()) consume(event);
     reading.get();
     std::swap(current, coming);
   }
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::trace

@@ -1,4 +1,4 @@
-#include "writers/workers.h"
+#include "trace/workers.h"
 
 #include <sched.h>
 
@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-namespace mpitap::writers {
+namespace mpitap::trace {
 
 namespace {
 
@@ -52,4 +52,4 @@ void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work)
   for (std::future<void>& helper : helpers) helper.get();
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::trace
