@@ -131,14 +131,16 @@ def test_calls_from_callbacks_are_the_programs(mpi, optimisation):
     )
 
 
-def test_a_spawned_job_gets_a_trace_of_its_own(mpi):
-    bare = mpi.run("spawning.c", ranks=1, env=LOOPBACK, status=None)
+@pytest.mark.parametrize("function", ["MPI_Comm_spawn", "MPI_Comm_spawn_multiple"])
+def test_a_spawned_job_gets_a_trace_of_its_own(mpi, function):
+    arguments = ["two"] if function.endswith("multiple") else []
+    bare = mpi.run("spawning.c", *arguments, ranks=1, env=LOOPBACK, status=None)
     if bare.status != 0:
         assert "Error in spawn call" in bare.stderr, "MPICH over UCX cannot spawn; nothing else may fail"
         return
-    parent = mpi.trace("spawning.c", ranks=1, env=LOOPBACK)
+    parent = mpi.trace("spawning.c", *arguments, ranks=1, env=LOOPBACK)
     children = Trace(parent.folder.with_name("mpitap-trace.1"), parent.job)
-    assert (parent.audit()["ranks"], parent.audit()["calls"]["MPI_Comm_spawn"]) == (1, 1)
+    assert (parent.audit()["ranks"], parent.audit()["calls"][function]) == (1, 1)
     assert children.audit()["pairs"] == {"0>1": [1, 16], "1>0": [1, 16]}
     assert len(parent.calls("MPI_Send")) == len(children.calls("MPI_Recv")) == 1
     for trace in parent, children:

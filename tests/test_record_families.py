@@ -41,7 +41,9 @@ def test_the_trace_is_whole(traces, program):
     trace = traces(program)
     trace.audit()
     trace.check()
-    assert len(trace.job.messages) == 1, "only the closing line"
+    warned = sum("no status for MPI_Isendrecv" in message for message in trace.job.messages)
+    assert warned <= (program == "point_to_point.c")
+    assert len(trace.job.messages) == warned + 1, "nothing else but the closing line"
 
 
 @pytest.mark.parametrize("program", RANKS)
@@ -106,7 +108,8 @@ def test_the_report_counts_bytes_by_function(traces):
         return {function["name"]: function["bytes"] for function in traces(program).report()["functions"]}
 
     assert moved("point_to_point.c")["MPI_Ssend"] == 8
-    assert moved("datatypes.c")["MPI_Send"] == 48 + 24 + 16 + 96 + 4295032832
+    assert moved("datatypes.c")["MPI_Send"] == 48 + 24 + 16 + 96
+    assert moved("datatypes.c")["MPI_Sendrecv"] == 2 * 4295032832
     assert moved("one_sided.c")["MPI_Put"] == 2 * (8 + 4 + 4)
     assert moved("file_io.c")["MPI_File_write_at_all"] == 2 * 8
 

@@ -55,17 +55,17 @@ static void freedBeforeTheWait(void) {
   MPI_Type_free(&type);
 }
 
-// Just past 4 GiB, through one small block of memory at each end.
+// Just past 4 GiB, through one small block of memory at each end. A rank sends it to itself, since two
+// ranks that take turns on a busy core would need a minute.
 static void pastFourGibibytes(void) {
   enum { kBlock = 1 << 16, kBlocks = (1 << 16) + 1 };
-  static char block[kBlock];
+  static char blocks[2][kBlock];
   MPI_Datatype huge;
   MPI_Type_create_hvector(kBlocks, kBlock, 0, MPI_BYTE, &huge);
   MPI_Type_commit(&huge);
   if (rank == 0) {
-    EXPECT(MPI_Send(block, 1, huge, 1, 5, WORLD), "send to=1 tag=5 bytes=4295032832");
-  } else {
-    EXPECT(MPI_Recv(block, 1, huge, 0, 5, WORLD, MPI_STATUS_IGNORE), "recv from=0 tag=5 bytes=4295032832");
+    EXPECT(MPI_Sendrecv(blocks[0], 1, huge, 0, 5, blocks[1], 1, huge, 0, 5, WORLD, MPI_STATUS_IGNORE),
+           "send to=0 tag=5 bytes=4295032832; recv from=0 tag=5 bytes=4295032832");
   }
   MPI_Type_free(&huge);
 }

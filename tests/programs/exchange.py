@@ -13,4 +13,5 @@ sending = world.isend({"from": world.rank}, dest=peer, tag=2)
 assert world.recv(source=peer, tag=2) == {"from": peer}
 sending.wait()
 world.Ibarrier().Wait()
-print(len(MPI.pickle.dumps({"from": world.rank})))
+if world.rank == 0:
+    print(len(MPI.pickle.dumps({"from": world.rank})))

@@ -1,0 +1,77 @@
+"""PAPI counters at each enter and leave."""
+
+import re
+
+import pytest
+
+from support import mpitap
+from support.paje import rows
+
+STEPS = "sde:::counting::steps"
+FAULTS = "perf::PAGE-FAULTS"
+PAGES = 5000
+
+
+def readings(trace, counter, rank):
+    """The counter's values at the enter and the leave of each call, in order."""
+    events = trace.events("METRIC", "ENTER", "LEAVE", rank=rank)
+    metrics, calls = events[0::2], events[1::2]
+    assert all(m.kind == "METRIC" and m.time == call.time for m, call in zip(metrics, calls, strict=True))
+    values = [metric.attributes[counter] for metric in metrics]
+    return list(zip((call["Region"] for call in calls[0::2]), values[0::2], values[1::2]))
+
+
+def totals(trace, counter):
+    return {
+        c["rank"]: (c["in_mpi"], c["computing"]) for c in trace.report()["counters"] if c["name"] == counter
+    }
+
+
+@pytest.fixture(scope="module")
+def trace(mpi, perf_events):
+    program = mpi.compile("counting.c", flags=["-lsde"])
+    return mpi.trace(program, options=["--counters", f"{STEPS},NO_SUCH_EVENT,{FAULTS}"], env=perf_events)
+
+
+def test_a_software_defined_counter_has_exact_values(trace):
+    for rank in 0, 1:
+        before = 1000 * (rank + 1)
+        after = before + 7 + 5000000001
+        assert readings(trace, STEPS, rank) == [
+            ("MPI_Init", 0, 0),
+            ("MPI_Comm_rank", 0, 0),
+            ("MPI_Op_create", 0, 0),
+            ("MPI_Reduce_local", before, before + 7),
+            ("MPI_Barrier", after, after),
+            ("MPI_Barrier", after, after),
+            ("MPI_Finalize", after, after),
+        ]
+    assert totals(trace, STEPS) == {0: (7, 5000001001), 1: (7, 5000002001)}
+
+
+def test_touched_pages_are_faults_in_computing(trace):
+    for rank in 0, 1:
+        (_, _, before), (_, after, _) = [r for r in readings(trace, FAULTS, rank) if r[0] == "MPI_Barrier"]
+        assert PAGES <= after - before <= PAGES + 20  # the code that touches them has pages too
+        assert PAGES <= totals(trace, FAULTS)[rank][1] <= PAGES + 200
+
+
+def test_an_unknown_counter_gets_one_message_and_the_others_go_on(trace):
+    (message,) = [message for message in trace.job.messages if "NO_SUCH_EVENT" in message]
+    assert re.search(r"left out: \w+.*mpitap counters", message), "PAPI's reason, and what to do next"
+    assert [member["Name"] for member in trace.definitions("METRIC_MEMBER")] == [STEPS, FAULTS]
+    trace.audit()
+    trace.check()
+
+
+def test_paje_has_a_variable_for_each_counter(trace):
+    variables = [row for row in rows(trace.convert("paje")) if row[0] == "Variable" and row[1] == "rank-1"]
+    assert {row[2] for row in variables} == {STEPS, FAULTS}
+    assert {2000, 2007} <= {float(row[6]) for row in variables if row[2] == STEPS}
+
+
+def test_the_list_of_counters_has_those_that_work(perf_events):
+    listed = [
+        line.split()[0] for line in mpitap("counters", env=perf_events).stdout.splitlines() if line.strip()
+    ]
+    assert FAULTS in listed
