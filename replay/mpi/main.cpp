@@ -51,16 +51,21 @@ Clock::time_point computeUntil(Clock::time_point end) {
   return now;
 }
 
-// The time that it takes to read a step counts towards the computation before it.
+// The time that it takes to read a step counts towards the computation before it. Where that gap is too
+// short, the next ones are shortened by the rest.
 double playAll(const Session& session, Player& player, Timings* timings, MPI_Comm control) {
   const std::unique_ptr<ti::Script> script = session.script();
   const ti::Step* step = script->next();
   PMPI_Barrier(control);
   const Clock::time_point start = Clock::now();
+  constexpr Clock::duration kMostOwed = 20us;
+  Clock::duration owed{};
   for (Clock::time_point ready = start; step != nullptr; step = script->next()) {
     const std::chrono::nanoseconds gap(
         static_cast<std::int64_t>(std::min(static_cast<double>(step->work) * session.scale(), 1e18)));
-    const Clock::time_point entered = computeUntil(ready + gap);
+    const Clock::time_point due = ready + gap - owed;
+    const Clock::time_point entered = computeUntil(due);
+    owed = std::min(entered - due, kMostOwed);
     std::visit([&](const auto& what) { player.play(what); }, step->what);
     const Clock::time_point before = std::exchange(ready, Clock::now());
     if (timings == nullptr) continue;
