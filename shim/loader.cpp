@@ -18,6 +18,7 @@
 #include "collectors/messages.h"
 #include "collectors/system.h"
 #include "shim/fortran_entries.h"
+#include "shim/weak_references.h"
 
 namespace mpitap::shim {
 namespace {
@@ -161,6 +162,7 @@ const BackEnd* backEnd() {
   // Serial stubs of MPI have no profiling interface, and layers over it define none.
   if (void* const init = mpiFound ? nullptr : findAnywhere("PMPI_Comm_split_type")) {
     mpiFound = true;
+    withdrawWeakReferences(findAnywhere);
     openBackEnd(moduleOf(init));
   }
   dlerror();  // our failed look-ups are not the program's
