@@ -26,7 +26,8 @@ std::optional<JobKey> keyFromHydra() {
     const auto words = commandLine(pid);
     const std::string port = valueAfter(words, "--control-port");
     if (port.empty()) continue;
-    const std::string key = "hydra " + port + ' ' + valueAfter(words, "--pgid");
+    const std::string key = "hydra " + port + ' ' + valueAfter(words, "--pgid") + ' ' +
+                            variable("PMI_SPAWNED") + variable(kSpawnVariable);
     return JobKey{key, key + ' ' + std::to_string(pid)};
   }
   return std::nullopt;

@@ -15,11 +15,13 @@
 namespace mpitap::collectors {
 namespace {
 
-bool markerExisted(const std::string& path) {
+enum class Marker { Made, Found, Impossible };
+
+Marker mark(const std::string& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-  if (file < 0) return errno == EEXIST;
+  if (file < 0) return errno == EEXIST ? Marker::Found : Marker::Impossible;
   close(file);
-  return false;
+  return Marker::Made;
 }
 
 std::string digest(const std::string& text) {
@@ -48,9 +50,13 @@ void say(const std::string& text) {
 }
 
 void sayOnce(const std::string& topic, const std::string& text, const std::string& journalFolder) {
-  const std::string onHost = digest(hostName() + '\n' + jobKey().onThisHost + '\n' + topic);
-  if (markerExisted(settings::temporaryFolder() + "/mpitap-said-" + onHost)) return;
-  if (!journalFolder.empty() && markerExisted(journalFolder + '/' + topic)) return;
+  const Marker inFolder = journalFolder.empty() ? Marker::Impossible : mark(journalFolder + '/' + topic);
+  if (inFolder == Marker::Found) return;
+  // After a failure the folder may go away before the next rank looks.
+  if (inFolder == Marker::Impossible || topic == kFailureTopic) {
+    const std::string onHost = digest(hostName() + '\n' + jobKey().onThisHost + '\n' + topic);
+    if (mark(settings::temporaryFolder() + "/mpitap-said-" + onHost) == Marker::Found) return;
+  }
   say(text);
 }
 

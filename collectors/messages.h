@@ -5,6 +5,8 @@
 
 namespace mpitap::collectors {
 
+constexpr const char* kFailureTopic = "said.failure";  // `mpitap finish` looks for its marker
+
 // Prints "mpitap: TEXT".
 void say(const std::string& text);
 

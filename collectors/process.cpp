@@ -24,8 +24,6 @@ using journal::Recording;
 
 namespace {
 
-constexpr const char* kFailure = "said.failure";  // `mpitap finish` looks for this marker
-
 // A thread that takes none of the program's signals.
 void startQuietThread(const std::function<void()>& work) {
   sigset_t all;
@@ -60,8 +58,9 @@ void Process::attach(int rank, int size, const std::string& mpiVersion) {
   const Claim claim = claimFolder(settings_.output, jobKey().everywhere, rank, definitions_);
   if (claim.error) {
     stop();
-    return sayOnce(kFailure, "cannot write a trace in " + claim.folder + ": " + claim.error.message() +
-                                 "; the job runs untraced. Choose another folder with -o or MPITAP_OUTPUT");
+    return sayOnce(kFailureTopic,
+                   "cannot write a trace in " + claim.folder + ": " + claim.error.message() +
+                       "; the job runs untraced. Choose another folder with -o or MPITAP_OUTPUT");
   }
   rank_ = rank;
   folder_ = claim.folder;
@@ -176,10 +175,10 @@ void Process::remark(const std::string& topic, const std::string& text) {
   tell(NoteKind::Remark, "remark." + topic, text);
 }
 
-void Process::lose(const std::string& text) { tell(NoteKind::Lost, kFailure, text); }
+void Process::lose(const std::string& text) { tell(NoteKind::Lost, kFailureTopic, text); }
 
 void Process::sayFailure(const std::string& text) const {
-  sayOnce(kFailure, text, journal::journalFolder(folder_));
+  sayOnce(kFailureTopic, text, journal::journalFolder(folder_));
 }
 
 void Process::cannotWrite(std::error_code error) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "collectors/job_key.h"
 #include "settings/text.h"
 #include "shim/lifecycle.h"
 #include "wrappers/constructors.h"
@@ -41,7 +42,8 @@ std::string locate(const std::string& command, MPI_Info info) {
 // A command and its arguments, as MPI takes them.
 class Command {
  public:
-  Command(const char* command, char** arguments, MPI_Info info) : command_(command), arguments_(arguments) {
+  Command(const char* command, char** arguments, MPI_Info info, const std::string& job)
+      : command_(command), arguments_(arguments) {
     const std::string program = command != nullptr ? locate(command, info) : "";
     if (program.empty()) {
       process().remark("spawn", "a spawned program runs untraced; give MPI_Comm_spawn its absolute path");
@@ -50,6 +52,7 @@ class Command {
     for (const char* const name : {"LD_PRELOAD", "LD_LIBRARY_PATH"}) forward(name);
     for (const settings::Setting& setting : settings::all()) forward(setting.variable);
     words_.push_back("MPITAP_OUTPUT=" + process().settings().output);
+    words_.push_back(collectors::kSpawnVariable + ('=' + job));
     words_.push_back(program);
     for (char** word = arguments; word != MPI_ARGV_NULL && *word != nullptr; ++word)
       words_.emplace_back(*word);
@@ -72,6 +75,12 @@ class Command {
   std::vector<char*> pointers_;
 };
 
+std::string newJobName() {
+  static std::atomic<int> spawned = 0;
+  return settings::variable(collectors::kSpawnVariable) + '/' + std::to_string(process().rank()) + '.' +
+         std::to_string(spawned++);
+}
+
 // The commands mean something only at the root.
 bool isRoot(MPI_Comm comm, int root) {
   const Communicator* const known = communicatorOf(comm);
@@ -82,7 +91,8 @@ constexpr auto kSpawn = [](Call& call, const auto& real, const char* command, ch
                            MPI_Info info, int root, MPI_Comm comm, MPI_Comm* created, int* errors) {
   Construction construction(call, comm);
   std::optional<Command> traced;
-  if (isRoot(comm, root)) collectors::housekeeping([&] { traced.emplace(command, arguments, info); });
+  if (isRoot(comm, root))
+    collectors::housekeeping([&] { traced.emplace(command, arguments, info, newJobName()); });
   const int result =
       traced ? real.with(traced->command(), traced->arguments(), processes, info, root, comm, created, errors)
              : real();
@@ -99,10 +109,11 @@ constexpr auto kSpawnMany = [](Call& call, const auto& real, int count, char** c
   std::array<char*, 1> noArguments{};
   if (isRoot(comm, root) && count > 0 && commands != nullptr && infos != nullptr) {
     collectors::housekeeping([&] {
+      const std::string job = newJobName();
       traced.reserve(count);
       for (int i = 0; i < count; ++i) {
         traced.emplace_back(commands[i], arguments == MPI_ARGVS_NULL ? noArguments.data() : arguments[i],
-                            infos[i]);
+                            infos[i], job);
         newCommands.push_back(traced.back().command());
         newArguments.push_back(traced.back().arguments());
       }

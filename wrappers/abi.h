@@ -46,8 +46,8 @@ inline bool isCancelled(const MPI_Status& status) { return status._cancelled != 
 constexpr const char* kRankVariable = "PMI_RANK";
 constexpr const char* kSizeVariable = "PMI_SIZE";
 
-// Older versions leave the status of MPI_Isendrecv's request undefined.
-constexpr bool kExchangeFillsStatus = MPICH_NUMVERSION >= 40300000;
+// MPICH, up to 5.0 at least, leaves the status of MPI_Isendrecv's request undefined.
+constexpr bool kExchangeFillsStatus = false;
 
 inline std::uint64_t bytesIn(const MPI_Status& status) {
   return bitsOf(status.count_hi_and_cancelled) >> 1 << 32 | bitsOf(status.count_lo);
