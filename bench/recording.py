@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from jobs import BENCH, Words, added, interleaved, run, show, tracer
+from jobs import BENCH, MPITAP, Words, added, interleaved, run, show, tracer
 
 EZTRACE = ["eztrace", "-t", "openmpi"]
 ITERATIONS = {"allreduce": 4_000_000, "polling": 4_000_000, "pingpong": 1_000_000, "in-flight": 4_500_000}
@@ -120,7 +120,8 @@ def counters(folder: Path, rounds: int) -> None:
     calls = Calls(folder, rounds)
     run(["cc", "-O2", BENCH / "papi_reads.c", "-lpapi", "-o", "papi_reads"], folder)
     run(["cc", "-shared", "-fPIC", BENCH.parent / "tests/programs/unknown_cpu.c", "-o", "any_cpu.so"], folder)
-    any_cpu = ["env", f"LD_PRELOAD={folder / 'any_cpu.so'}"]
+    works = COUNTER in run([MPITAP, "counters"], folder).stdout
+    any_cpu = [] if works else ["env", f"LD_PRELOAD={folder / 'any_cpu.so'}"]
     ways = {
         "reads": lambda: float(run([*any_cpu, "./papi_reads", COUNTER], folder).stdout),
         "with": lambda: calls.once(

@@ -7,7 +7,7 @@
 
 namespace mpitap::collectors {
 
-RequestTable::RequestTable() { resize(8); }
+RequestTable::RequestTable() { resize(256); }
 
 bool RequestTable::empty() const {
   return std::ranges::all_of(buckets_, [](Index first) { return first == kEnd; });
@@ -17,7 +17,7 @@ void RequestTable::swap(RequestTable& other) {
   buckets_.swap(other.buckets_);
   nodes_.swap(other.nodes_);
   std::swap(free_, other.free_);
-  std::swap(bits_, other.bits_);
+  std::swap(mask_, other.mask_);
 }
 
 Pending RequestTable::takeFromQueue(Index* link, std::uint32_t variable) {
@@ -42,22 +42,22 @@ Pending RequestTable::takeFromQueue(Index* link, std::uint32_t variable) {
   return release(head);
 }
 
-void RequestTable::resize(int bits) {
+void RequestTable::resize(std::size_t nodes) {
   const std::size_t known = std::max<std::size_t>(nodes_.size(), 1);  // node 0 is kEnd
-  std::vector<Index> buckets(std::size_t{2} << bits, kEnd);
-  nodes_.resize(std::size_t{1} << bits);
+  std::vector<Index> buckets(2 * nodes, kEnd);
+  nodes_.resize(nodes);
   for (auto index = static_cast<Index>(nodes_.size()); index-- > known;) release(index);
-  bits_ = bits + 1;
+  mask_ = buckets.size() - 1;
   for (Index index : std::exchange(buckets_, std::move(buckets))) {
     while (index != kEnd) {
-      Index& bucket = buckets_[slotOf(nodes_[index].handle, bits_)];
+      Index& bucket = bucketOf(nodes_[index].handle);
       index = std::exchange(nodes_[index].next, std::exchange(bucket, index));
     }
   }
 }
 
 bool RequestTable::grow() {
-  housekeeping([&] { resize(bits_); });
+  housekeeping([&] { resize(2 * nodes_.size()); });
   return free_ != kEnd;
 }
 

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "collectors/hashing.h"
+
 #include "journal/events.h"
 
 namespace mpitap::collectors {
@@ -92,8 +92,10 @@ class RequestTable {
   static std::uint32_t lowBits(const void* variable) {
     return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(variable));
   }
+  // MPI makes requests side by side, so neighbours get neighbouring buckets and share cache lines.
+  Index& bucketOf(std::uint64_t handle) { return buckets_[(handle / 512 + handle % 512 * 0x9e377) & mask_]; }
   [[gnu::always_inline]] Index* find(std::uint64_t handle) {
-    Index* link = &buckets_[slotOf(handle, bits_)];
+    Index* link = &bucketOf(handle);
     while (*link != kEnd && nodes_[*link].handle != handle) link = &nodes_[*link].next;
     return link;
   }
@@ -105,12 +107,12 @@ class RequestTable {
   }
   Pending takeFromQueue(Index* link, std::uint32_t variable);
   [[gnu::cold]] bool grow();
-  void resize(int bits);
+  void resize(std::size_t nodes);
 
   std::vector<Index> buckets_;
   std::vector<Node> nodes_;
   Index free_ = kEnd;
-  int bits_ = 0;
+  std::size_t mask_ = 0;
   std::atomic<bool> locked_ = false;
 };
 

@@ -11,7 +11,7 @@
 namespace mpitap::collectors {
 namespace {
 
-constexpr unsigned kOwnFrames = 5;         // at most, between libunwind and the caller of MPI
+constexpr unsigned kOwnFrames = 10;        // at most, between libunwind and the caller of MPI
 constexpr unsigned kBindingFrames = 3;     // at most, between the program and the C function
 constexpr std::size_t kMaxPaths = 50'000;  // recursion can make paths without end
 
@@ -86,27 +86,40 @@ SiteId Sites::findPath(FunctionId function, std::span<void* const> path) {
   return site;
 }
 
+// `anchor` is the frame of find(), which this must not share.
+[[gnu::noinline]] SiteId Sites::unwind(FunctionId function, void* caller, std::uint64_t key,
+                                       const void* anchor) {
+  SiteId site = kNone;
+  housekeeping([&] {
+    const unsigned depth = process().settings().stackDepth;
+    std::array<void*, kOwnFrames + kBindingFrames + settings::kMaxStackDepth> room{};
+    const std::span<void*> frames = backtrace(std::span(room).first(kOwnFrames + kBindingFrames + depth));
+    const auto first = std::ranges::find(frames, caller);
+    if (first == frames.end()) return void(site = findPath(function, {&caller, 1}));
+    const auto program =
+        std::find_if(first, frames.end(), [](void* frame) { return originOf(frame) != Origin::Binding; });
+    const std::span<void*> path(first, program + std::min<std::ptrdiff_t>(depth, frames.end() - program));
+    site = findPath(function, path);
+    if (known_.canLearn()) known_.learn(key, anchor, wordsDeciding(path), site);
+  });
+  return site;
+}
+
 SiteId Sites::find(FunctionId function, const void* caller, Origin origin) {
-  const std::array<void*, 1> direct{const_cast<void*>(caller)};
-  const unsigned depth = process().settings().stackDepth;
-  if (origin == Origin::Callback) return findPath(function, direct);  // the callback's frame is gone
-
-  const unsigned wanted = origin == Origin::Binding ? depth + kBindingFrames : depth;
-  if (const Backtrace backtrace = wanted > 1 ? backtraceFunction() : nullptr) {
-    const Housekeeping scope;  // libunwind checks new stack pages with system calls
-    std::array<void*, kOwnFrames + kBindingFrames + settings::kMaxStackDepth>
-        frames;  // NOLINT(*-member-init)
-    void** const end =
-        frames.data() + std::max(0, backtrace(frames.data(), static_cast<int>(kOwnFrames + wanted)));
-    void** const first = std::find(frames.data(), end, caller);
-    if (first != end) return findPath(function, {first, std::min(first + wanted, end)});
+  void* const address = const_cast<void*>(caller);
+  const std::uint64_t key = siteKey(function, caller);
+  // A callback that ended in a tail call has left no frame to unwind from.
+  if (origin == Origin::Binding || (origin != Origin::Callback && process().settings().stackDepth > 1)) {
+    const void* const anchor = __builtin_frame_address(0);  // also makes this frame save rbp
+    const std::uint64_t root = mixed(0, key);
+    if (const auto known = known_.find(root, anchor)) [[likely]]
+      return *known;
+    const volatile SiteId site = unwind(function, address, root, anchor);  // no tail call
+    return site;
   }
-
-  const SiteId site = findPath(function, direct);
-  if (wanted <= 1 && !functions()[function].excluded) {
-    const std::uint64_t key = siteKey(function, caller);
+  const SiteId site = findPath(function, {&address, 1});
+  if (origin != Origin::Callback && !functions()[function].excluded)
     quick_[slotOf(key, kQuickBits)] = {key, site};
-  }
   return site;
 }
 

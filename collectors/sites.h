@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collectors/hashing.h"
+#include "collectors/known_paths.h"
 #include "collectors/modules.h"
 #include "journal/events.h"
 
@@ -53,6 +54,9 @@ class Sites {
 
   SiteId findPath(FunctionId function, std::span<void* const> path);
 
+  SiteId unwind(FunctionId function, void* caller, std::uint64_t key, const void* anchor);
+
+  KnownPaths known_;
   std::array<Quick, 1 << kQuickBits> quick_{};
   std::unordered_map<std::uint64_t, SiteId> byPath_;
 };

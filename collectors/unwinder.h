@@ -1,14 +1,20 @@
+// libunwind, opened at the first use. Linking it would replace the program's own _Unwind_ functions.
+// All of this belongs inside a Housekeeping scope: libunwind checks new stack pages with system calls.
 #pragma once
 
-#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "collectors/known_paths.h"
 
 namespace mpitap::collectors {
 
-// Fills in return addresses, innermost first, and returns how many.
-using Backtrace = int (*)(void** frames, int most);
+// Fills in return addresses, innermost first. Gives none, after one message, without libunwind.
+std::span<void*> backtrace(std::span<void*> frames);
 
-// libunwind's, opened at the first use. Linking it would replace the program's own _Unwind_ functions.
-// Null, after one message, if it cannot be opened.
-Backtrace backtraceFunction();
+// The stack words from which the rest of `path` follows, given its first address. Nothing for a path that
+// passes through a signal handler or onto another stack.
+std::optional<std::vector<StackWord>> wordsDeciding(std::span<void* const> path);
 
 }  // namespace mpitap::collectors

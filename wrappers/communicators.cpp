@@ -1,6 +1,7 @@
 #include "wrappers/communicators.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "collectors/recorder.h"
@@ -14,6 +15,13 @@ using collectors::process;
 
 constexpr std::uint64_t kSelfSeed = 2;
 constexpr std::uint64_t kAdoptedSeed = 3;
+
+std::pmr::memory_resource& communicatorPool() {
+  static auto& pool = *new std::pmr::unsynchronized_pool_resource;
+  return pool;
+}
+
+std::mutex poolMutex;
 
 Group takeGroup(MPI_Group handle) {
   const Group group = groupOf(handle);
@@ -79,6 +87,16 @@ journal::Topology askTopology(MPI_Comm handle, int rank) {
 }
 
 }  // namespace
+
+void* Communicator::operator new(std::size_t size) {
+  const std::lock_guard lock(poolMutex);
+  return communicatorPool().allocate(size);
+}
+
+void Communicator::operator delete(void* memory, std::size_t size) {
+  const std::lock_guard lock(poolMutex);
+  communicatorPool().deallocate(memory, size);
+}
 
 journal::ObjectId newObjectId() {
   static std::atomic<journal::ObjectId> last = 0;

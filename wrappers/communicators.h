@@ -21,6 +21,10 @@ struct Communicator {
   std::atomic<std::uint64_t> children = 0;
   std::unique_ptr<journal::Topology> topology;
 
+  // From a pool: scattered among MPI's own large objects, thousands of them would each miss the cache.
+  static void* operator new(std::size_t size);
+  static void operator delete(void* memory, std::size_t size);
+
   bool isInter() const { return remote.id != 0; }
   bool hasPeer(int peer) const { return static_cast<unsigned>(peer) < static_cast<unsigned>(peers); }
 
