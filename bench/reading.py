@@ -58,10 +58,8 @@ def many_ranks(folder: Path, _rounds: int) -> None:
         )
     run(["mpicc.openmpi", "-O2", "-pthread", BENCH / "calls.c", "-o", "calls"], folder)
     mpirun = ["mpirun.openmpi", "--oversubscribe", "--mca", "mpi_yield_when_idle", 1, "-n", 64]
-    bare, traced = (
-        run([*mpirun, *launcher, "./calls", "halo", 10_000], folder).seconds
-        for launcher in ([], tracer("-o", "wide"))
-    )
+    bare = run([*mpirun, "./calls", "halo", 10_000], folder).seconds
+    traced = run([*mpirun, *tracer("-o", "wide"), "./calls", "halo", 10_000], folder).seconds
     run([MPITAP, "check", "wide"], folder)
     show(
         "a real job of 64 ranks, 30,000 calls each",

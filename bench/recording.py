@@ -10,6 +10,7 @@ from statistics import median
 
 from jobs import BENCH, MPITAP, Words, added, interleaved, run, show, tracer
 
+BARE: Words = []
 EZTRACE = ["eztrace", "-t", "openmpi"]
 ITERATIONS = {"allreduce": 4_000_000, "polling": 4_000_000, "pingpong": 1_000_000, "in-flight": 4_500_000}
 JOURNAL_BYTES = {"halo": 5, "irregular": 8, "polling": 0.01}
@@ -47,7 +48,7 @@ class Calls:
     ) -> list[dict[str, dict[str, float]]]:
         ways = {
             name: partial(self.once, pattern, how, program, scale)
-            for name, how in {"bare": [], **launchers}.items()
+            for name, how in dict(bare=BARE, **launchers).items()
         }
         return interleaved(ways, self.rounds)
 

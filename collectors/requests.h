@@ -6,7 +6,6 @@
 #include <thread>
 #include <vector>
 
-
 #include "journal/events.h"
 
 namespace mpitap::collectors {

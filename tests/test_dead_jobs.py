@@ -1,12 +1,13 @@
 """However a job ends, its journals hold every call that had begun."""
 
+import contextlib
 import os
 import random
 import re
-import signal
 import time
 from collections import Counter
 
+import psutil
 import pytest
 
 from support import Trace, wait_until
@@ -71,9 +72,10 @@ def test_sigkill_at_a_random_instant(mpi, seed):
         if at_finalize:
             job.wait_for_output("done", count=2)
         time.sleep(chance.uniform(0, 0.08 if at_finalize else 0.015))
-        job.descendants()
-        if job.popen.poll() is None and os.path.exists(f"/proc/{victim}"):
-            os.kill(victim, signal.SIGKILL)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in job.descendants():
+                if process.pid == victim:
+                    process.kill()
     assert_holds_what_was_counted(folder)
 
 

@@ -148,7 +148,8 @@ def in_own_mounts(mpi, mount, options=(), env=None):
         mpi.compile("unharmed.c"),
         ROUNDS,
     ]
-    script = f"mkdir disk; {mount} || exit 91; {shlex.join(map(str, job))}; s=$?; cp -r disk copy; umount disk; exit $s"
+    keep = "s=$?; cp -r disk copy; umount disk; exit $s"
+    script = f"mkdir disk; {mount} || exit 91; {shlex.join(map(str, job))}; {keep}"
     return run(
         ["unshare", "--map-root-user", "--mount", "sh", "-c", script], cwd=folder, env=mpi.env | (env or {})
     )
