@@ -192,7 +192,7 @@ void WaitFinder::keepVigil(Thread& thread, const Piece& piece, Time loopEnd) {
   if (vigil.inMpi == 0 || piece.span.begin - vigil.span.end > vigil.inMpi) vigil = {piece.span};
   vigil.span.end = std::max({vigil.span.end, piece.span.end, loopEnd});
   vigil.inMpi += piece.span.length();
-  vigil.site = piece.site;
+  vigil.bySite[piece.site] += piece.span.length();
 }
 
 // The wait is the part of the polls' time that came before the cause. The critical path crosses only if
@@ -201,9 +201,10 @@ void WaitFinder::endVigil(Thread& thread, WaitKind kind, const Moment& cause) {
   const Vigil vigil = std::exchange(thread.vigil, {});
   if (cause.time <= vigil.span.begin) return;
   const Span waited{vigil.span.begin, vigil.span.clamp(cause.time)};
-  const double density = std::min(share(vigil.inMpi, vigil.span.length()), 1.0);
-  thread.waiting += record(thread, kind, {waited, vigil.site}, density, cause);
-  if (2 * density * waited.length() >= cause.time - waited.begin)
+  const auto density = [&](Time inMpi) { return share(inMpi, vigil.span.length()); };
+  for (const auto& [site, inMpi] : vigil.bySite)
+    thread.waiting += record(thread, kind, {waited, site}, density(inMpi), cause);
+  if (2 * density(vigil.inMpi) * waited.length() >= cause.time - waited.begin)
     crossings_.add(thread.location, cause.time, cause.location);
 }
 

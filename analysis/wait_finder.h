@@ -2,6 +2,7 @@
 // the critical path, and the time that the job would take on a network that costs nothing.
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
@@ -44,7 +45,7 @@ class WaitFinder {
   struct Vigil {
     Span span;
     Time inMpi = 0;  // 0: there is none
-    CallSiteId site = kNoSite;
+    absl::btree_map<CallSiteId, Time> bySite;
   };
 
   // A send or a meeting that ends with the call at `depth`.

@@ -239,6 +239,19 @@ TEST_F(Analysis, ALoopThatOnlyPollsWaitsAndOneThatWorksComputes) {
   EXPECT_EQ(report.profile.reductions.betweenPolls, 99'000);
 }
 
+TEST_F(Analysis, EachPollOfALoopGetsItsOwnShareOfTheWait) {
+  start(2);
+  at(0).send({1100, 1110}, 1, 0, 8);
+  at(1)
+      .polls("MPI_Iprobe", {100, 1000}, 10, 300)
+      .polls("MPI_Test", {150, 1100}, 10, 700)
+      .receive({1100, 1200}, 0, 0, 8);
+  finalizeAt({1200, 1200});
+  analyse();
+  EXPECT_EQ(waits(), (Lines{"1 waits 700 in MPI_Test for 0: late sender",
+                            "1 waits 300 in MPI_Iprobe for 0: late sender"}));
+}
+
 TEST_F(Analysis, AWaitIsBlamedOnARankThatWasItselfWaiting) {
   start(3);
   at(0).send({800, 810}, 1, 0, 8);
