@@ -66,7 +66,7 @@ std::vector<std::string> caveats(const Report& report) {
 
   constexpr std::size_t kMostProblems = 10;
   std::vector<trace::Problem> problems = report.problems;
-  std::ranges::stable_partition(problems, &trace::Problem::incomplete);
+  std::ranges::stable_sort(problems, std::greater(), &trace::Problem::incomplete);
   for (std::size_t index = 0; index < std::min(problems.size(), kMostProblems); ++index)
     lines.push_back(problems[index].text);
   if (problems.size() > kMostProblems)

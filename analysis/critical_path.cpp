@@ -1,17 +1,17 @@
 #include "analysis/critical_path.h"
 
-#include "analysis/read_ahead.h"
 #include "analysis/scope.h"
 #include "analysis/wait_finder.h"
+#include "trace/read_ahead.h"
+#include "trace/stream.h"
 
 namespace mpitap::analysis {
 
 std::vector<Segment> criticalPath(const trace::Job& job, Time begin, Time end) {
   const Scope scope(job, {});
   WaitFinder finder(scope);
-  readAhead(job, [&](std::span<const trace::Event> events) {
-    for (const trace::Event& event : events) finder.add(event);
-  });
+  trace::JobStream stream(job);
+  trace::forEachEvent(stream, trace::spareCoreFor(1), [&](const trace::Event& event) { finder.add(event); });
   finder.finish();
 
   const Span window{begin, end};

@@ -1,21 +1,13 @@
 #include "analysis/profiler.h"
 
-#include <sched.h>
-
-#include <atomic>
-#include <future>
 #include <map>
 #include <tuple>
 
 #include "analysis/rank_profiler.h"
+#include "trace/workers.h"
 
 namespace mpitap::analysis {
 namespace {
-
-int usableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 std::vector<SiteProfile> mergeSites(const std::vector<Profile>& parts) {
   std::vector<SiteProfile> sites(parts.front().sites.size());
@@ -89,17 +81,14 @@ void addCounts(Profile& sum, const Profile& part) {
 Profile profileJob(const Scope& scope, const std::vector<Time>& ends, PathStore& path, Timeline* timeline) {
   Profile profile;
   profile.ranks.resize(scope.job.ranks());
-  std::atomic<Rank> next = 0;
-  const auto work = [&] {
+  constexpr Rank kMostParts = 64;  // each has its own sums
+  std::vector<Profile> parts(std::min(scope.job.ranks(), kMostParts));
+  trace::onAllCores(parts.size(), [&](std::size_t part) {
     RankProfiler profiler(scope, path, timeline);
-    for (Rank rank = next++; rank < scope.job.ranks(); rank = next++)
-      profile.ranks[rank] = profiler.add(rank, ends[rank]);
-    return std::move(profiler.sums());
-  };
-  std::vector<std::future<Profile>> workers(std::min(usableCores(), scope.job.ranks()));
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  std::vector<Profile> parts(workers.size());
-  std::ranges::transform(workers, parts.begin(), &std::future<Profile>::get);
+    for (std::size_t rank = part; rank < ends.size(); rank += parts.size())
+      profile.ranks[rank] = profiler.add(static_cast<Rank>(rank), ends[rank]);
+    parts[part] = std::move(profiler.sums());
+  });
 
   profile.sites = mergeSites(parts);
   profile.stretches = mergeStretches(parts);

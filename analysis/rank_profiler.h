@@ -1,4 +1,4 @@
-// Sums up ranks one after another. Each core has its own.
+// Sums up ranks one after another. Several may work at once, on different ranks.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

@@ -5,9 +5,10 @@
 
 #include "analysis/open_operations.h"
 #include "analysis/profiler.h"
-#include "analysis/read_ahead.h"
 #include "analysis/wait_finder.h"
 #include "analysis/words.h"
+#include "trace/read_ahead.h"
+#include "trace/stream.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -25,17 +26,16 @@ void followJob(Report& report, WaitFinder& finder) {
       }))
     open.emplace(report.scope);
 
-  const trace::Remainder remainder = readAhead(job, [&](std::span<const trace::Event> events) {
-    for (const trace::Event& event : events) {
-      finder.add(event);
-      if (open) open->add(event);
-      if (report.timeline) report.timeline->add(event);
-    }
+  trace::JobStream stream(job);
+  trace::forEachEvent(stream, trace::spareCoreFor(1), [&](const trace::Event& event) {
+    finder.add(event);
+    if (open) open->add(event);
+    if (report.timeline) report.timeline->add(event);
   });
   finder.finish();
   if (open) report.standstill = findStandstill(report.scope, *open);
   report.problems = job.problems;
-  std::ranges::copy(remainder.problems, std::back_inserter(report.problems));
+  std::ranges::copy(stream.remainder().problems, std::back_inserter(report.problems));
 }
 
 Parts partsOf(const Report& report, Rank rank, const RankRun& run) {
