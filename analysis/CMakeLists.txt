@@ -2,6 +2,7 @@ if(NOT TARGET mpitap_trace)
   return()
 endif()
 mpitap_layer(USES mpitap_trace fmt::fmt absl::btree absl::flat_hash_map absl::strings absl::time Threads::Threads)
+mpitap_compile_in_batches(mpitap_analysis)
 target_link_libraries(mpitap_analysis PRIVATE nlohmann_json::nlohmann_json)
 
 find_file(MPITAP_D3 d3.min.js PATH_SUFFIXES share/nodejs/d3/dist DOC "d3 5, which draws the HTML report")

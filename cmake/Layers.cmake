@@ -8,6 +8,18 @@ function(mpitap_expose_folder target scope)
   target_include_directories(${target} ${scope} ${view})
 endfunction()
 
+# Most of a file's compile time goes to the libraries' headers, so the large folders compile many files as
+# one. Private names must therefore be unique within such a folder.
+option(MPITAP_UNITY "Compile files in batches: a quicker full build, and a slower one after an edit" ON)
+function(mpitap_compile_in_batches target)
+  if(NOT MPITAP_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  # GCC takes an included source file for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # Builds the current folder's sources as the library mpitap_FOLDER.
 # USES names the folders and libraries that it may use.
 function(mpitap_layer)
@@ -15,6 +27,7 @@ function(mpitap_layer)
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_library(mpitap_${folder} STATIC ${sources})
+  set_target_properties(mpitap_${folder} PROPERTIES OPTIMIZE_DEPENDENCIES ON)  # layers compile side by side
   mpitap_expose_folder(mpitap_${folder} PUBLIC)
   target_link_libraries(mpitap_${folder} PUBLIC ${layer_USES})
 endfunction()

@@ -24,8 +24,7 @@ std::optional<Counts> countsOf(std::span<const std::uint64_t> parts);
 std::optional<Counts> elementsOf(std::span<const std::uint64_t> parts);
 
 constexpr bool reduces(writers::ti::CollectiveKind kind) {
-  using Kind = writers::ti::CollectiveKind;
-  return kind >= Kind::Allreduce && kind <= Kind::Exscan;
+  return kind >= writers::ti::CollectiveKind::Allreduce && kind <= writers::ti::CollectiveKind::Exscan;
 }
 
 // Empty if an MPI with that largest tag can run the step.

@@ -76,7 +76,7 @@ constexpr std::array<std::uint8_t, 60> kTypeSizes{
     8, 16, 16, 8, 8, 8, 16, 16, 4, 4,     8, 16, 8, 16, 16, 4, 2, 4, 8, 16,     32, 1, 8, 16, 32, 0, 0, 1, 8, 8};
 // clang-format on
 constexpr int kOldTypes = 7;
-constexpr double kLargestCount = 0x1p40;
+constexpr double kLargestNumber = 0x1p40;
 constexpr double kLargestAmount = 1e30;
 constexpr std::size_t kShownLength = 40;
 
@@ -185,7 +185,7 @@ class Arguments {
       action_.received = ti::kUnknownSize;
       return true;
     }
-    if (!(number >= 0 && number <= kLargestCount)) return false;
+    if (!(number >= 0 && number <= kLargestNumber)) return false;
     const auto count = static_cast<std::uint64_t>(number);
     if (isList(name)) {
       (name == "SENDCOUNTS" ? action_.sends : action_.receives).push_back(count);

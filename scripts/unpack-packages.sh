@@ -101,7 +101,6 @@ EOF
 
 say "no root here, so unpacking in $prefix: $*"
 triplet=$(uname -m)-linux-gnu
-triplet=${triplet/ppc64le/powerpc64le}
 mkdir -p "$prefix/usr/lib/$triplet"
 download "$@"
 unpack

@@ -1,5 +1,6 @@
 mpitap_layer(USES mpitap_trace fmt::fmt Threads::Threads absl::flat_hash_map absl::flat_hash_set
                   absl::inlined_vector absl::strings)
+mpitap_compile_in_batches(mpitap_writers)
 target_link_libraries(mpitap_writers PRIVATE otf2 protozero absl::time)
 
 # The rows of colors.tsv, as C++ initialisers.

@@ -149,11 +149,11 @@ class Stopwatch {
 
   // The last member to enter a reduction or a barrier waits for nothing but its rounds of messages.
   void join(State& state, const trace::Event& event, const trace::Collective& collective) {
-    using Kind = trace::CollectiveKind;
     const trace::Communicator& communicator = job_.communicators[collective.communicator];
     const trace::Group& members = job_.groups[communicator.group];
-    if ((collective.kind != Kind::Allreduce && collective.kind != Kind::Barrier) || collective.request ||
-        communicator.otherGroup || members.size() < 2) {
+    if ((collective.kind != trace::CollectiveKind::Allreduce &&
+         collective.kind != trace::CollectiveKind::Barrier) ||
+        collective.request || communicator.otherGroup || members.size() < 2) {
       return;
     }
     const std::pair key(collective.communicator, collective.ordinal);
