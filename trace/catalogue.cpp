@@ -220,12 +220,13 @@ Object Catalogue::define(const Adding& adding, const journal::File& file) {
 // A rank's latest name wins, and the lowest rank that gives one.
 void Catalogue::addNames(const Adding& adding) {
   const auto& names = adding.journal.all<journal::Name>();
-  for (auto name = names.rbegin(); name != names.rend(); ++name) {
-    const Object object = lookUp(adding.source.objects, name->object, {});
+  for (std::size_t left = names.size(); left > 0; --left) {
+    const journal::Name& name = names[left - 1];
+    const Object object = lookUp(adding.source.objects, name.object, {});
     if (object.id == kUndefined || object.kind == ObjectKind::File) continue;
     std::string& known =
         object.kind == ObjectKind::Window ? job_.windows[object.id].name : job_.communicators[object.id].name;
-    if (known.empty()) known = name->text;
+    if (known.empty()) known = name.text;
   }
 }
 

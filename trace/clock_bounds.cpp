@@ -16,7 +16,7 @@ bool sags(const Bound& left, const Bound& middle, const Bound& right) {
 }
 
 void keepLowerHull(std::vector<Bound>& bounds) {
-  std::ranges::sort(bounds);
+  std::ranges::sort(bounds, {}, [](const Bound& bound) { return std::pair(bound.cause, bound.effect); });
   std::size_t kept = 0;
   for (const Bound bound : bounds) {
     while (kept >= 2 && !sags(bounds[kept - 2], bounds[kept - 1], bound)) --kept;

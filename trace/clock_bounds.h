@@ -16,7 +16,6 @@ namespace mpitap::trace {
 struct Bound {
   Time cause;
   Time effect;
-  auto operator<=>(const Bound&) const = default;
 };
 
 // One rank's part in a message or a collective, whose every effect comes after its every cause.

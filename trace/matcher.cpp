@@ -52,36 +52,43 @@ Matcher::Queue& Matcher::newQueue(Key key) {
   return taken;
 }
 
-// Clears the id of each end that has no partner to show. Returns whether a receive was waiting.
-[[gnu::always_inline]] inline bool Matcher::pair(const Key& key, End& send, End& post) {
+// For a receive that will show no arrival.
+void Matcher::pairWithoutArrival(Key key, End& send, End& post) {
   const bool sendShown = send.kind == Kind::Recorded;
-  if (post.kind == Kind::Recorded) [[likely]] {
-    Receipt* const receipt = ranks_[key.to].receipts.find(post.operation);
-    if (receipt != nullptr && sendShown) [[likely]] {
-      receipt->sent = send.time;
-      ++messages_;
-      resized_ += send.bytes != post.bytes ? 1 : 0;
-    } else {
-      // Without a receipt, the receive has been reported already.
-      if (sendShown) onLoss_(key.from, send.operation, Loss::Unsent);
-      if (receipt != nullptr) onLoss_(key.to, post.operation, Loss::Unrecorded);
-      send.id = post.id = kNoMessage;
-    }
-    if (receipt == nullptr) return false;
-    receipt->id = post.id;
-    receipt->waiting = false;
-    return true;
-  }
+  Loss loss = post.kind == Kind::Freed ? Loss::Freed : Loss::Unrecorded;
   if (post.kind == Kind::Uncompleted) {
     onLoss_(key.to, post.operation, Loss::Uncompleted);
-    if (sendShown)
-      onLoss_(key.from, send.operation, ranks_[key.to].blind ? Loss::Unrecorded : Loss::Unreceived);
-    if (sendShown) return false;  // they keep their id, which tells who waits for whom
-  } else if (sendShown) {
-    onLoss_(key.from, send.operation, post.kind == Kind::Freed ? Loss::Freed : Loss::Unrecorded);
+    if (!ranks_[key.to].blind) loss = Loss::Unreceived;
   }
-  send.id = post.id = kNoMessage;
-  return false;
+  if (sendShown) onLoss_(key.from, send.operation, loss);
+  // An open receive and its send keep their id, which tells who waits for whom.
+  if (!sendShown || post.kind != Kind::Uncompleted) send.id = post.id = kNoMessage;
+}
+
+// Clears the id of each end that has no partner to show. Returns whether a receive was waiting.
+[[gnu::always_inline]] inline bool Matcher::pair(const Key& key, End& send, End& post) {
+  if (post.kind != Kind::Recorded) [[unlikely]] {
+    pairWithoutArrival(key, send, post);
+    return false;
+  }
+  const bool sendShown = send.kind == Kind::Recorded;
+  Receipt* const receipt = ranks_[key.to].receipts.find(post.operation);
+  if (receipt == nullptr) [[unlikely]] {  // the receive has given up, and was reported then
+    if (sendShown) onLoss_(key.from, send.operation, Loss::Unsent);
+    send.id = kNoMessage;
+    return false;
+  }
+  if (sendShown) [[likely]] {
+    receipt->sent = send.time;
+    ++messages_;
+    resized_ += send.bytes != post.bytes ? 1 : 0;
+  } else {
+    onLoss_(key.to, post.operation, Loss::Unrecorded);
+    post.id = kNoMessage;
+  }
+  receipt->id = post.id;
+  receipt->waiting = false;
+  return true;
 }
 
 void Matcher::leaveAlone(Key key, bool sending, End end) {

@@ -105,6 +105,7 @@ class Matcher {
   void push(Queue& queue, bool sends, const End& end);
   End takeFirst(Queue& queue);
   bool offer(const Key& key, bool sending, End& end);
+  void pairWithoutArrival(Key key, End& send, End& post);
   bool pair(const Key& key, End& send, End& post);
   void leaveAlone(Key key, bool sending, End end);
 

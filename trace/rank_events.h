@@ -119,7 +119,7 @@ class RankEvents {
   void take(const ThreadCursor& cursor, Thread& thread, const journal::CountedFold& fold);
   void take(const ThreadCursor& cursor, Thread& thread, const CutShort&);
   void take(const ThreadCursor& cursor, Thread& thread, const journal::Gap& gap);
-  void take(const ThreadCursor& cursor, Thread& thread, const journal::CounterValues& counters);
+  void take(const ThreadCursor& cursor, Thread& thread, const journal::CounterValues& counters) const;
   void take(const ThreadCursor& cursor, Thread& thread, const journal::Send& send);
   void take(const ThreadCursor& cursor, Thread& thread, const journal::Post& post);
   void take(const ThreadCursor& cursor, Thread& thread, const journal::Received& received);

@@ -17,7 +17,7 @@ class Counter {
  public:
   explicit Counter(const Job& job) : job_(job), collectives_(job.communicators.size()) {}
 
-  // Each returns false if the counts cannot be trusted.
+  // Returns false if the counts cannot be trusted.
   bool read(Rank rank) {
     if (job_.processes[rank].ending != Ending::Finalized) return false;
     RankEvents events(job_, rank, {}, Gaps::Leave);
@@ -27,13 +27,14 @@ class Counter {
     while (const Slot* const slot = events.next()) {
       const What& what = slot->event.what;
       if (slot->role == Role::Dropped) continue;
+      const auto places = [slot](std::uint64_t skipped) { return slot->role == Role::Skipped ? skipped : 1; };
       if (const auto* const send = std::get_if<Send>(&what); send != nullptr && !send->cancelled) {
-        count(rank, send->peer, *send, slot->role == Role::Skipped ? send->bytes : 1);
+        count(rank, send->peer, *send, places(send->bytes));
         talksToItself |= send->peer == rank;
       } else if (const auto* const post = std::get_if<Post>(&what); post != nullptr && !post->cancelled) {
-        count(post->peer, rank, *post, -(slot->role == Role::Skipped ? post->bytes : 1));
+        count(post->peer, rank, *post, -places(post->bytes));
       } else if (const auto* const collective = std::get_if<Collective>(&what)) {
-        made[collective->communicator] += slot->role == Role::Skipped ? collective->block : 1;
+        made[collective->communicator] += places(collective->block);
       } else if (slot->role == Role::Blind) {
         if (std::exchange(damaged_, rank) != kNobody) return false;
       } else if (const auto* const change = std::get_if<Switch>(&what); change && slot->role == Role::Shown) {

@@ -146,7 +146,7 @@ void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::Gap& g
 }
 
 // The folds of a loop overlap, so a later one's values may lie below the sums of those before it.
-void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::CounterValues& counters) {
+void RankEvents::take(const ThreadCursor&, Thread& thread, const journal::CounterValues& counters) const {
   if (counters.values.size() != counterCount_) return;
   thread.afterFold &= !thread.counters.empty();
   thread.counters.resize(counterCount_);
