@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$root"
 
 need_packages build extra test
-build build -DMPITAP_BUILD_TESTS=ON
+build build -DMPITAP_BUILD_TESTS=ON -- all generate_journals
 build/tests/unit_tests --gtest_brief=1
 build/tests/thread_tests --gtest_brief=1
 run_pytest "$@"
