@@ -1,10 +1,11 @@
 #include "analysis/words.h"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include <array>
 #include <cmath>
+
+#include "trace/problems.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -58,9 +59,7 @@ std::string callWords(const CallSite& site) {
 
 std::string printable(std::string_view text, std::size_t longest) {
   constexpr unsigned kContinuation = 2;  // the top bits of a byte inside a UTF-8 character
-  std::string quoted = fmt::format("{:?}", text);
-  std::string plain =
-      absl::StrReplaceAll(quoted.substr(1, quoted.size() - 2), {{R"(\\)", R"(\)"}, {R"(\")", "\""}});
+  std::string plain = trace::printable(text);
   if (plain.size() <= longest) return plain;
   while (longest > 0 && static_cast<unsigned char>(plain[longest]) >> 6 == kContinuation) --longest;
   return plain.substr(0, longest) + "...";

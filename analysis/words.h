@@ -18,7 +18,7 @@ std::string countWords(std::uint64_t count, std::string_view noun);  // "1 call"
 std::string placeWords(const trace::Frame& frame);                   // "solver.f90:212", or what is known
 std::string callWords(const CallSite& site);                         // "MPI_Recv at solver.f90:212"
 
-// The user's text on one line, with control characters and invalid UTF-8 as escapes, and cut to a length.
+// As trace::printable, and cut to a length.
 std::string printable(std::string_view text, std::size_t longest = std::string::npos);
 
 }  // namespace mpitap::analysis

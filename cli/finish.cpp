@@ -8,6 +8,7 @@
 #include "cli/formats.h"
 #include "cli/meeting.h"
 #include "cli/verb.h"
+#include "collectors/messages.h"
 #include "journal/format.h"
 #include "trace/workers.h"
 #include "writers/otf2_parts.h"
@@ -48,7 +49,7 @@ Otf2Part fromBytes(const std::string& bytes) {
 }
 
 bool recorderSaidWhy() {
-  return fs::exists(fs::path(journal::journalFolder(finishing.folder)) / "said.failure");
+  return fs::exists(fs::path(journal::journalFolder(finishing.folder)) / collectors::kFailureTopic);
 }
 
 // A command that works as typed, also for a user who only preloaded the library.

@@ -1,26 +1,15 @@
 #include "trace/problems.h"
 
-#include <fmt/core.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace mpitap::trace {
 
 std::string printable(std::string_view text) {
-  std::string result;
-  bool afterLead = false;  // of the two bytes that spell U+0080 to U+00BF
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    const bool wideControl = afterLead && byte >= 0x80 && byte < 0xa0;
-    if (wideControl) result.pop_back();
-    if (wideControl || byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      result += character;
-    }
-    afterLead = byte == 0xc2;
-  }
-  return result;
+  const std::string quoted = fmt::format("{:?}", text);
+  return absl::StrReplaceAll(quoted.substr(1, quoted.size() - 2), {{R"(\\)", R"(\)"}, {R"(\")", "\""}});
 }
 
 std::string rankList(const std::vector<Rank>& ranks) {

@@ -12,7 +12,7 @@
 
 namespace mpitap::trace {
 
-// The text on one line, with no control character that a terminal would obey.
+// The text on one line, with control characters and invalid UTF-8 as escapes.
 std::string printable(std::string_view text);
 
 // "rank 3", or "ranks 0-2, 7"; a long list is cut. The ranks are sorted.
