@@ -170,7 +170,9 @@ def test_a_message_past_four_gibibytes(openmpi):
     trace = openmpi.trace("datatypes.c", options=["--format", "none"])
     assert simulate(trace) > 0
     sizes = [int(action[3]) for action in actions(trace, 0) if action[0] in ("send", "isend")]
-    assert max(sizes) < 2**31 and sum(sizes) == pairs(trace)[0, 1][1] > 2**32
+    to_itself, to_peer = (pairs(trace)[0, receiver][1] for receiver in (0, 1))
+    assert to_itself == 2**32 + 2**16
+    assert max(sizes) < 2**31 and sum(sizes) == to_itself + to_peer
     assert pairs(traced_replay(openmpi, trace)) == pairs(trace)
 
 
