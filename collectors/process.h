@@ -59,7 +59,7 @@ class Process {
   std::uint64_t spend(std::uint64_t bytes);
 
   // Raised whenever active() or recording() may have changed.
-  static std::uint32_t changes() { return changeCount.load(std::memory_order_relaxed); }
+  static std::uint32_t changes() { return changeCount.load(std::memory_order_acquire); }
 
   Recorder* addThread();
   void removeThread(Recorder* recorder);

@@ -85,7 +85,6 @@ void Recorder::catchUp() {
   const std::uint32_t changes = Process::changes();
   if (changes == caughtUpAt_) [[likely]]
     return;
-  std::atomic_thread_fence(std::memory_order_acquire);
   caughtUpAt_ = changes;
   housekeeping([&] { attach(); });
   if (const Recording recording = process().recording(); recording != recording_ && depth_ == 0) {
