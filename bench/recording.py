@@ -140,7 +140,7 @@ def lammps(folder: Path, _rounds: int) -> None:
     files = subprocess.check_output(["dpkg", "-L", "lammps-examples"], text=True).split()
     script = Path(next(file for file in files if file.endswith("/peptide/in.peptide")))
     shutil.copy(script.with_name("data.peptide"), folder)
-    (folder / "in").write_text(re.sub(r"(?m)^run\s+\d+", "run 1500", script.read_text()))
+    (folder / "in").write_text(re.sub(r"(?m)^run\s+\d+", "run 1000", script.read_text()))
 
     def once(launcher: Words) -> float:
         return run(["mpirun.openmpi", "-n", 2, *launcher, "lmp", "-in", "in", "-log", "none"], folder).seconds
