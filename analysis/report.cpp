@@ -13,7 +13,7 @@
 namespace mpitap::analysis {
 namespace {
 
-// What the recorder adds to a call, from the overhead benchmark, rounded up. Counters add two reads.
+// What the recorder adds to a call, at the low end of docs/performance.md. Counters add two reads.
 constexpr Time kCostOfCall = 35;
 constexpr Time kCostOfCounterRead = 250;
 
