@@ -55,7 +55,7 @@ def test_an_mpi_without_a_back_end_gets_one_message_and_runs_untraced(mpi, tmp_p
     shutil.copytree(BUILD / "bin", tmp_path / "bin")
     shutil.copytree(BUILD / "lib", tmp_path / "lib", ignore=shutil.ignore_patterns(f"{mpi.family}*", "*.a"))
     job = mpi.run([tmp_path / "bin" / "mpitap", "run", "--", mpi.compile("phases.c")])
-    assert job.stdout.split() == ["done", "done"]
+    assert job.stdout.replace("\n", "") == "done" * 2  # ranks may interleave
     (message,) = job.messages
     assert "MPITAP_MPICC" in message
     assert not (job.folder / "mpitap-trace" / "journal").exists()

@@ -135,7 +135,7 @@ def phased(mpi):
 
 
 def test_a_program_with_phases_runs_without_mpitap(mpi):
-    assert mpi.run("phases.c").stdout.split() == ["done", "done"]
+    assert mpi.run("phases.c").stdout.replace("\n", "") == "done" * 2  # ranks may interleave
 
 
 def test_phases_are_regions_around_their_calls(phased):
