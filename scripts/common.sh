@@ -88,17 +88,36 @@ parallel_jobs() {
 }
 
 # A file's tests share traced jobs, so each file stays with one worker.
-run_pytest() { "$python" -m pytest -q --numprocesses "$(parallel_jobs)" --dist loadfile "$@"; }
+run_pytest() { "$python" -m pytest -q -rfEs --numprocesses "$(parallel_jobs)" --dist loadfile "$@"; }
 
 # conda_install NAME PACKAGE...: puts conda-forge's packages in build/conda/NAME, once.
 conda_install() {
   local prefix=$root/build/conda/$1
   [[ ! -f $prefix/installed ]] || return 0
-  has_command micromamba >/dev/null || die "install micromamba, to get this from conda-forge: ${*:2}"
+  has_command micromamba >/dev/null || { say "install micromamba, to get this from conda-forge: ${*:2}" && return 1; }
   rm -rf "$prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}"
-  touch "$prefix/installed"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:2}" && touch "$prefix/installed"
 }
+
+# optional COMMAND...: fetches something that only some tests need. They skip without it, unless TEST_NO_SKIPS is set.
+optional() {
+  "$@" || { [[ -z ${TEST_NO_SKIPS:-} ]] && say "the tests that need it will be skipped"; }
+}
+
+# Unpacks Debian 13's C library, glibc 2.41, in build/glibc. It comes from the system's own mirror.
+fetch_newer_glibc() (
+  work=$root/build/glibc
+  [[ ! -f $work/installed ]] || return 0
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -1)
+  [[ -n $mirror ]] || { say "apt has no Debian mirror, from which to get glibc 2.41" && return 1; }
+  mkdir -p "$work/apt" && touch "$work/apt/status"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/apt/list"
+  private_apt "$work/apt" "Dir::State::status \"$work/apt/status\"" "Dir::Etc::SourceList \"$work/apt/list\"" \
+    'Dir::Etc::SourceParts "/dev/null"'
+  cd "$work/apt" && "${apt[@]}" download libc6 && dpkg-deb -x libc6_*.deb "$work" && touch "$work/installed" &&
+    rm -rf "$work/apt"
+)
 
 # private_apt FOLDER [SETTING...]: from now on, "${apt[@]}" is an apt-get that keeps its lists and downloads in
 # FOLDER, and needs no root.

@@ -6,6 +6,7 @@ set -euo pipefail
 . "$(dirname "$0")/other-mpis.sh"
 cd "$root"
 
+export TEST_NO_SKIPS=1
 need_packages build extra test
 build_for_tests -- all
 wrappers=("$root"/build/mpis/*/bin/mpicc)

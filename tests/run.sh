@@ -7,8 +7,9 @@ cd "$root"
 
 need_packages build extra test
 # Each Python whose frames mpitap reads, and one whose it does not. 3.14 is the newest that has an mpi4py.
-for version in 3.10 3.12 3.13 3.15; do conda_install "python$version" "python=$version"; done
-conda_install python3.14 python=3.14 mpi4py mpich
+for version in 3.10 3.12 3.13 3.15; do optional conda_install "python$version" "python=$version"; done
+optional conda_install python3.14 python=3.14 mpi4py mpich
+optional fetch_newer_glibc
 build_for_tests -- all generate_journals
 for program in core thread unit; do "build/tests/${program}_tests" --gtest_brief=1; done
 run_pytest "$@"

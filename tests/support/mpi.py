@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from support.paths import BUILD, MPITAP, PROGRAMS, PYTHON, ROOT
+from support.paths import BUILD, MPITAP, PROGRAMS, PYTHON, ROOT, conda_environment
 from support.process import TIMEOUT_S, Env, Process, Result, Words, run
 from support.trace import Trace
 
@@ -31,6 +31,7 @@ def other_mpicc(name: str) -> str:
     """One that scripts/other-mpis.sh has prepared."""
     if name != "abi" and platform.machine() != "x86_64":
         pytest.skip(f"there is no {name} for this processor")
+    conda_environment("mpich5" if name == "abi" else name)
     return str(ROOT / "build" / "mpis" / name / "bin" / "mpicc")
 
 
@@ -69,6 +70,7 @@ class Mpi:
             header = run([mpicc, "-E", "-dM", "-xc", "-include", "mpi.h", "/dev/null"]).stdout
             self.version = tuple(map(int, re.findall(r'MPICH_VERSION "(\d+)\.(\d+)', header)[0]))
         self.env: dict[str, object] = {"OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1}
+        self.env["HWLOC_COMPONENTS"] = "-opencl"  # it would load PoCL, whose handler hides divisions by zero
         if self.family == "openmpi":
             self.env |= _open_mpi_settings(self.version[0], scratch)
 
