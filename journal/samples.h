@@ -17,10 +17,10 @@ enum class ThreadState : std::uint8_t {
   NoCore,      // ready to run
   PageFault,   // or mapping or unmapping memory
   SystemCall,  // running in the kernel, for something other than a file or memory
-  FileIo,      // running or blocked
+  FileIo,      // running or blocked; also a page fault in a mapped file
   Asleep,
   Blocked,
-  Unseen,  // running, but nothing could take its stack
+  Unseen,  // running outside MPI, and nothing tells where or in what state
 };
 constexpr std::size_t kThreadStates = 8;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "recorder/sampling/calling_threads.h"
 #include "recorder/signal_context.h"
 #include "recorder/slow_path.h"
 #include "support/spare_stack.h"
@@ -73,6 +74,7 @@ Recorder* Recorder::currentOrNew() {
     }();
     ofThisThread = process().threads().acquire();
     pthread_setspecific(atThreadExit, ofThisThread);
+    showRecorderToSampler(ofThisThread);
   });
   return ofThisThread;
 }
@@ -87,6 +89,7 @@ void Recorder::retire() {
   wantsCounters_ = !process().settings().counters.empty();
   ofThisThread = nullptr;
   setBusy(false);
+  showRecorderToSampler(nullptr);
   process().threads().release(this);
 }
 

@@ -13,6 +13,9 @@ constexpr int kInstruction = 32;  // the last
 
 constexpr std::size_t kCodeAlignment = 4;
 
+// No register tells that an instruction has met a fault, so any load or store may have.
+constexpr bool kShowsRetry = false;
+
 // What to ask the kernel for, and how many words a sample then has.
 constexpr std::size_t kPerfWords = kInstruction + 1;
 constexpr std::uint64_t kPerfMask = (std::uint64_t{1} << kPerfWords) - 1;

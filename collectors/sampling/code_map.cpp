@@ -1,15 +1,12 @@
 #include "collectors/sampling/code_map.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
 #include "collectors/build_id.h"
 #include "collectors/own_memory.h"
-#include "collectors/sampling/private_file.h"
+#include "collectors/sampling/memory_map.h"
 #include "journal/format.h"
 
 namespace mpitap::collectors {
@@ -64,24 +61,6 @@ bool readElf(MappedCode& code) {
   return true;
 }
 
-// A line of /proc/self/maps.
-struct Mapping {
-  explicit Mapping(std::string_view line) {
-    char* rest = nullptr;
-    start = std::strtoull(line.data(), &rest, 16);
-    end = std::strtoull(rest + 1, &rest, 16);
-    executable = rest[3] == 'x';
-    offset = std::strtoull(rest + 5, nullptr, 16);
-    path = line.substr(std::min(line.find_first_of("/["), line.size()));
-    if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))
-      path.remove_suffix(kGone.size());
-  }
-
-  std::uintptr_t start, end, offset;
-  bool executable;
-  std::string_view path;
-};
-
 }  // namespace
 
 std::shared_ptr<MappedCode> CodeMap::known(std::uintptr_t address) const {
@@ -107,13 +86,9 @@ std::shared_ptr<const MappedCode> CodeMap::find(std::uintptr_t address) {
 }
 
 void CodeMap::reload() {
-  // An emulator knows only the first, which is empty once the process's first thread has ended.
-  std::string maps = PrivateFile("/proc/self/maps", O_RDONLY).readAll();
-  if (maps.empty()) maps = PrivateFile("/proc/thread-self/maps", O_RDONLY).readAll();
   auto before = std::exchange(byEnd_, {});
   std::optional<Mapping> fileStart;
-  for (std::size_t line = 0, end = 0; (end = maps.find('\n', line)) != std::string::npos; line = end + 1) {
-    const Mapping mapping(std::string_view(maps).substr(line, end - line));
+  for (const Mapping& mapping : readMappings()) {
     if (mapping.offset == 0 && !mapping.path.empty()) fileStart = mapping;
     if (!mapping.executable) continue;
     std::shared_ptr<MappedCode>& code = byEnd_[mapping.end];
@@ -123,7 +98,7 @@ void CodeMap::reload() {
       code = std::move(before.extract(old).mapped());
       continue;
     }
-    MappedCode found{mapping.start, mapping.end, std::string(mapping.path)};
+    MappedCode found{mapping.start, mapping.end, mapping.path};
     if (fileStart && fileStart->path == mapping.path) found.header = fileStart->start;
     code = std::make_shared<MappedCode>(
         found.header != 0 && readElf(found) ? found : MappedCode{mapping.start, mapping.end});

@@ -44,7 +44,8 @@ class PerfSource : public SnapshotSource {
         const std::uint64_t filled = valueAt<std::uint64_t>(at + sizeof start + start.stackSize);
         take({static_cast<Nanoseconds>(start.time), Registers::ofPerfSample(start.registers),
               bytesAt(at + sizeof start, std::min(filled, start.stackSize)),
-              (start.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER});
+              (start.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER,
+              (start.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL});
       }
       at += start.header.size;
     }
@@ -80,13 +81,11 @@ class PerfSource : public SnapshotSource {
   bool seesKernel_;
 };
 
-}  // namespace
-
-std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period) {
+std::unique_ptr<SnapshotSource> openEvent(perf_sw_ids counted, int tid, std::int64_t period) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_TASK_CLOCK;
+  attributes.config = counted;
   attributes.sample_period = period;
   attributes.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = processor::kPerfMask;
@@ -107,6 +106,16 @@ std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period) {
     return std::make_unique<PerfSource>(std::move(event), page, seesKernel);
   }
   return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period) {
+  return openEvent(PERF_COUNT_SW_TASK_CLOCK, tid, period);
+}
+
+std::unique_ptr<SnapshotSource> openFaultSource(int tid, std::int64_t faults) {
+  return openEvent(PERF_COUNT_SW_PAGE_FAULTS, tid, faults);
 }
 
 }  // namespace mpitap::collectors

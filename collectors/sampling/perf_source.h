@@ -10,4 +10,7 @@ namespace mpitap::collectors {
 // Null if the kernel refuses.
 std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period);
 
+// The same at page faults, which its period counts. These are seen even where the kernel's time is hidden.
+std::unique_ptr<SnapshotSource> openFaultSource(int tid, std::int64_t faults);
+
 }  // namespace mpitap::collectors

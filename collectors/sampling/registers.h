@@ -11,8 +11,10 @@
 namespace mpitap::collectors {
 
 struct SystemCall {
+  static constexpr std::uint64_t kUnknown = ~std::uint64_t{0};  // in place of an argument
+
   long number;  // negative if unknown
-  std::array<std::uint64_t, 2> arguments;
+  std::array<std::uint64_t, 5> arguments;
 };
 
 struct Registers {
@@ -35,10 +37,11 @@ struct Registers {
     known |= std::uint64_t{1} << number;
   }
 
-  // The call that the thread is in, or has this moment left.
-  std::optional<SystemCall> systemCall() const;
-  // Whether the instruction has met a fault, and is to be tried again. Long string instructions say so too.
-  bool isRetrying() const;
+  // The call that the thread is in, or has this moment left if `hasReturned`.
+  std::optional<SystemCall> systemCall(bool hasReturned) const;
+  // The address that the instruction reads or writes, if it may have met a page fault there. A small constant
+  // offset is left out, and 0 stands for an address that cannot be told. See also processor::kShowsRetry.
+  std::optional<std::uint64_t> faultAddress() const;
 
   std::array<std::uint64_t, processor::kInstruction + 1> values{};
   std::uint64_t known = 0;

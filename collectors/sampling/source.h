@@ -22,7 +22,9 @@ struct Snapshot {
   Nanoseconds time;  // on the monotonic clock
   Registers registers;
   std::span<const std::byte> stack;  // from the stack pointer up
-  bool surelyInProgram = false;      // and not in the kernel
+  // A timer's snapshot is neither, since it is taken on the way out of the kernel wherever the tick fell.
+  bool surelyInProgram = false;
+  bool surelyInKernel = false;
 };
 
 class SnapshotSource {

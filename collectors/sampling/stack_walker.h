@@ -16,6 +16,7 @@ struct NativeFrame {
 struct NativeStack {
   std::vector<NativeFrame> frames;  // innermost first
   bool whole = false;
+  bool exceedsCopy = false;  // its outer frames lay beyond the snapshot
 };
 
 class StackWalker {
@@ -28,9 +29,17 @@ class StackWalker {
   StackWalker& operator=(const StackWalker&) = delete;
   ~StackWalker();
 
+  // Frames beyond the snapshot are read from the thread's stack, if they are still there.
   NativeStack walk(const Snapshot& snapshot);
   // For a thread that stands still, and whose stack can be read where it lies.
   NativeStack walkInPlace(const Registers& registers);
+  // For a thread whose registers are not known: searches its stack, around an earlier stack pointer, for the
+  // frames of a call on files or memory. That call may have ended by now, but then none of its callers has
+  // made another since.
+  std::optional<NativeStack> findSystemCall(std::uintptr_t stackPointer);
+
+  // The number of the call that the C library makes in the innermost frames, if it is on files or memory.
+  std::optional<long> systemCallIn(const NativeStack& stack);
 
  private:
   class State;

@@ -28,7 +28,36 @@ std::vector<std::uint64_t> numbersIn(const PrivateFile& file) {
   return numbersIn(file.readStart(room));
 }
 
+// The number on the line "NAME: NUMBER".
+std::optional<std::uint64_t> fieldOf(const std::string& text, const std::string& name, int base = 10) {
+  const std::size_t line = ('\n' + text).find('\n' + name + ':');
+  if (line == std::string::npos) return std::nullopt;
+  return std::strtoull(&text[line + name.size() + 1], nullptr, base);
+}
+
+Transfers transfersIn(const std::string& folder) {
+  const std::string text = PrivateFile(folder + "/io", O_RDONLY).readAll();
+  const auto field = [&](const char* name) { return fieldOf(text, name).value_or(0); };
+  return {field("syscr") + field("syscw"), field("rchar"), field("wchar")};
+}
+
 }  // namespace
+
+Nanoseconds pauseAfter(const std::function<void()>& work) {
+  const Nanoseconds start = readClock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
+  work();
+  return 50 * (readClock(CLOCK_THREAD_CPUTIME_ID).value_or(0) - start);
+}
+
+Transfers transfersOfProcess() {
+  const Transfers own = transfersIn("/proc/thread-self");
+  return transfersIn("/proc/self") - own;
+}
+
+ResidentPages residentPages() {
+  const auto pages = numbersIn(PrivateFile("/proc/thread-self/statm", O_RDONLY));
+  return pages.size() < 3 ? ResidentPages{} : ResidentPages{pages[1], pages[2]};
+}
 
 int ownTid() { return static_cast<int>(syscall(SYS_gettid)); }
 
@@ -58,15 +87,15 @@ std::optional<Blockage> ThreadStatus::blockage() {
   const auto numbers = numbersIn(call_);
   if (numbers.size() < 3 || numbers.back() == 0) return std::nullopt;
   Blockage found{std::nullopt, Registers::ofBlockedThread(numbers[numbers.size() - 2], numbers.back())};
-  if (numbers.size() > 3) found.call = {static_cast<long>(numbers[0]), {numbers[1], numbers[2]}};
+  if (numbers.size() > 5)
+    found.call = {static_cast<long>(numbers[0]),
+                  {numbers[1], numbers[2], numbers[3], numbers[4], numbers[5]}};
   return found;
 }
 
 std::uint64_t ThreadStatus::statusField(const char* name, int base) const {
-  const std::string status = PrivateFile(folder_ + "/status", O_RDONLY).readAll();
-  const std::size_t line = status.find(std::string("\n") + name + ':');
-  return line == std::string::npos ? ~std::uint64_t{0}
-                                   : std::strtoull(&status[status.find(':', line) + 1], nullptr, base);
+  return fieldOf(PrivateFile(folder_ + "/status", O_RDONLY).readAll(), name, base)
+      .value_or(~std::uint64_t{0});
 }
 
 std::uint64_t ThreadStatus::voluntarySwitches() const { return statusField("voluntary_ctxt_switches", 10); }
@@ -75,20 +104,33 @@ bool ThreadStatus::blocksSignal(int number) const {
   return (statusField("SigBlk", 16) >> (number - 1) & 1U) != 0;
 }
 
-std::uint64_t ThreadStatus::pageFaults() const {
+KernelWork ThreadStatus::kernelWork() const {
   constexpr std::size_t kMinor = 8;  // fields after the name
   constexpr std::size_t kMajor = 10;
+  constexpr std::size_t kSystemTime = 13;
   const std::string line = PrivateFile(folder_ + "/stat", O_RDONLY).readAll();
   const auto numbers = numbersIn(std::string_view(line).substr(std::min(line.rfind(')'), line.size())));
-  return numbers.size() > kMajor ? numbers[kMinor] + numbers[kMajor] : 0;
+  if (numbers.size() <= kSystemTime) return {};
+  return {numbers[kMinor] + numbers[kMajor], numbers[kMajor],
+          static_cast<Nanoseconds>(numbers[kSystemTime]) * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+}
+
+Transfers ThreadStatus::transfers() const { return transfersIn(folder_); }
+
+std::vector<int> ThreadStatus::descriptors() const {
+  return PrivateFile(folder_ + "/fd", O_DIRECTORY).numberedEntries();
+}
+
+std::pair<std::uint64_t, int> ThreadStatus::positionAndModeOf(int descriptor) const {
+  const std::string text = PrivateFile(folder_ + "/fdinfo/" + std::to_string(descriptor), O_RDONLY).readAll();
+  return {fieldOf(text, "pos").value_or(0), fieldOf(text, "flags", 8).value_or(0) & O_ACCMODE};
 }
 
 std::string ThreadStatus::pathOfDescriptor(int descriptor) const {
-  return targetOfLink(folder_ + "/fd/" + std::to_string(descriptor));
+  return targetOfLink(folder_ + (descriptor == AT_FDCWD ? "/cwd" : "/fd/" + std::to_string(descriptor)));
 }
 
-ProcessStatus::ProcessStatus()
-    : tasks_("/proc/self/task", O_DIRECTORY), memory_("/proc/thread-self/statm", O_RDONLY) {}
+ProcessStatus::ProcessStatus() : tasks_("/proc/self/task", O_DIRECTORY) {}
 
 bool ProcessStatus::isVisible() {
   return targetOfLink("/proc/thread-self") == std::to_string(getpid()) + "/task/" + std::to_string(ownTid());
@@ -108,8 +150,7 @@ journal::Usage ProcessStatus::usage(const std::vector<int>& threads) const {
   }
   rusage used{};
   getrusage(RUSAGE_SELF, &used);
-  const auto pages = numbersIn(memory_);
-  const std::uint64_t memoryKib = pages.size() < 2 ? 0 : pages[1] * getpagesize() >> 10;
+  const std::uint64_t memoryKib = residentPages().all * getpagesize() >> 10;
   return {Clock::now(),
           static_cast<std::uint32_t>(threads.size()),
           static_cast<std::uint32_t>(CPU_COUNT(&cores)),

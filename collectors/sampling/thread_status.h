@@ -4,8 +4,10 @@
 #include <sched.h>
 
 #include <ctime>
+#include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collectors/sampling/private_file.h"
@@ -19,6 +21,35 @@ clockid_t cpuClockOf(int tid);
 // Nothing for the clock of a thread that has ended.
 std::optional<Nanoseconds> readClock(clockid_t clock);
 inline Nanoseconds monotonicTime() { return readClock(CLOCK_MONOTONIC).value_or(0); }
+
+// Does some costly reading of /proc. Returns the pause after which such work takes a fiftieth of the time.
+Nanoseconds pauseAfter(const std::function<void()>& work);
+
+// Totals of read(), write() and their kin, on files, pipes and sockets alike.
+struct Transfers {
+  std::uint64_t calls = 0;
+  std::uint64_t bytesRead = 0;
+  std::uint64_t bytesWritten = 0;
+
+  Transfers operator-(const Transfers& earlier) const {
+    return {calls - earlier.calls, bytesRead - earlier.bytesRead, bytesWritten - earlier.bytesWritten};
+  }
+};
+// Without the calling thread's own.
+Transfers transfersOfProcess();
+
+struct ResidentPages {
+  std::uint64_t all = 0;
+  std::uint64_t ofFiles = 0;  // and of shared memory
+};
+ResidentPages residentPages();
+
+// A thread's totals.
+struct KernelWork {
+  std::uint64_t faults = 0;
+  std::uint64_t majorFaults = 0;  // those that had to wait for a disk or server
+  Nanoseconds time = 0;           // on a core in the kernel, as the scheduler's ticks have found it
+};
 
 struct Blockage {
   std::optional<SystemCall> call;  // none in a page fault
@@ -41,9 +72,14 @@ class ThreadStatus {
   std::optional<Blockage> blockage();
   // How often it has blocked.
   std::uint64_t voluntarySwitches() const;
-  std::uint64_t pageFaults() const;
+  KernelWork kernelWork() const;
+  Transfers transfers() const;
   bool blocksSignal(int number) const;
+  std::vector<int> descriptors() const;
+  // Empty if it is not open. AT_FDCWD gives the working folder.
   std::string pathOfDescriptor(int descriptor) const;
+  // The mode is O_RDONLY, O_WRONLY or O_RDWR.
+  std::pair<std::uint64_t, int> positionAndModeOf(int descriptor) const;
 
  private:
   std::uint64_t statusField(const char* name, int base) const;
@@ -66,7 +102,6 @@ class ProcessStatus {
 
  private:
   PrivateFile tasks_;
-  PrivateFile memory_;
 };
 
 }  // namespace mpitap::collectors

@@ -13,6 +13,9 @@ constexpr int kLink = -1;         // a call leaves its return address on the sta
 
 constexpr std::size_t kCodeAlignment = 1;
 
+// A flag tells that an instruction has met a fault and is tried again. Long string instructions set it too.
+constexpr bool kShowsRetry = true;
+
 // What to ask the kernel for, and how many words a sample then has.
 constexpr std::uint64_t kPerfMask = 0xff03ff;
 constexpr std::size_t kPerfWords = 18;

@@ -34,6 +34,12 @@ SampleLog::SampleLog(const std::string& path, std::uint64_t token, Nanoseconds p
   unwritten_ += encodeSampleRecord(journal::SamplesStart{token, static_cast<std::uint64_t>(period)});
 }
 
+std::string SampleLog::folder() const {
+  const std::string path =
+      collectors::targetOfLink("/proc/thread-self/fd/" + std::to_string(file_.descriptor()));
+  return path.substr(0, path.rfind('/'));
+}
+
 std::size_t SampleLog::NodeHash::operator()(const NodeKey& key) const {
   const auto [caller, module, address] = key;
   return support::mixed(std::uint64_t{caller} << 32 | module, address);

@@ -27,7 +27,7 @@ struct Sighting {
   std::uint32_t stack = 0;
   std::uint32_t file = 0;
   std::uint32_t count = 1;  // of periods
-  bool retrying = false;    // an instruction, which is all that hints at a page fault
+  bool inMpi = false;
 };
 
 class SampleLog {
@@ -48,6 +48,9 @@ class SampleLog {
   void addAfterBatch(const journal::SampleRecord& record);
   // Tells the report's reader, once for each text.
   void remark(const std::string& text);
+
+  // As the kernel spells it.
+  std::string folder() const;
 
   void write();
   // After a failure, nothing more is written.

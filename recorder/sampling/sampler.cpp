@@ -58,6 +58,7 @@ void Sampler::start(Plan plan) {
   }
   plan_ = std::move(plan);
   python_ = collectors::PythonStacks::find();
+  collectors::findSystemCallWrappers();
   mpiThread_ = collectors::ownTid();
   process_ = getpid();
   stage_ = Stage::Running;

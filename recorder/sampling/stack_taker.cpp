@@ -55,10 +55,27 @@ std::uint32_t StackTaker::store(int tid, NativeStack stack, bool inMpi, Script w
   return inMpi ? log_.stackWith(id, StackNode::kInMpi) : id;
 }
 
-std::uint32_t StackTaker::ofSnapshot(int tid, const collectors::Snapshot& snapshot, bool hasBlocked) {
+TakenStack StackTaker::ofSnapshot(int tid, const collectors::Snapshot& snapshot, bool hasBlocked) {
   NativeStack stack = walker_.walk(snapshot);
-  const bool inMpi = cutAtMpi(stack);
-  return store(tid, std::move(stack), inMpi, hasBlocked ? Script::Kept : Script::PresentAndKeep);
+  TakenStack taken{.exceedsCopy = stack.exceedsCopy,
+                   .call = snapshot.registers.systemCall(!snapshot.surelyInKernel)};
+  if (taken.call && taken.call->number < 0) taken.call->number = walker_.systemCallIn(stack).value_or(-1);
+  taken.inMpi = cutAtMpi(stack);
+  taken.id = store(tid, std::move(stack), taken.inMpi, hasBlocked ? Script::Kept : Script::PresentAndKeep);
+  return taken;
+}
+
+std::optional<TakenStack> StackTaker::ofLatestCall(int tid, std::uintptr_t stackPointer) {
+  std::optional<NativeStack> stack = walker_.findSystemCall(stackPointer);
+  if (!stack) return std::nullopt;
+  TakenStack taken{.call = collectors::SystemCall{walker_.systemCallIn(*stack).value_or(-1)}};
+  taken.inMpi = cutAtMpi(*stack);
+  taken.id = store(tid, std::move(*stack), taken.inMpi);
+  return taken;
+}
+
+std::uint32_t StackTaker::ofUnknownMpiCall() {
+  return log_.stackWith(log_.stackWith(0, StackNode::kLostCallers), StackNode::kInMpi);
 }
 
 std::uint32_t StackTaker::ofBlockedThread(int tid, const collectors::Registers& registers) {

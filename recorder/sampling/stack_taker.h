@@ -9,6 +9,14 @@
 
 namespace mpitap::recorder {
 
+struct TakenStack {
+  std::uint32_t id = 0;
+  bool inMpi = false;
+  bool exceedsCopy = false;  // so it is best taken at once
+  // The system call that the thread is in, or has this moment left.
+  std::optional<collectors::SystemCall> call;
+};
+
 class StackTaker {
  public:
   // `python` may be null.
@@ -19,7 +27,11 @@ class StackTaker {
   bool readsScripts() const { return python_ != nullptr; }
 
   // If the thread has blocked since, its script is surely elsewhere by now.
-  std::uint32_t ofSnapshot(int tid, const collectors::Snapshot& snapshot, bool hasBlocked);
+  TakenStack ofSnapshot(int tid, const collectors::Snapshot& snapshot, bool hasBlocked);
+  // Of a call on files or memory that a running thread is in, or has lately made.
+  std::optional<TakenStack> ofLatestCall(int tid, std::uintptr_t stackPointer);
+  // For a thread of which only that much is known.
+  std::uint32_t ofUnknownMpiCall();
   std::uint32_t ofBlockedThread(int tid, const collectors::Registers& registers);
   std::uint32_t ofFault(int tid, const collectors::Registers& registers);
 

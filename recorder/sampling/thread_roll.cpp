@@ -6,9 +6,8 @@
 namespace mpitap::recorder {
 namespace {
 
-constexpr Nanoseconds kSecond = 1'000'000'000;
 // A source takes a tenth of a millisecond to open, so few threads get one before they have run for a while.
-constexpr Nanoseconds kEarlyCatchEvery = kSecond / 25;
+constexpr Nanoseconds kEarlyCatchEvery = 40 * kMillisecond;
 constexpr Nanoseconds kEarlyCatchesAtOnce = 8;
 constexpr std::size_t kStacksOfEnded = 32;
 
@@ -62,7 +61,7 @@ void ThreadRoll::findNew(Nanoseconds now) {
     if (tid == ownTid_) continue;
     const auto [entry, isNew] = threads_.try_emplace(tid, watch_, tid, WatchedThread::Kind::New, now);
     if (!isNew) continue;
-    watch_.pollUntil = std::max(watch_.pollUntil, now + kSecond / 10);
+    watch_.pollUntil = std::max(watch_.pollUntil, now + 100 * kMillisecond);
     earlyCatchesPaidAt_ = std::max(earlyCatchesPaidAt_, now - kEarlyCatchesAtOnce * kEarlyCatchEvery);
     if (earlyCatchesPaidAt_ < now) {
       earlyCatchesPaidAt_ += kEarlyCatchEvery;
@@ -83,14 +82,15 @@ void ThreadRoll::payForEnded(Nanoseconds now, bool last) {
   for (const Sighting& seen : std::exchange(ofLongLived_, {})) {
     if (owed_ >= watch_.period / 2) payPeriod(seen, now);
   }
-  while (!ofEnded_.empty() && (ofEnded_.size() > kStacksOfEnded || ofEnded_.front().time < now - 2 * kSecond))
+  while (!ofEnded_.empty() &&
+         (ofEnded_.size() > kStacksOfEnded || ofEnded_.front().time < now - kLongestGuess))
     ofEnded_.pop_front();
   if (owed_ < watch_.period) {
     owedSince_ = now;
     return;
   }
-  watch_.pollUntil = std::max(watch_.pollUntil, now + kSecond / 2);
-  if (ofEnded_.empty() && now - owedSince_ < kSecond / 2 && !last) return;
+  watch_.pollUntil = std::max(watch_.pollUntil, now + kAlertFor);
+  if (ofEnded_.empty() && now - owedSince_ < kAlertFor && !last) return;
   while (owed_ >= watch_.period)
     payPeriod(ofEnded_.empty() ? Sighting{} : ofEnded_[turn_++ % ofEnded_.size()], now);
   owedSince_ = now;

@@ -5,11 +5,11 @@
 #include "collectors/sampling/perf_source.h"
 #include "collectors/sampling/system_calls.h"
 #include "collectors/sampling/timer_source.h"
+#include "recorder/sampling/calling_threads.h"
 
 namespace mpitap::recorder {
 namespace {
 
-constexpr Nanoseconds kMillisecond = 1'000'000;
 constexpr Nanoseconds kShortLife = 100 * kMillisecond;
 constexpr Nanoseconds kEarlyPeriod = kMillisecond / 2;
 // Less between two looks is a thread that only wakes now and then, as MPI's own do.
@@ -17,20 +17,27 @@ constexpr Nanoseconds kWorthASource = kMillisecond / 2;
 constexpr Nanoseconds kBetweenChoices = 200 * kMillisecond;
 // How long time may wait for a snapshot or poll that tells where it was spent.
 constexpr Nanoseconds kLongestDebt = 200 * kMillisecond;
-constexpr Nanoseconds kAlertFor = 500 * kMillisecond;
-constexpr Nanoseconds kLongestGuess = 2000 * kMillisecond;
 // A thread with fewer faults than one in this much CPU time spends next to none in them.
 constexpr Nanoseconds kRareFaults = 2 * kMillisecond;
 
 }  // namespace
 
 WatchedThread::WatchedThread(Watch& watch, int tid, Kind kind, Nanoseconds now)
-    : watch_(watch), status_(tid), kind_(kind), foundAt_(now), lookedAt_(now), blockedOwedSince_(now) {
+    : watch_(watch),
+      status_(tid),
+      hidden_(watch, status_),
+      kind_(kind),
+      foundAt_(now),
+      lookedAt_(now),
+      blockedOwedSince_(now) {
   if (kind == Kind::New) return;
   cpuAtFaults_ = cpu_ = status_.cpuTime().value_or(0);
   queued_ = status_.queuedTime().value_or(0);
+  work_ = status_.kernelWork();
+  majorFaults_ = work_.majorFaults;
+  hidden_.forgetThePast();
+  if (const auto blockage = status_.blockage()) hidden_.noteStackPointer(blockage->registers.stack());
   if (kind != Kind::StartedMpi) return;
-  faults_ = status_.pageFaults();
   index();
   if (!status_.queuedTime())
     watch_.log.remark("this kernel does not tell how long threads wait for a core, so that time is missing");
@@ -54,7 +61,7 @@ void WatchedThread::chooseSource(Nanoseconds period, Nanoseconds now) {
   nextChoice_ = now + kBetweenChoices;
   if (std::exchange(usesTimer_, false) || !source_) {
     source_ = collectors::openPerfSource(tid(), period);
-    sourceIsNew_ = true;
+    beforeSource_ = source_ ? owedCpu_ : 0;
   }
   if (source_ && (source_->seesKernel() || !muchUnseen)) return;
   const auto signalGetsThrough = [&] { return !status_.blocksSignal(collectors::kTimerSignal); };
@@ -62,38 +69,82 @@ void WatchedThread::chooseSource(Nanoseconds period, Nanoseconds now) {
       signalGetsThrough() && watch_.allowTimers() ? collectors::openTimerSource(tid(), period) : nullptr;
   if (!timer || !signalGetsThrough()) return;
   source_ = std::move(timer);
-  usesTimer_ = sourceIsNew_ = true;
+  usesTimer_ = true;
+  hidden_.closeFaultSource();
 }
 
-Sighting WatchedThread::identify(const collectors::Snapshot& snapshot) {
-  const bool hasBlocked = watch_.stacks.readsScripts() && status_.blockage();
-  Sighting seen{snapshot.time, ThreadState::Running, watch_.stacks.ofSnapshot(tid(), snapshot, hasBlocked)};
-  if (snapshot.surelyInProgram) return seen;
-  if (const auto call = snapshot.registers.systemCall()) {
-    if (collectors::takesDescriptor(*call)) watch_.promptUntil = snapshot.time + kAlertFor;
-    const collectors::Activity activity = collectors::activityOf(*call, status_, false);
-    seen.state = activity.state;
-    seen.file = watch_.log.fileId(activity.file);
-    if (seen.state == ThreadState::FileIo) lastBlocked_ = seen;
-  } else if (snapshot.registers.isRetrying()) {
-    seen.state = ThreadState::PageFault;
-    seen.retrying = true;
+// For a call whose descriptor has been closed since, or whose number is not known.
+void WatchedThread::guessFile(Sighting& seen, std::uint64_t descriptor) {
+  const collectors::OpenFiles::Guess file = watch_.openFiles.likeliest(status_, seen.time);
+  const auto& [lastNumber, last] = lastDescriptor_;
+  if (descriptor == lastNumber && last.state == ThreadState::FileIo &&
+      seen.time - last.time < kLongestGuess) {
+    seen.file = last.file;
+  } else if (file.isActive || (!file.path.empty() && descriptor == collectors::SystemCall::kUnknown)) {
+    seen.file = watch_.log.fileId(file.path);
+  } else {
+    return;
   }
-  return seen;
+  seen.state = ThreadState::FileIo;
+}
+
+void WatchedThread::markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked) {
+  const collectors::Activity activity = collectors::activityOf(call, status_, blocked);
+  seen.state = activity.state;
+  seen.file = watch_.log.fileId(activity.file);
+  if (activity.descriptorIsLost && !seen.inMpi) guessFile(seen, call.arguments[0]);
+  if (activity.address != 0) watch_.markFault(seen, activity.address, seen.time);
+  const collectors::Subject subject = collectors::subjectOf(call.number);
+  if (subject == collectors::Subject::Descriptor && !activity.descriptorIsLost)
+    lastDescriptor_ = {call.arguments[0], seen};
+  if (!blocked && subject == collectors::Subject::Descriptor) watch_.promptUntil = seen.time + kAlertFor;
+  const bool isKnown = !activity.descriptorIsLost || seen.state == ThreadState::FileIo;
+  if (isKnown && (!blocked || subject == collectors::Subject::Descriptor)) hidden_.noteCall(seen, subject);
+}
+
+void WatchedThread::takeSnapshot(const collectors::Snapshot& snapshot) {
+  const bool hasBlocked = watch_.stacks.readsScripts() && status_.blockage();
+  const TakenStack stack = watch_.stacks.ofSnapshot(tid(), snapshot, hasBlocked);
+  Sighting seen{snapshot.time, ThreadState::Running, stack.id, 0, 1, stack.inMpi};
+  if (stack.exceedsCopy) watch_.promptUntil = snapshot.time + kAlertFor;
+  if (stack.call) {
+    markCall(seen, *stack.call, false);
+    if (seen.state == ThreadState::FileIo) lastBlocked_ = seen;
+    unexplainedKernelTime_ -= watch_.period;
+  } else if (const auto address =
+                 snapshot.surelyInProgram ? std::nullopt : snapshot.registers.faultAddress()) {
+    possibleFaults_.push_back({fresh_.size(), *address, snapshot.surelyInKernel});
+  }
+  if (2 * (snapshot.time - std::exchange(snapshotAt_, snapshot.time)) > 3 * watch_.period)
+    missedAt_ = snapshot.time - watch_.period;
+  hidden_.noteStackPointer(snapshot.registers.stack());
+  hidden_.noteSnapshot(seen);
+  fresh_.push_back(seen);
 }
 
 void WatchedThread::collect() {
-  if (source_)
-    source_->drain([this](const collectors::Snapshot& snapshot) { fresh_.push_back(identify(snapshot)); });
+  if (source_) source_->drain([this](const collectors::Snapshot& snapshot) { takeSnapshot(snapshot); });
 }
 
-void WatchedThread::confirmPageFaults() {
-  if (std::ranges::none_of(fresh_, &Sighting::retrying)) return;
-  const std::uint64_t total = status_.pageFaults();
-  const auto faults = static_cast<Nanoseconds>(total - std::exchange(faults_, total));
-  if (faults * kRareFaults > cpu_ - std::exchange(cpuAtFaults_, cpu_)) return;
-  for (Sighting& seen : fresh_) {
-    if (seen.retrying) seen.state = ThreadState::Running;
+void WatchedThread::confirmPageFaults(Nanoseconds now) {
+  std::vector<PossibleFault> possible = std::exchange(possibleFaults_, {});
+  if (possible.empty()) return;
+  const collectors::KernelWork before = std::exchange(work_, status_.kernelWork());
+  const auto faults = static_cast<Nanoseconds>(work_.faults - before.faults);
+  const Nanoseconds bound = Nanoseconds{collectors::kSnapshotsHeld} * watch_.period;
+  unexplainedKernelTime_ = std::clamp(unexplainedKernelTime_ + work_.time - before.time, -bound, bound);
+  if (faults * kRareFaults <= cpu_ - std::exchange(cpuAtFaults_, cpu_)) return;
+  // Where nothing but the thread's time in the kernel tells of faults, the likeliest are at the edge of a
+  // page.
+  std::ranges::stable_sort(possible, {}, [](const PossibleFault& fault) {
+    return std::min(fault.address % 4096, 4096 - fault.address % 4096);
+  });
+  for (const PossibleFault& fault : possible) {
+    const bool isSure = collectors::processor::kShowsRetry || fault.surelyInKernel;
+    if (!isSure && 2 * unexplainedKernelTime_ < watch_.period) continue;
+    unexplainedKernelTime_ -= watch_.period;
+    watch_.markFault(fresh_[fault.place], fault.address, now);
+    lastFault_ = fresh_[fault.place];
   }
 }
 
@@ -103,29 +154,58 @@ std::uint32_t WatchedThread::takePeriods(Nanoseconds& owed) const {
   return static_cast<std::uint32_t>(periods);
 }
 
+// One sample for each snapshot, unless the clock tells of many more or fewer.
+void WatchedThread::payForSnapshots(Nanoseconds now) {
+  const Nanoseconds period = watch_.period;
+  confirmPageFaults(now);
+  // A source that has filled up has lost snapshots of any kind.
+  const bool standForAll = seesKernel() || fresh_.size() >= collectors::kSnapshotsHeld;
+  const Nanoseconds rest = owedCpu_ - std::ssize(fresh_) * period;
+  const Nanoseconds earlier = std::clamp<Nanoseconds>(rest, 0, std::max<Nanoseconds>(beforeSource_, 0));
+  std::size_t count = fresh_.size() + earlier / period;
+  if (rest < -period || (rest >= 2 * period && standForAll)) {
+    count = takePeriods(owedCpu_);
+  } else {
+    owedCpu_ -= static_cast<Nanoseconds>(count) * period;
+  }
+  for (std::size_t place = 0; place < fresh_.size(); ++place) {
+    Sighting seen = fresh_[place];
+    const auto before = [&](std::size_t end) { return (end * count + fresh_.size() / 2) / fresh_.size(); };
+    seen.count = static_cast<std::uint32_t>(before(place + 1) - before(place));
+    if (seen.count != 0) paid_.push_back(seen);
+  }
+  latest_ = std::exchange(fresh_, {});
+  beforeSource_ = 0;
+}
+
 void WatchedThread::payRunning(Nanoseconds now) {
   const Nanoseconds period = watch_.period;
-  const bool seesAll = source_ && (source_->seesKernel() || sourceIsNew_);
-  if (!fresh_.empty()) {
-    confirmPageFaults();
-    // One sample for each snapshot, unless the clock tells of many more or fewer.
-    const Nanoseconds rest = owedCpu_ - std::ssize(fresh_) * period;
-    const bool byClock = rest < -period || (rest >= 2 * period && seesAll);
-    const std::size_t count = byClock ? takePeriods(owedCpu_) : (owedCpu_ = rest, fresh_.size());
-    for (std::size_t place = 0; place < fresh_.size(); ++place) {
-      Sighting seen = fresh_[place];
-      const auto before = [&](std::size_t end) { return (end * count + fresh_.size() / 2) / fresh_.size(); };
-      seen.count = static_cast<std::uint32_t>(before(place + 1) - before(place));
-      if (seen.count != 0) paid_.push_back(seen);
-    }
-    latest_ = std::exchange(fresh_, {});
-    sourceIsNew_ = false;
+  if (!fresh_.empty()) payForSnapshots(now);
+  // Each period that has passed without its snapshot is hidden time. A source that sees everything is only
+  // late.
+  const bool mayStillCome = seesKernel() || nextChoice_ == 0;
+  const Nanoseconds least = mayStillCome         ? std::max(kLongestDebt, 2 * period)
+                            : hidden_.callsMpi() ? period + period / 4
+                                                 : 4 * period;
+  const Nanoseconds owed = owedCpu_ - (seesKernel() ? 0 : beforeSource_);
+  const bool isKernelTime = source_ && !seesKernel();
+  // A file may be open for only a moment, so the evidence cannot wait until the time is found missing.
+  if (owed >= least || (now < hidesUntil_ && !seesKernel())) hidden_.gatherEvidence(isKernelTime);
+  if (owed < least) return;
+  const auto periods = static_cast<std::uint32_t>(owed / period);
+  owedCpu_ -= periods * period;
+  unseen_ += periods;
+  if (now - snapshotAt_ > period) missedAt_ = now - (now - snapshotAt_) % period;
+  hidden_.explain(periods, isKernelTime, std::max(missedAt_, lookedAt_), paid_);
+  // Now and then a snapshot falls into an interrupt, which is no reason to look more often.
+  const bool isFrequent = periods > 1 || now - hiddenAt_ < 20 * period;
+  if (isFrequent && hidden_.callsMpi()) {
+    // Otherwise the looks would come mostly when the thread yields its core, which MPI does.
+    if (hidesUntil_ == 0) collectors::preemptWhenWoken();
+    hidesUntil_ = now + kAlertFor;
   }
-  if (owedCpu_ < (seesAll || nextChoice_ == 0 ? std::max(kLongestDebt, 2 * period) : 2 * period)) return;
-  owedCpu_ -= period;  // the next snapshot's
-  paid_.push_back({now, ThreadState::Unseen, 0, 0, takePeriods(owedCpu_)});
-  owedCpu_ += period;
-  unseen_ += paid_.back().count;
+  watch_.pollUntil = std::max(watch_.pollUntil, hidesUntil_);
+  hiddenAt_ = now;
 }
 
 // A thread loses its core wherever it runs.
@@ -145,14 +225,30 @@ void WatchedThread::pollBlocked(Nanoseconds now) {
   blocked_.reset();
   const auto blockage = owedBlocked_ >= watch_.period / 2 ? status_.blockage() : std::nullopt;
   if (!blockage) return;
-  const collectors::Activity activity = blockage->call
-                                            ? collectors::activityOf(*blockage->call, status_, true)
-                                            : collectors::Activity{ThreadState::PageFault};
-  const std::uint32_t stack = watch_.stacks.ofBlockedThread(tid(), blockage->registers);
+  Sighting seen{now, ThreadState::PageFault, watch_.stacks.ofBlockedThread(tid(), blockage->registers)};
+  seen.inMpi = isInMpiCall(tid()).value_or(false);
   // A thread that has moved meanwhile may have changed its stack, unless it is back at the same place.
   const auto again = status_.cpuTime() == cpu_ ? blockage : status_.blockage();
-  if (again && again->registers.values == blockage->registers.values)
-    lastBlocked_ = blocked_ = {now, activity.state, stack, watch_.log.fileId(activity.file)};
+  if (!again || again->registers.values != blockage->registers.values) return;
+  if (blockage->call) {
+    markCall(seen, *blockage->call, true);
+  } else {
+    markBlockedFault(seen);
+  }
+  hidden_.noteStackPointer(blockage->registers.stack());
+  lastBlocked_ = blocked_ = seen;
+}
+
+// The fault's address is not known. It is most likely in the file of the last one that was seen, and a major
+// fault is I/O in any case.
+void WatchedThread::markBlockedFault(Sighting& seen) {
+  const std::uint64_t major = status_.kernelWork().majorFaults;
+  const bool hasWaited = std::exchange(majorFaults_, major) != major;
+  const Sighting& last = hidden_.lastFault().time > lastFault_.time ? hidden_.lastFault() : lastFault_;
+  const bool wasInFile = last.state == ThreadState::FileIo && seen.time - last.time < kLongestGuess;
+  if (!hasWaited && !wasInFile) return;
+  seen.state = ThreadState::FileIo;
+  seen.file = wasInFile ? last.file : watch_.log.fileId(watch_.mappedFiles.largest(seen.time));
 }
 
 // Short blocks escape the polls, above all on the sampler's own core. They are most likely where the thread
@@ -202,20 +298,26 @@ std::optional<Nanoseconds> WatchedThread::look(Nanoseconds now) {
   if (now > foundAt_ && std::exchange(isEarly_, false) && source_) source_->setPeriod(watch_.period);
   if (now > foundAt_ && now >= nextChoice_ && (source_ ? unseen_ != 0 : ran >= kWorthASource))
     chooseSource(watch_.period, now);
-  const std::size_t earlier = paid_.size();
+  hidden_.noteLook(now, ran, blocked_.has_value());
   payRunning(now);
   payQueued(now);
   payBlocked(now);
   lookedAt_ = now;
-  std::ranges::stable_sort(std::span(paid_).subspan(earlier), {}, &Sighting::time);
-  if (!paid_.empty() && (index_ || now - foundAt_ >= kShortLife)) {
-    for (const Sighting& seen : paid_) watch_.log.add(index(), seen);
-    paid_.clear();
-  }
+  if (index_ || now - foundAt_ >= kShortLife) logPaid(now);
   return ran;
 }
 
+// Hidden time is found a little late. While there is any, the newest samples wait, so that all come in order.
+void WatchedThread::logPaid(Nanoseconds now) {
+  std::ranges::stable_sort(paid_, {}, &Sighting::time);
+  const Nanoseconds until = now < hidesUntil_ ? now - std::min(3 * watch_.period, kShortLife) : now;
+  const auto end = until == now ? paid_.end() : std::ranges::upper_bound(paid_, until, {}, &Sighting::time);
+  for (const Sighting& seen : std::span(paid_.begin(), end)) watch_.log.add(index(), seen);
+  paid_.erase(paid_.begin(), end);
+}
+
 WatchedThread::Remains WatchedThread::leave(bool ended) {
+  confirmPageFaults(lookedAt_);
   if (!ended) {
     // What is left is too little for a stack of its own, or came before the first.
     Sighting last = latest_.empty() ? Sighting{} : latest_.back();

@@ -2,27 +2,13 @@
 // Snapshots and polls say where. Each period of a total becomes a sample, so a lost snapshot loses no time.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "collectors/sampling/thread_status.h"
-#include "recorder/sampling/stack_taker.h"
+#include "recorder/sampling/hidden_time.h"
 
 namespace mpitap::recorder {
-
-// What the watched threads share.
-struct Watch {
-  Nanoseconds period;
-  SampleLog& log;
-  StackTaker& stacks;
-  // Makes ready for the timers' signal. False if they must not be used.
-  std::function<bool()> allowTimers;
-  // Until then the sampler looks at the threads once a period; and wakes for each snapshot.
-  Nanoseconds pollUntil = 0;
-  Nanoseconds promptUntil = 0;
-};
 
 class WatchedThread {
  public:
@@ -56,18 +42,32 @@ class WatchedThread {
   int descriptor() const { return source_ ? source_->descriptor() : -1; }
 
  private:
-  Sighting identify(const collectors::Snapshot& snapshot);
-  void confirmPageFaults();
+  // A snapshot whose instruction may have met a page fault.
+  struct PossibleFault {
+    std::size_t place;  // in fresh_
+    std::uintptr_t address;
+    bool surelyInKernel;
+  };
+
+  void takeSnapshot(const collectors::Snapshot& snapshot);
+  void guessFile(Sighting& seen, std::uint64_t descriptor);
+  void markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked);
+  void confirmPageFaults(Nanoseconds now);
+  void payForSnapshots(Nanoseconds now);
   void payRunning(Nanoseconds now);
   void payQueued(Nanoseconds now);
   void pollBlocked(Nanoseconds now);
+  void markBlockedFault(Sighting& seen);
   Sighting guessBlockage(Nanoseconds now) const;
   void payBlocked(Nanoseconds now);
+  void logPaid(Nanoseconds now);
+  bool seesKernel() const { return source_ && source_->seesKernel(); }
   void chooseSource(Nanoseconds period, Nanoseconds now);
   std::uint32_t takePeriods(Nanoseconds& owed) const;
 
   Watch& watch_;
   collectors::ThreadStatus status_;
+  HiddenTime hidden_;
   Kind kind_;
   Nanoseconds foundAt_;
   std::optional<std::uint32_t> index_;
@@ -75,7 +75,11 @@ class WatchedThread {
   std::unique_ptr<collectors::SnapshotSource> source_;
   bool usesTimer_ = false;
   bool isEarly_ = false;
-  bool sourceIsNew_ = true;  // it has given no snapshot yet
+  Nanoseconds beforeSource_ = 0;  // CPU time that waits for a new source's first snapshot
+  Nanoseconds snapshotAt_ = 0;    // the latest
+  Nanoseconds missedAt_ = 0;      // when a snapshot was last due, and did not come
+  Nanoseconds hiddenAt_ = 0;      // the last look that found such time
+  Nanoseconds hidesUntil_ = 0;    // more of it is expected until then
   Nanoseconds nextChoice_ = 0;
   std::uint32_t unseen_ = 0;  // periods since the last choice
 
@@ -88,11 +92,18 @@ class WatchedThread {
   Nanoseconds owedBlocked_ = 0;
   Nanoseconds blockedOwedSince_ = 0;
   std::uint64_t switches_ = 0;
-  std::uint64_t faults_ = 0;
-  Nanoseconds cpuAtFaults_ = 0;
+  std::uint64_t majorFaults_ = 0;
 
-  std::vector<Sighting> fresh_;   // since the last look
-  std::vector<Sighting> latest_;  // of the last look that had any
+  // At the last check of page faults.
+  collectors::KernelWork work_;
+  Nanoseconds cpuAtFaults_ = 0;
+  Nanoseconds unexplainedKernelTime_ = 0;
+  std::vector<PossibleFault> possibleFaults_;
+  Sighting lastFault_;
+
+  std::vector<Sighting> fresh_;                        // since the last look
+  std::vector<Sighting> latest_;                       // of the last look that had any
+  std::pair<std::uint64_t, Sighting> lastDescriptor_;  // that was still open when the sampler asked
   std::optional<Sighting> blocked_;
   std::optional<Sighting> lastBlocked_;  // or in file I/O
   std::vector<Sighting> paid_;           // and not yet in the log

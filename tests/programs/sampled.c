@@ -111,6 +111,23 @@ static void asleep(void) {
   }
 }
 
+/* Its frame is larger than a snapshot's copy of the stack, like one with Fortran's automatic arrays. */
+ROUTINE void smooth(int length) {
+  volatile char automatic[length];
+  automatic[0] = 0;
+  WORK(0.004);
+  (void)automatic[0];
+}
+
+ROUTINE void relax(void) {
+  smooth(1 << 20); /* @relax */
+  chemistry(0.004);
+}
+
+static void large_frames(void) {
+  for (int i = 0; i < 100; i++) relax();
+}
+
 static void kernel(void) {
   checkpoint();
   touch_fresh_memory();
@@ -246,24 +263,11 @@ static void unfinalized(void) {
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(routines),
-               SCENE(threads),
-               SCENE(asleep),
-               SCENE(kernel),
-               SCENE(one_core),
-               SCENE(endless),
-               SCENE(segv),
-               SCENE(divide),
-               SCENE(segv_in_thread),
-               SCENE(give_up),
-               SCENE(recovered),
-               SCENE(mended),
-               SCENE(segv_beside_calls),
-               SCENE(unfinalized),
-               SCENE(fleeting_threads),
-               SCENE(chained),
-               SCENE(probed_deadlock),
-               SCENE(watched_deadlock)};
+} kScenes[] = {SCENE(routines),     SCENE(threads),           SCENE(asleep),          SCENE(kernel),
+               SCENE(large_frames), SCENE(one_core),          SCENE(endless),         SCENE(segv),
+               SCENE(divide),       SCENE(segv_in_thread),    SCENE(give_up),         SCENE(recovered),
+               SCENE(mended),       SCENE(segv_beside_calls), SCENE(unfinalized),     SCENE(fleeting_threads),
+               SCENE(chained),      SCENE(probed_deadlock),   SCENE(watched_deadlock)};
 
 int main(int argc, char** argv) {
   int level;
