@@ -1,5 +1,6 @@
 #include "journal/block_packer.h"
 
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <algorithm>
@@ -17,6 +18,10 @@ constexpr std::size_t kLeastWorthPacking = 1024;
 constexpr int kShareOfTime = 200;
 constexpr auto kSavedUp = std::chrono::milliseconds(200);
 
+// Inside the job, that keeps zstd off the program's heap.
+constexpr ZSTD_customMem kThroughNew{[](void*, std::size_t size) { return operator new(size, std::nothrow); },
+                                     [](void*, void* block) { operator delete(block); }, nullptr};
+
 void addPlain(const BlockHeader& block, std::size_t size, std::vector<std::byte>& blocks) {
   const auto* const start = reinterpret_cast<const std::byte*>(&block);
   blocks.insert(blocks.end(), start, start + paddedBlockSize(size));
@@ -27,7 +32,7 @@ void addPlain(const BlockHeader& block, std::size_t size, std::vector<std::byte>
 void BlockPacker::Free::operator()(ZSTD_CCtx* context) const { ZSTD_freeCCtx(context); }
 
 void BlockPacker::addPacked(const BlockHeader& block, std::size_t size, std::vector<std::byte>& blocks) {
-  if (!context_) context_.reset(ZSTD_createCCtx());
+  if (!context_) context_.reset(ZSTD_createCCtx_advanced(kThroughNew));
   if (!context_ || size < kLeastWorthPacking) return addPlain(block, size, blocks);
   const std::size_t start = blocks.size();
   blocks.resize(start + paddedBlockSize(size));

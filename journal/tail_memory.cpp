@@ -18,7 +18,9 @@ namespace {
 // mremap drops the new address. So these go straight to the kernel.
 std::byte* map(void* place, std::size_t size, long flags, long file) {
   const long mapped = syscall(SYS_mmap, place, size, long{PROT_READ | PROT_WRITE}, flags, file, 0L);
-  return mapped == -1 ? nullptr : reinterpret_cast<std::byte*>(mapped);  // NOLINT(*-no-int-to-ptr)
+  if (mapped == -1) return nullptr;
+  syscall(SYS_munlock, mapped, size);  // after the program's mlockall, it would count as the program's
+  return reinterpret_cast<std::byte*>(mapped);  // NOLINT(*-no-int-to-ptr)
 }
 
 bool moveMapping(void* from, void* to, std::size_t size) {

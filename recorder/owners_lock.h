@@ -9,9 +9,8 @@ namespace mpitap::recorder {
 
 class OwnersLock {
  public:
-  // A second thread calls this before it makes its recorder. That takes so long that the first thread's claim
-  // is seen by the time the second wants a lock.
-  static void share() { shared = true; }
+  // A second thread calls this before it takes any such lock; one thread at a time.
+  static void share();
 
   class Guard {
    public:

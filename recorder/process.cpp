@@ -110,7 +110,7 @@ void Process::settle() {
   if (active() && hasJournal()) spool_.relayDefinitions();
 }
 
-bool Process::startSampling(std::function<void()> catchTimerSignal) {
+bool Process::startSampling(std::function<bool()> catchTimerSignal) {
   constexpr std::uint64_t kLeastRoom = 16 << 20;  // a job that only counts calls still has its routines
   if (settings_.sampleRate == 0 || !active() || !hasJournal() || failed_) return false;
   sampler_.start({journal::samplesPath(output_.journal(), rank()), output_.token(), settings_.sampleRate,

@@ -45,7 +45,7 @@ class Process {
   Spool& spool() { return spool_; }
   Sampler& sampler() { return sampler_; }
   // Once MPI has started. Returns false if sampling is off. See Sampler::Plan for the argument.
-  bool startSampling(std::function<void()> catchTimerSignal);
+  bool startSampling(std::function<bool()> catchTimerSignal);
 
   void define(const journal::Definition& definition);
   // For something that only events refer to. If there are too many of those for --max-size, events stop.

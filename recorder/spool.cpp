@@ -112,9 +112,8 @@ std::error_code Spool::mapTail(BlockStore& store) {
 void Spool::startCopying() {
   if (copying_.exchange(true)) return;
   const auto error = startQuietThread([this] {
-    constexpr std::int64_t kSecond = 1'000'000'000;
     for (std::uint32_t heard = hurry_.rings(); process().active();) {
-      hurry_.wait(heard, kSecond);
+      hurry_.wait(heard, support::kSecond);
       heard = hurry_.rings();
       slowPath([&] { copyToFolder(); });
     }

@@ -33,7 +33,9 @@ struct Host {
   const char* (*bypassingModule)();
   // See signals.h.
   void (*catchSignal)(int number, SignalFilter filter);
-  void (*watchMasks)(int number, void (*tell)(bool blocked));
+  // See signal_stacks.h.
+  void (*useSignalStacks)(void (*beforeLoss)());
+  bool (*hasSignalStack)(int tid);
 };
 
 struct Target {

@@ -95,8 +95,8 @@ void started(MPI_Group world) {
   process().settle();
   running().nameWorldSource();
   if (running().world && !std::exchange(running().everWorld, true)) addPredefinedCommunicators(rank, size);
-  startSampling();
   if (first && process().active()) recorder::startWindow();
+  startSampling();  // last, so that the sampler knows mpitap's other threads
 }
 
 void worldStarted() {

@@ -17,6 +17,7 @@
 #include "shim/fortran_entries.h"
 #include "shim/loader_lock.h"
 #include "shim/rebinding.h"
+#include "shim/signal_stacks.h"
 #include "shim/signals.h"
 #include "support/back_ends.h"
 #include "support/float_state.h"
@@ -121,9 +122,9 @@ std::string adviceFor(std::string_view family) {
 void openBackEnd(const char* mpiPath) {
   learnPaths();  // another library's constructor may call MPI before ours has run
   void* const mpi = dlopen(mpiPath, RTLD_LAZY | RTLD_NOLOAD);
-  static const Host host{kNames.size(),   kNames.data(),      mpi,       mpiPath,
-                         ownPath.data(),  startFolder.data(), findNext,  realDlsym(),
-                         bypassingModule, catchSignal,        watchMasks};
+  static const Host host{kNames.size(),      kNames.data(), mpi,         mpiPath,         ownPath.data(),
+                         startFolder.data(), findNext,      realDlsym(), bypassingModule, catchSignal,
+                         useSignalStacks,    hasSignalStack};
   const std::string library = realPath(mpiPath);
   const std::string_view family = familyOf(mpi, mpiPath);
   std::string why;
@@ -180,6 +181,14 @@ Target routeUntraced(const std::string& name) {
 }
 
 }  // namespace
+
+bool maySample() {
+  static const bool may = [] {
+    std::vector<std::string> ignored;
+    return recorder::fromEnvironment(ignored).sampleRate != 0;
+  }();
+  return may;
+}
 
 const BackEnd* backEnd() {
   if (const BackEnd* const known = opened.load(std::memory_order_acquire)) [[likely]]

@@ -1,6 +1,7 @@
 // Where a name leads without mpitap.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,23 @@ Dlsym realDlsym();
 
 // In the global scope, after this library.
 void* findNext(const char* name);
+
+// The function that one of this library's stands before: the C library's, or a sanitizer's. Ours may be
+// called before any constructor has run.
+template <class Function>
+class NextFunction {
+ public:
+  explicit constexpr NextFunction(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(findNext(name_));
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_ = nullptr;
+};
 
 // The modules that are loaded at one moment. Use it within withLoaderLock or whileModulesStay.
 class LoadedModules {

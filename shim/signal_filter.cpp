@@ -4,13 +4,12 @@
 #include "journal/tail_memory.h"
 #include "recorder/process.h"
 #include "shim/lifecycle.h"
+#include "shim/private_signal.h"
 
 namespace mpitap::shim {
 namespace {
 
 bool filterSignal(const CaughtSignal& signal) {
-  if (signal.number == collectors::kTimerSignal)
-    return signal.info != nullptr && collectors::takeTimerSnapshot(*signal.info, signal.context);
   if (signal.isMended) return recorder::process().sampler().recordRecovery(), false;
   if (signal.number == SIGBUS && signal.isFault && journal::TailMemory::repair(signal.info->si_addr))
     return true;
@@ -19,17 +18,16 @@ bool filterSignal(const CaughtSignal& signal) {
   return false;
 }
 
-void catchTimerSignal() {
-  host().watchMasks(collectors::kTimerSignal, collectors::suspendOwnTimer);
-  host().catchSignal(collectors::kTimerSignal, filterSignal);
-}
-
 }  // namespace
 
 void guardTails() { host().catchSignal(SIGBUS, filterSignal); }
 
 void startSampling() {
-  if (!recorder::process().startSampling(catchTimerSignal)) return;
+  if (recorder::process().settings().sampleRate == 0) return;
+  host().useSignalStacks(collectors::dropOwnTimer);
+  collectors::limitTimersTo(host().hasSignalStack);
+  if (!recorder::process().startSampling([] { return catchPrivateSignal(collectors::takeTimerSnapshot); }))
+    return;
   for (const int number : {SIGSEGV, SIGFPE, SIGILL, SIGABRT}) host().catchSignal(number, filterSignal);
 }
 

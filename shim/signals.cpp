@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
+#include <thread>
 
 #include "shim/lookup.h"
 
@@ -15,71 +17,98 @@ namespace {
 
 using Action = struct sigaction;
 using Handler = void (*)(int);
-using SetMask = int(int, const sigset_t*, sigset_t*);
+using SetHandler = Handler(int, Handler);
 
-// The C library's function, or a sanitizer's, which may call ours before any constructor has run.
-template <class Function>
-class Next {
- public:
-  explicit constexpr Next(const char* name) : name_(name) {}
-
-  Function* get() {
-    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(findNext(name_));
-    return function_;
-  }
-
- private:
-  const char* name_;
-  std::atomic<Function*> function_ = nullptr;
-};
-
-constinit Next<int(int, const Action*, Action*)> nextSigaction("sigaction");
-constinit Next<Handler(int, Handler)> nextSignal("signal");
-constinit Next<Handler(int, Handler)> nextStrictSignal("__sysv_signal");  // what strict ISO C makes of signal
-
-constinit Next<SetMask> nextProcessMask("sigprocmask");
-constinit Next<SetMask> nextThreadMask("pthread_sigmask");
+constinit NextFunction<int(int, const Action*, Action*)> nextSigaction("sigaction");
+constinit NextFunction<SetHandler> nextSignal("signal");
+constinit NextFunction<SetHandler> nextStrictSignal("__sysv_signal");  // what strict ISO C makes of signal
+constinit NextFunction<SetHandler> nextSigset("sigset");
 
 // These are called in signal handlers and after fork, where nothing can be looked up.
 [[gnu::constructor]] void findSignalFunctions() {
   nextSigaction.get();
   nextSignal.get();
   nextStrictSignal.get();
-  nextProcessMask.get();
-  nextThreadMask.get();
+  nextSigset.get();
 }
 
-std::array<Action, NSIG> programsActions;
+// The program's actions for the signals that mpitap catches. One thread's handler may read an action while
+// another thread sets it, and must not get half of each.
+class ProgramsActions {
+ public:
+  Action get(int number) {
+    const Lock lock(holder_);
+    return actions_[number];
+  }
+  void set(int number, const Action& action) {
+    const Lock lock(holder_);
+    actions_[number] = action;
+  }
+
+ private:
+  // No handler can interrupt its holder. It holds the process's id, so a forked child does not wait for a
+  // thread that it lacks.
+  class Lock {
+   public:
+    explicit Lock(std::atomic<pid_t>& holder) : holder_(holder) {
+      const std::uint64_t all = ~std::uint64_t{0};
+      syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask_, sizeof all);
+      for (const pid_t own = getpid(); holder_.exchange(own) == own;) std::this_thread::yield();
+    }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() {
+      holder_ = 0;
+      syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask_, nullptr, sizeof mask_);
+    }
+
+   private:
+    std::atomic<pid_t>& holder_;
+    std::uint64_t mask_ = 0;
+  };
+
+  std::atomic<pid_t> holder_ = 0;
+  std::array<Action, NSIG> actions_{};
+};
+
+constinit ProgramsActions programsActions;
 std::array<std::atomic<bool>, NSIG> caught;
 std::atomic<SignalFilter> signalFilter = nullptr;
 std::atomic<pid_t> catchingProcess = 0;  // a child of vfork shares this memory, but not the handlers
-int watchedSignal = 0;
-std::atomic<void (*)(bool)> maskWatcher = nullptr;
 
 void onSignal(int number, siginfo_t* info, void* context);
 
-bool isOurs(const Action& action) { return action.sa_sigaction == onSignal; }
 bool isOurs(Handler handler) { return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(onSignal); }
 bool isCaught(int number) { return number > 0 && number < NSIG && caught[number]; }
-bool hasHandler(const Action& action) { return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN; }
+bool isFunction(Handler handler) { return handler != SIG_DFL && handler != SIG_IGN; }
+bool canBeFault(int number) {
+  return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
+}
 
 // Puts the handler before the present action, with that one's mask and stack.
 void standBefore(int number) {
   Action action{};
-  if (catchingProcess != getpid() || nextSigaction.get()(number, nullptr, &action) != 0 || isOurs(action))
+  if (catchingProcess != getpid() || nextSigaction.get()(number, nullptr, &action) != 0 ||
+      isOurs(action.sa_handler))
     return;
-  // An ignored signal stays so across exec. Only two matter more than that.
-  if (action.sa_handler == SIG_IGN && number != SIGBUS && number != SIGURG) return;
-  programsActions[number] = action;
-  // The alternate stack is for a crash, and may be too small for anything else.
-  if (!hasHandler(action)) action.sa_flags = SA_RESTART | (number == SIGURG ? 0 : SA_ONSTACK);
+  // An ignored signal stays so across exec. Only the tails matter more than that.
+  if (action.sa_handler == SIG_IGN && number != SIGBUS) return;
+  // A signal that is no crash matters only if it ends the process.
+  if (isFunction(action.sa_handler) && !canBeFault(number) && number != SIGABRT) return;
+  programsActions.set(number, action);
+  if (!isFunction(action.sa_handler)) action.sa_flags = SA_RESTART | SA_ONSTACK;
   action.sa_flags = static_cast<int>((action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
   action.sa_sigaction = onSignal;
   nextSigaction.get()(number, &action, nullptr);
 }
 
+// A handler that was set behind our back may call ours, so ours must not come to call that one.
+void standBeforeAgain(int number, Handler previous, Handler present) {
+  if (isOurs(previous) || !isFunction(previous) || !isFunction(present)) standBefore(number);
+}
+
 void restoreDefault(int number) {
-  Action action = programsActions[number];
+  Action action = programsActions.get(number);
   action.sa_handler = SIG_DFL;
   nextSigaction.get()(number, &action, nullptr);
 }
@@ -87,19 +116,31 @@ void restoreDefault(int number) {
 // Raised by an instruction, which is tried again after the handler.
 bool isFault(int number, const siginfo_t* info) {
   // A handler that was set behind our back may pass a signal on without its details.
-  if (info == nullptr || info->si_code <= 0 || number == SIGURG || number == SIGABRT) return false;
+  if (info == nullptr || info->si_code <= 0 || !canBeFault(number)) return false;
   return number != SIGBUS || info->si_code != BUS_MCEERR_AO;
+}
+
+// Only this much of the action stays on the stack while the program's handler runs, which may be short of it.
+struct Receiver {
+  Handler handler;
+  int flags;
+};
+
+[[gnu::noinline]] Receiver receiverOf(int number) {
+  const Action action = programsActions.get(number);
+  return {action.sa_handler, action.sa_flags};
 }
 
 void onSignal(int number, siginfo_t* info, void* context) {
   const int before = errno;
-  const Action action = programsActions[number];
+  const auto [handler, flags] = receiverOf(number);
   const bool fault = isFault(number, info);
-  const bool ignored = !hasHandler(action) && (number == SIGURG || (action.sa_handler == SIG_IGN && !fault));
-  const bool dealtWith = signalFilter.load()({number, info, context, fault, !ignored && !hasHandler(action)});
+  const bool ignored = handler == SIG_IGN && !fault;
+  const bool dealtWith =
+      signalFilter.load()({number, info, context, fault, !ignored && !isFunction(handler)});
   errno = before;
   if (dealtWith || ignored) return;
-  if (!hasHandler(action)) {
+  if (!isFunction(handler)) {
     restoreDefault(number);
     // With its details, for the core dump. A fault comes again by itself, unless another thread has mended
     // it.
@@ -108,35 +149,25 @@ void onSignal(int number, siginfo_t* info, void* context) {
       raise(number);
     return;
   }
-  if ((action.sa_flags & SA_RESETHAND) != 0) {
+  if ((flags & SA_RESETHAND) != 0) {
     restoreDefault(number);
     standBefore(number);
   }
-  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, info, context)
-                                      : action.sa_handler(number);
+  // As the kernel does, it passes all three arguments, whichever kind of handler this is.
+  reinterpret_cast<void (*)(int, siginfo_t*, void*)>(reinterpret_cast<void*>(handler))(number, info, context);
   // A handler that has put another action in its place leaves the fault to that one.
-  if (!fault || programsActions[number].sa_handler != action.sa_handler) return;
+  if (!fault || receiverOf(number).handler != handler) return;
   const int after = errno;
   signalFilter.load()({number, info, context, fault, false, true});
   errno = after;
 }
 
-Handler setHandler(Handler (*real)(int, Handler), int number, Handler handler) {
+Handler setHandler(SetHandler* real, int number, Handler handler) {
   const Handler previous = real(number, handler);
   if (!isCaught(number)) return previous;
-  const Handler programs = isOurs(previous) ? programsActions[number].sa_handler : previous;
-  if (isOurs(previous) || previous == SIG_IGN) standBefore(number);
+  const Handler programs = isOurs(previous) ? receiverOf(number).handler : previous;
+  standBeforeAgain(number, previous, handler);
   return programs;
-}
-
-int changeMask(SetMask* real, int how, const sigset_t* mask, sigset_t* previous) {
-  const auto tell = maskWatcher.load();
-  if (tell == nullptr || mask == nullptr) return real(how, mask, previous);
-  const bool named = sigismember(mask, watchedSignal) == 1;
-  if (named && (how == SIG_BLOCK || how == SIG_SETMASK)) tell(true);
-  const int result = real(how, mask, previous);
-  if (result == 0 && how == (named ? SIG_UNBLOCK : SIG_SETMASK)) tell(false);
-  return result;
 }
 
 }  // namespace
@@ -147,28 +178,24 @@ void catchSignal(int number, SignalFilter filter) {
   if (!caught[number].exchange(true)) standBefore(number);
 }
 
-void watchMasks(int number, void (*tell)(bool blocked)) {
-  watchedSignal = number;
-  maskWatcher = tell;
-}
-
 // Under other names, since the C library's header declares these with its own attributes.
 [[gnu::visibility("default")]] int setAction(int number, const Action* action,
                                              Action* previous) asm("sigaction");
 [[gnu::visibility("default")]] Handler setSignal(int number, Handler handler) asm("signal");
 [[gnu::visibility("default")]] Handler setStrictSignal(int number, Handler handler) asm("__sysv_signal");
-[[gnu::visibility("default")]] int setProcessMask(int how, const sigset_t* mask,
-                                                  sigset_t* previous) asm("sigprocmask");
-[[gnu::visibility("default")]] int setThreadMask(int how, const sigset_t* mask,
-                                                 sigset_t* previous) asm("pthread_sigmask");
+[[gnu::visibility("default")]] Handler setOrHold(int number, Handler handler) asm("sigset");
+// The C library's other names for the same functions.
+[[gnu::visibility("default"), gnu::alias("signal")]] SetHandler bsdSignal asm("bsd_signal");
+[[gnu::visibility("default"), gnu::alias("signal")]] SetHandler softwareSignal asm("ssignal");
+[[gnu::visibility("default"), gnu::alias("__sysv_signal")]] SetHandler systemVSignal asm("sysv_signal");
 
 int setAction(int number, const Action* action, Action* previous) {
   if (!isCaught(number)) return nextSigaction.get()(number, action, previous);
+  const Handler wanted = action != nullptr ? action->sa_handler : nullptr;
   Action found{};
   if (nextSigaction.get()(number, action, &found) != 0) return -1;
-  if (previous != nullptr) *previous = isOurs(found) ? programsActions[number] : found;
-  // A handler that was set behind our back may call ours, so ours must not call it.
-  if (action != nullptr && (isOurs(found) || found.sa_handler == SIG_IGN)) standBefore(number);
+  if (previous != nullptr) *previous = isOurs(found.sa_handler) ? programsActions.get(number) : found;
+  if (action != nullptr) standBeforeAgain(number, found.sa_handler, wanted);
   return 0;
 }
 
@@ -178,12 +205,6 @@ Handler setStrictSignal(int number, Handler handler) {
   return setHandler(nextStrictSignal.get(), number, handler);
 }
 
-int setProcessMask(int how, const sigset_t* mask, sigset_t* previous) {
-  return changeMask(nextProcessMask.get(), how, mask, previous);
-}
-
-int setThreadMask(int how, const sigset_t* mask, sigset_t* previous) {
-  return changeMask(nextThreadMask.get(), how, mask, previous);
-}
+Handler setOrHold(int number, Handler handler) { return setHandler(nextSigset.get(), number, handler); }
 
 }  // namespace mpitap::shim

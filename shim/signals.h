@@ -1,7 +1,6 @@
 // mpitap's signal handler stands before the program's: for SIGBUS, which a store into a mapped tail gives
-// once its file has been cut short; for the signals of a crash; and for that of the sampler's timers. It
-// passes on whatever is not its own. The program does not see it: sigaction and signal set and give its own
-// action.
+// once its file has been cut short, and for the signals that end a process. It passes on whatever is not its
+// own. The program does not see it: sigaction, signal and their kin set and give the program's own action.
 #pragma once
 
 #include "shim/back_end.h"
@@ -10,9 +9,5 @@ namespace mpitap::shim {
 
 // All signals have the same filter.
 void catchSignal(int number, SignalFilter filter);
-
-// From now on, a thread that blocks the signal calls `tell(true)` before, and one that unblocks it
-// `tell(false)` after.
-void watchMasks(int number, void (*tell)(bool blocked));
 
 }  // namespace mpitap::shim

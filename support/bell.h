@@ -10,8 +10,10 @@
 
 namespace mpitap::support {
 
+constexpr std::int64_t kSecond = 1'000'000'000;
+
 inline timespec toTimespec(std::int64_t nanoseconds) {
-  return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  return {nanoseconds / kSecond, nanoseconds % kSecond};
 }
 
 // Wakes those who wait for it. Unlike a condition variable, it may be used in a signal handler.

@@ -12,10 +12,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdint>
 #include <cstdlib>
 #include <future>
-#include <memory>
 
 namespace mpitap::support {
 
@@ -66,8 +66,8 @@ int parentOf(int pid) {
 }
 
 std::string realPath(const std::string& path) {
-  const std::unique_ptr<char, decltype(&std::free)> real(realpath(path.c_str(), nullptr), &std::free);
-  return real ? real.get() : path;
+  std::vector<char> real(PATH_MAX);  // or realpath would use the program's heap
+  return realpath(path.c_str(), real.data()) != nullptr ? real.data() : path;
 }
 
 std::error_code makeFolders(const std::string& path) {

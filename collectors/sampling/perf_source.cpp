@@ -1,7 +1,9 @@
 #include "collectors/sampling/perf_source.h"
 
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #include <ctime>
 
 #include "collectors/sampling/private_file.h"
+#include "collectors/sampling/thread_status.h"
 
 namespace mpitap::collectors {
 namespace {
@@ -28,11 +31,60 @@ static_assert(kSnapshotsHeld * (sizeof(SampleStart) + kStackCopy + sizeof(std::u
 
 std::size_t mappedSize() { return static_cast<std::size_t>(getpagesize()) + kRingSize; }
 
+// A user's first rings are free: perf_event_mlock_kb for each processor. The kernel counts further ones as
+// the process's pinned memory, which it needs for its network's buffers. So those may take a hundredth of its
+// limit.
+class PinnedMemory {
+ public:
+  // Returns null if the ring cannot be mapped, or would take more than that.
+  static perf_event_mmap_page* mapRing(const PrivateFile& event) {
+    if (monotonicTime() < refusedUntil) return nullptr;
+    const std::uint64_t before = statusField("VmPin", 10);
+    // Not mmap(), on which MPIs have hooks.
+    const long address =
+        syscall(SYS_mmap, nullptr, mappedSize(), PROT_READ | PROT_WRITE, MAP_SHARED, event.descriptor(), 0L);
+    if (address == -1) return nullptr;
+    auto* const ring = reinterpret_cast<perf_event_mmap_page*>(address);  // NOLINT(*-int-to-ptr)
+    ++rings;
+    if (statusField("VmPin", 10) <= before || rings * mappedSize() <= limit() / 100) return ring;
+    unmapRing(ring);
+    refusedUntil = monotonicTime() + kBetweenTries;
+    return nullptr;
+  }
+
+  static void unmapRing(perf_event_mmap_page* ring) {
+    syscall(SYS_munmap, ring, mappedSize());
+    --rings;
+    refusedUntil = 0;
+  }
+
+ private:
+  static constexpr Nanoseconds kBetweenTries = 5'000'000'000;  // since a try pins a ring for a moment
+
+  static std::uint64_t statusField(const char* name, int base) {
+    return ThreadStatus(ownTid()).statusField(name, base);
+  }
+
+  // The limit does not bind a process that has CAP_IPC_LOCK in the first user namespace.
+  static rlim_t limit() {
+    if ((statusField("CapEff", 16) >> CAP_IPC_LOCK & 1U) != 0 &&
+        targetOfLink("/proc/thread-self/ns/user") == "user:[4026531837]")
+      return RLIM_INFINITY;
+    rlimit locked{};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    return locked.rlim_cur;
+  }
+
+  // Only the sampling thread has rings.
+  static inline std::size_t rings = 0;
+  static inline Nanoseconds refusedUntil = 0;
+};
+
 class PerfSource : public SnapshotSource {
  public:
   PerfSource(PrivateFile event, perf_event_mmap_page* page, bool seesKernel)
       : event_(std::move(event)), page_(page), seesKernel_(seesKernel) {}
-  ~PerfSource() override { syscall(SYS_munmap, page_, mappedSize()); }
+  ~PerfSource() override { PinnedMemory::unmapRing(page_); }
 
   void drain(const std::function<void(const Snapshot&)>& take) override {
     const std::uint64_t head = __atomic_load_n(&page_->data_head, __ATOMIC_ACQUIRE);
@@ -98,11 +150,8 @@ std::unique_ptr<SnapshotSource> openEvent(perf_sw_ids counted, int tid, std::int
     attributes.exclude_kernel = seesKernel ? 0 : 1;
     PrivateFile event(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
     if (!event) continue;
-    // Not mmap(), on which MPIs have hooks.
-    const long address =
-        syscall(SYS_mmap, nullptr, mappedSize(), PROT_READ | PROT_WRITE, MAP_SHARED, event.descriptor(), 0L);
-    if (address == -1) return nullptr;
-    auto* const page = reinterpret_cast<perf_event_mmap_page*>(address);  // NOLINT(*-int-to-ptr)
+    perf_event_mmap_page* const page = PinnedMemory::mapRing(event);
+    if (page == nullptr) return nullptr;
     return std::make_unique<PerfSource>(std::move(event), page, seesKernel);
   }
   return nullptr;

@@ -7,7 +7,7 @@
 
 namespace mpitap::collectors {
 
-// Null if the kernel refuses.
+// Null if the kernel refuses, or if it would cost the job its locked memory.
 std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period);
 
 // The same at page faults, which its period counts. These are seen even where the kernel's time is hidden.

@@ -31,7 +31,7 @@ struct RemoteLibunwind {
   void* library = support::openPrivately(MPITAP_REMOTE_UNWIND_NAME, MPITAP_REMOTE_UNWIND_FOLDER);
 
   MPITAP_FROM_LIBUNWIND(createSpace, unw_create_addr_space);
-  MPITAP_FROM_LIBUNWIND(destroySpace, unw_destroy_addr_space);
+  MPITAP_FROM_LIBUNWIND(accessorsOf, unw_get_accessors);
   MPITAP_FROM_LIBUNWIND(setCaching, unw_set_caching_policy);
   MPITAP_FROM_LIBUNWIND(setCacheSize, unw_set_cache_size);
   MPITAP_FROM_LIBUNWIND(flushCache, unw_flush_cache);
@@ -45,6 +45,14 @@ struct RemoteLibunwind {
 const RemoteLibunwind& remote() {
   static const RemoteLibunwind instance;
   return instance;
+}
+
+// libunwind makes it with malloc. The sampling thread would get an arena of 64 MB for that, so the thread
+// that starts the sampler comes here first.
+unw_addr_space_t theSpace() {
+  static unw_accessors_t none{};
+  static unw_addr_space_t space = remote().createSpace(&none, 0);
+  return space;
 }
 
 // Only newer versions of libunwind can pass a frame whose return address is signed.
@@ -72,14 +80,14 @@ class StackWalker::State {
       return -UNW_EINVAL;
     };
     tellOfSignatures(accessors);
-    space_ = remote().createSpace(&accessors, 0);
     if (space_ == nullptr) throw std::bad_alloc();
+    *remote().accessorsOf(space_) = accessors;
     remote().setCaching(space_, UNW_CACHE_GLOBAL);
     remote().setCacheSize(space_, 2048, 0);
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
-  ~State() { remote().destroySpace(space_); }
+  ~State() = default;
 
   NativeStack walk(const Registers& registers, std::span<const std::byte> copy) {
     begin(registers, copy);
@@ -333,7 +341,7 @@ class StackWalker::State {
   CallLinks links_;
   std::map<FunctionAndPlace, NativeStack> callers_;
   std::map<FunctionAndPlace, std::uintptr_t> frameBases_;  // 0 if the search has found none
-  unw_addr_space_t space_;
+  unw_addr_space_t space_ = theSpace();
   std::uint32_t generation_ = 0;
   unw_cursor_t cursor_{};
   unw_word_t lastStackPointer_ = 0;
@@ -353,12 +361,7 @@ class StackWalker::State {
 const char* StackWalker::missingLibrary() {
   if (remote().searchTable == nullptr) return MPITAP_REMOTE_UNWIND_NAME;
   // Its first use opens a pipe. If the program may need that, it must not be among the sampler's descriptors.
-  if (unw_accessors_t none{}; remote().isAlsoPrograms) {
-    if (unw_addr_space_t space = remote().createSpace(&none, 0)) {
-      remote().setCaching(space, UNW_CACHE_NONE);
-      remote().destroySpace(space);
-    }
-  }
+  if (theSpace() != nullptr && remote().isAlsoPrograms) remote().setCaching(theSpace(), UNW_CACHE_NONE);
   return nullptr;
 }
 

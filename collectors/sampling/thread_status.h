@@ -80,10 +80,9 @@ class ThreadStatus {
   std::string pathOfDescriptor(int descriptor) const;
   // The mode is O_RDONLY, O_WRONLY or O_RDWR.
   std::pair<std::uint64_t, int> positionAndModeOf(int descriptor) const;
-
- private:
   std::uint64_t statusField(const char* name, int base) const;
 
+ private:
   int tid_;
   std::string folder_;
   PrivateFile schedule_;

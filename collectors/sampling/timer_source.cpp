@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <charconv>
 
 #include "collectors/own_memory.h"
 #include "collectors/sampling/thread_status.h"
@@ -23,23 +23,26 @@ struct SnapshotRing {
 
   std::atomic<int> tid = 0;  // 0 while the ring is free
   std::atomic<int> timer = -1;
-  std::atomic<bool> suspended = false;
-  itimerspec left{};  // while suspended
   std::atomic<std::uint64_t> head = 0;
   std::atomic<std::uint64_t> tail = 0;
   std::array<Slot, kSnapshotsHeld + 1> slots;
+
+  void deleteTimer() {
+    if (const int deleted = timer.exchange(-1); deleted >= 0) syscall(SYS_timer_delete, deleted);
+  }
 };
 
 // Never freed, as a signal may still be on its way.
 std::array<std::atomic<SnapshotRing*>, kMostTimers> rings;
 std::atomic<support::Bell*> snapshotBell = nullptr;
+std::atomic<bool (*)(int)> hasRoom = nullptr;
 
 class TimerSource : public SnapshotSource {
  public:
   explicit TimerSource(SnapshotRing& ring) : ring_(ring) {}
   ~TimerSource() override {
+    ring_.deleteTimer();
     ring_.tid = 0;
-    syscall(SYS_timer_delete, ring_.timer.load());
   }
 
   void drain(const std::function<void(const Snapshot&)>& take) override {
@@ -49,7 +52,7 @@ class TimerSource : public SnapshotSource {
 
   void setPeriod(Nanoseconds period) override {
     const itimerspec times{support::toTimespec(period), support::toTimespec(period)};
-    if (!ring_.suspended) syscall(SYS_timer_settime, ring_.timer.load(), 0, &times, nullptr);
+    syscall(SYS_timer_settime, ring_.timer.load(), 0, &times, nullptr);
   }
 
  private:
@@ -58,15 +61,24 @@ class TimerSource : public SnapshotSource {
 
 }  // namespace
 
+// These are the first releases with POSIX_CPU_TIMERS_TASK_WORK.
+bool timersAreHarmless(std::string_view release, std::string_view machine) {
+  std::pair<int, int> version;
+  const char* const dot = std::from_chars(release.begin(), release.end(), version.first).ptr;
+  if (dot != release.end()) std::from_chars(dot + 1, release.end(), version.second);
+  return version >= (machine == "x86_64" ? std::pair(5, 9) : std::pair(5, 16));
+}
+
 bool timersAreHarmless() {
   utsname system{};
   uname(&system);
-  char* dot = nullptr;
-  const long major = std::strtol(system.release, &dot, 10);
-  return std::pair(major, std::strtol(dot + 1, nullptr, 10)) >= std::pair(5L, 9L);
+  return timersAreHarmless(system.release, system.machine);
 }
 
+void limitTimersTo(bool (*hasRoomForSignal)(int tid)) { hasRoom = hasRoomForSignal; }
+
 std::unique_ptr<SnapshotSource> openTimerSource(int tid, Nanoseconds period) {
+  if (hasRoom == nullptr || !hasRoom.load()(tid)) return nullptr;
   auto* const free = std::ranges::find_if(
       rings, [](const std::atomic<SnapshotRing*>& ring) { return ring == nullptr || ring.load()->tid == 0; });
   if (free == rings.end()) return nullptr;
@@ -80,10 +92,11 @@ std::unique_ptr<SnapshotSource> openTimerSource(int tid, Nanoseconds period) {
   if (syscall(SYS_timer_create, cpuClockOf(tid), &event, &timer) != 0) return nullptr;
   SnapshotRing& ring = **free;
   ring.tail = ring.head.load();
-  ring.suspended = false;
   ring.timer = timer;
   ring.tid = tid;
   auto source = std::make_unique<TimerSource>(ring);
+  // If the thread gives its room up after this second look, it finds the timer and deletes it.
+  if (!hasRoom.load()(tid)) return nullptr;
   source->setPeriod(period);
   return source;
 }
@@ -104,18 +117,11 @@ bool takeTimerSnapshot(const siginfo_t& info, const void* context) {
   return true;
 }
 
-void suspendOwnTimer(bool suspended) {
-  if (rings[0] == nullptr) return;
+void dropOwnTimer() {
   const int tid = ownTid();  // a forked child has no ring
   for (SnapshotRing* const ring : rings) {
     if (ring == nullptr) return;
-    if (ring->tid != tid || ring->suspended.exchange(suspended) == suspended) continue;
-    const itimerspec never{};
-    if (suspended) {
-      syscall(SYS_timer_settime, ring->timer.load(), 0, &never, &ring->left);
-    } else {
-      syscall(SYS_timer_settime, ring->timer.load(), 0, &ring->left, nullptr);
-    }
+    if (ring->tid == tid) ring->deleteTimer();
   }
 }
 

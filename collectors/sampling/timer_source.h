@@ -4,19 +4,24 @@
 
 #include <csignal>
 #include <memory>
+#include <string_view>
 
 #include "collectors/sampling/source.h"
 #include "support/bell.h"
 
 namespace mpitap::collectors {
 
-// Few programs use it, debuggers pass it on, and one that arrives without a handler does no harm.
-constexpr int kTimerSignal = SIGURG;
+// The C library keeps this signal from programs; see shim/private_signal.h.
+constexpr int kTimerSignal = 33;
 
-// Older kernels may send the signal inside a system call.
+// Older kernels may send the signal inside a system call. `release` and `machine` are as uname gives them.
+bool timersAreHarmless(std::string_view release, std::string_view machine);
 bool timersAreHarmless();
 
-// Null if no timer can be made. The thread must not have the signal blocked.
+// Only a thread for which this is true gets a timer. Until it is called, none does.
+void limitTimersTo(bool (*hasRoomForSignal)(int tid));
+
+// Null if no timer can be made.
 std::unique_ptr<SnapshotSource> openTimerSource(int tid, Nanoseconds period);
 
 // The bell to ring after each snapshot; or null.
@@ -25,8 +30,7 @@ void ringAtTimerSnapshots(support::Bell* bell);
 // For the signal's handler. Returns false if the signal is not from one of these timers.
 bool takeTimerSnapshot(const siginfo_t& info, const void* context);
 
-// A thread calls this before it blocks the signal, and after it has unblocked it. A signal that waited
-// would be the program's to find, with sigwait or ppoll.
-void suspendOwnTimer(bool suspended);
+// A thread calls this when it no longer has room for the signal. A signal handler may call it.
+void dropOwnTimer();
 
 }  // namespace mpitap::collectors

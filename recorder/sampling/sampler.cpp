@@ -12,14 +12,13 @@
 #include "collectors/sampling/timer_source.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/sampling/thread_roll.h"
-#include "support/spare_stack.h"
 
 namespace mpitap::recorder {
 namespace {
 
 using collectors::monotonicTime;
+using support::kSecond;
 
-constexpr Nanoseconds kSecond = 1'000'000'000;
 constexpr Nanoseconds kLongestWait = 2 * kSecond;  // for the sampling thread, which a file system may hold up
 constexpr Nanoseconds kLongestRound = kSecond / 10;
 
@@ -74,10 +73,11 @@ void Sampler::start(Plan plan) {
 void Sampler::run() {
   pthread_setname_np(pthread_self(), "mpitap");
   try {
-    support::withEnoughStack([this] {
-      if (const std::string why = obstacle(); !why.empty()) return void(failure_ = "no samples: " + why);
+    if (const std::string why = obstacle(); !why.empty()) {
+      failure_ = "no samples: " + why;
+    } else {
       sample();
-    });
+    }
   } catch (const std::exception&) {
     failure_ = "samples failed";  // so short that it needs no memory
   }
@@ -137,16 +137,14 @@ Nanoseconds Sampler::playRound(Watch& watch, ThreadRoll& threads, Rhythm& rhythm
 }
 
 void Sampler::sample() {
-  // Until start() rings, its thread may still block all signals to start this one, and would get no timer.
+  // Until start() rings, its thread may still be inside pthread_create, which blocks the timers' signal.
   request_.wait(0, kLongestWait);
   const Nanoseconds period = kSecond / plan_.rate;
   if (python_) collectors::preemptWhenWoken();
   SampleLog log(plan_.path, plan_.token, period, plan_.sizeLimit);
   StackTaker stacks(log, python_.get());
-  Watch watch{period, log, stacks, [this] {
-                if (collectors::timersAreHarmless()) plan_.catchTimerSignal();
-                return collectors::timersAreHarmless();
-              }};
+  Watch watch{period, log, stacks,
+              [this] { return collectors::timersAreHarmless() && plan_.catchTimerSignal(); }};
   ThreadRoll threads(watch, mpiThread_);
   Rhythm rhythm{std::minstd_rand(mpiThread_)};
   for (bool last = false; !last && !log.failure();) {

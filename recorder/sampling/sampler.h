@@ -29,8 +29,9 @@ class Sampler {
     unsigned rate;  // samples a second
     std::uint64_t sizeLimit;
     bool onNetwork;
-    // Puts the handler of the timers' signal in place. The sampling thread calls it if it needs timers.
-    std::function<void()> catchTimerSignal;
+    // Puts the handler of the timers' signal in place. The sampling thread calls it if it needs timers,
+    // and does without them if it returns false.
+    std::function<bool()> catchTimerSignal;
   };
 
   // These three belong inside slowPath(). The thread that has started MPI calls the first. The others wait

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "recorder/quiet_thread.h"
+
 namespace mpitap::recorder {
 namespace {
 
@@ -13,18 +15,19 @@ constexpr std::size_t kStacksOfEnded = 32;
 
 }  // namespace
 
-ThreadRoll::ThreadRoll(Watch& watch, int mpiThread) : watch_(watch), ownTid_(collectors::ownTid()) {
+ThreadRoll::ThreadRoll(Watch& watch, int mpiThread) : watch_(watch) {
   const Nanoseconds now = collectors::monotonicTime();
   accounted_ = programsCpuTime();
   for (const int tid : process_.threads()) {
-    if (tid != ownTid_ && tid != mpiThread)
+    if (!isQuietThread(tid) && tid != mpiThread)
       threads_.try_emplace(tid, watch_, tid, WatchedThread::Kind::Earlier, now);
   }
   threads_.try_emplace(mpiThread, watch_, mpiThread, WatchedThread::Kind::StartedMpi, now);
 }
 
-Nanoseconds ThreadRoll::programsCpuTime() const {
-  const Nanoseconds own = collectors::readClock(collectors::cpuClockOf(ownTid_)).value_or(0);
+Nanoseconds ThreadRoll::programsCpuTime() {
+  Nanoseconds own = 0;
+  for (const int tid : quietThreads()) own += collectors::readClock(collectors::cpuClockOf(tid)).value_or(0);
   return collectors::readClock(CLOCK_PROCESS_CPUTIME_ID).value_or(0) - own;
 }
 
@@ -51,14 +54,14 @@ void ThreadRoll::look(Nanoseconds now) {
     }
     entry = threads_.erase(entry);
   }
-  if (process_.threadCount() != threads_.size() + 1) findNew(now);
+  if (process_.threadCount() != threads_.size() + quietThreads().size()) findNew(now);
   owed_ = used - accounted_;
   payForEnded(now, false);
 }
 
 void ThreadRoll::findNew(Nanoseconds now) {
   for (const int tid : process_.threads()) {
-    if (tid == ownTid_) continue;
+    if (isQuietThread(tid)) continue;
     const auto [entry, isNew] = threads_.try_emplace(tid, watch_, tid, WatchedThread::Kind::New, now);
     if (!isNew) continue;
     watch_.pollUntil = std::max(watch_.pollUntil, now + 100 * kMillisecond);

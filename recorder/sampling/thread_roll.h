@@ -24,14 +24,13 @@ class ThreadRoll {
   journal::Usage usage() const;
 
  private:
-  Nanoseconds programsCpuTime() const;
+  static Nanoseconds programsCpuTime();
   void findNew(Nanoseconds now);
   void payForEnded(Nanoseconds now, bool last);
   void payPeriod(Sighting seen, Nanoseconds now);
 
   Watch& watch_;
   collectors::ProcessStatus process_;
-  int ownTid_;
   std::map<int, WatchedThread> threads_;
   Nanoseconds earlyCatchesPaidAt_ = 0;
 
