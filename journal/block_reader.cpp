@@ -88,6 +88,7 @@ std::optional<Tail> readTailCopy(const std::string& path) {
   std::memcpy(&header, bytes.data(), sizeof header);
   Tail tail{.path = path, .live = readLiveState(bytes), .owner = header.owner, .cutOff = header.cutOff == 1};
   tail.damaged = header.magic != kTailMagic;
+  tail.copyState = copy->state();
   if (const auto open = listBlocks(Bytes(bytes).first(parts.blocks.size()), tail))
     tail.open = std::make_shared<const Block>(Bytes(bytes).subspan(*open));
   for (ThreadSnapshot::Sealed& block : tail.sealed) block.offset += copy->offset;

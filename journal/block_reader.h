@@ -39,6 +39,7 @@ struct ThreadSnapshot {
     std::uint32_t owner = 0;
     bool cutOff = false;
     bool damaged = false;
+    std::optional<CopyState> copyState;  // if it is a copy
   };
 
   // `spool` may be empty. `token` is the rank's, and nothing if that may be lost: any file is taken then.

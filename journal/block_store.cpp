@@ -265,19 +265,19 @@ std::vector<std::byte> BlockStore::snapshot() {
 }
 
 // The tail is taken first and written last, so that the folder has all that came before it.
-std::error_code BlockStore::copyToFolder() {
+std::error_code BlockStore::copyToFolder(bool isLast) {
   std::vector<std::byte> packed = snapshot();
   auto unsent = events_.send();
   if (SegmentWriter* const segments = segmentsForAnyThread(); segments != nullptr && !unsent)
     unsent = segments->send();
   if (packed.empty() || support::isOutOfDescriptors(unsent)) return unsent;
-  auto error = copy_.write(std::move(packed), [this] { return pathAt(Home::Folder, tailCopyPath); });
+  auto error = copy_.write(std::move(packed), isLast, [this] { return pathAt(Home::Folder, tailCopyPath); });
   if (!error && !keepsDescriptor_) error = copy_.close();
   return unsent ? unsent : error;
 }
 
 std::error_code BlockStore::leaveSpool() {
-  auto error = copyToFolder();
+  auto error = copyToFolder(true);
   if (!error) error = copy_.close();
   if (!error) error = events_.endRelay();
   const std::lock_guard lock(layout_);
@@ -319,7 +319,7 @@ std::error_code BlockStore::close() {
     if (!failure_ && copy_.exists()) unlink(pathAt(Home::Folder, tailCopyPath).c_str());
     copiedForGood_ = !failure_;
   }
-  leaveSpool();
+  spoolHasMore_ = static_cast<bool>(leaveSpool());
   return failure_;
 }
 

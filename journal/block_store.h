@@ -69,12 +69,16 @@ class BlockStore final : public BlockSource {
 
   // Brings the journal's folder up to date. Any thread may call these, one at a time and not during close().
   // The store's own thread never waits for their writes.
-  std::error_code copyToFolder();
+  // With `isLast`, the copy tells readers that the process was about to end.
+  std::error_code copyToFolder(bool isLast = false);
   // Does that for the last time, and removes the store's files from the spool.
   std::error_code leaveSpool();
 
   // Moves everything into the events file and removes the tail. Nothing may be written afterwards.
   std::error_code close();
+
+  // After that: whether the spool has what the journal's folder refused.
+  bool spoolHasMore() const { return spoolHasMore_; }
 
   std::error_code failure() const { return failure_; }
 
@@ -117,6 +121,7 @@ class BlockStore final : public BlockSource {
   std::error_code failure_;
 
   bool copiedForGood_ = false;
+  bool spoolHasMore_ = false;
   TailCopyWriter copy_;
   std::mutex layout_;  // keeps snapshot() from seeing blocks move
 };

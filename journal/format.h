@@ -138,6 +138,13 @@ constexpr std::size_t kTailSize = kTotalsOffset + kMaxTotals * sizeof(Total);
 
 constexpr std::uint32_t kTailCopyMagic = 0xc0b170d4;
 
+// How near a copy is to what its thread did last.
+enum class CopyState : std::uint32_t {
+  StoodStill,  // the tail had been so for a second; also every copy from before this field
+  Moving,      // the thread may have gone on since
+  Last,        // it was made as the process ended
+};
+
 // Followed by that many bytes from the start of the tail, of its live state and of its totals.
 struct TailCopyHeader {
   std::uint32_t checksum;  // of all that follows it
@@ -146,7 +153,7 @@ struct TailCopyHeader {
   std::uint32_t blocks;
   std::uint32_t live;
   std::uint32_t totals;
-  std::uint32_t unused;
+  CopyState state;
 };
 
 // Two small slots come first, so that the file is short unless the thread has very many totals.

@@ -40,6 +40,8 @@ int openAboveStandardStreams(const std::string& path, int flags) {
 
 std::optional<FileStatus> statusOf(const std::string& path) { return statusAt(AT_FDCWD, path.c_str()); }
 
+std::optional<FileStatus> statusOf(int descriptor) { return statusAt(descriptor, ""); }
+
 std::error_code OwnDescriptor::open(const std::string& path, int flags) {
   close();
   const int opened = openAboveStandardStreams(path, flags);

@@ -20,6 +20,7 @@ struct FileStatus {
 
 // From what the host has cached. A plain stat would make NFS send the file's changes and wait.
 std::optional<FileStatus> statusOf(const std::string& path);
+std::optional<FileStatus> statusOf(int descriptor);
 
 class OwnDescriptor {
  public:

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "journal/append_file.h"
-#include "journal/format.h"
 #include "journal/read_file.h"
 
 namespace mpitap::journal {
@@ -47,21 +46,30 @@ std::vector<std::byte> TailCopyWriter::pack(const TailParts& parts) {
   return packed;
 }
 
-std::error_code TailCopyWriter::write(std::vector<std::byte> packed,
+std::error_code TailCopyWriter::write(std::vector<std::byte> packed, bool isLast,
                                       const std::function<std::string()>& path) {
   const std::uint64_t hash = hashBytes(packed);
-  if (hash == lastHash_) return {};
+  const auto now = std::chrono::steady_clock::now();
+  CopyState state = hash == lastHash_ ? state_ : CopyState::Moving;
+  if (hash != lastHash_) changedAt_ = now;
+  // Copies are made about once a second.
+  if (state == CopyState::Moving && now - changedAt_ > std::chrono::milliseconds(900))
+    state = CopyState::StoodStill;
+  if (isLast) state = CopyState::Last;
+  if (hash == lastHash_ && state == state_) return {};
   if (!file_.status()) {
     if (const auto error = file_.open(path(), O_WRONLY | O_CREAT | O_NONBLOCK)) return error;
     exists_ = true;
   }
   copyHeaderOf(packed).serial = serial_;
+  copyHeaderOf(packed).state = state;
   copyHeaderOf(packed).checksum = checksumOfCopy(packed);
   const std::size_t slot = (packed.size() > kSmallCopySlot ? 2 : 0) + serial_ % 2;
   if (const auto error = writeAt(file_.number(), packed, kCopySlots[slot])) return error;
   file_.startWriteback();
   ++serial_;
   lastHash_ = hash;
+  state_ = state;
   return {};
 }
 
@@ -75,6 +83,8 @@ std::optional<TailCopy> TailCopy::read(const std::string& path) {
   }
   return newest;
 }
+
+CopyState TailCopy::state() const { return reinterpret_cast<const TailCopyHeader*>(packed.data())->state; }
 
 TailParts TailCopy::parts() const {
   const auto& header = *reinterpret_cast<const TailCopyHeader*>(packed.data());

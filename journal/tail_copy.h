@@ -2,6 +2,7 @@
 // overwritten in turn. So no file is made, and a kill during one write leaves the copy before it whole.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <system_error>
 #include <vector>
 
+#include "journal/format.h"
 #include "journal/own_descriptor.h"
 
 namespace mpitap::journal {
@@ -26,8 +28,9 @@ class TailCopyWriter {
  public:
   // Takes them into memory.
   static std::vector<std::byte> pack(const TailParts& parts);
-  // Writes nothing if they are as before, so a stuck job leaves the network alone.
-  std::error_code write(std::vector<std::byte> packed, const std::function<std::string()>& path);
+  // Once it has marked them as standing still, it writes nothing while they are as before. So a stuck job
+  // leaves the network alone.
+  std::error_code write(std::vector<std::byte> packed, bool isLast, const std::function<std::string()>& path);
   std::error_code close() { return file_.close(); }
   bool exists() const { return exists_; }
 
@@ -36,6 +39,8 @@ class TailCopyWriter {
   bool exists_ = false;
   std::uint64_t serial_ = 0;
   std::uint64_t lastHash_ = 0;
+  CopyState state_ = CopyState::Moving;
+  std::chrono::steady_clock::time_point changedAt_;
 };
 
 // The newest whole copy.
@@ -43,6 +48,7 @@ struct TailCopy {
   static std::optional<TailCopy> read(const std::string& path);
 
   TailParts parts() const;
+  CopyState state() const;
 
   std::vector<std::byte> packed;
   std::uint64_t offset;  // of the parts in the file

@@ -6,8 +6,10 @@
 
 #include <cerrno>
 #include <csignal>
+#include <optional>
 
 #include "journal/format.h"
+#include "journal/own_descriptor.h"
 #include "recorder/job_key.h"
 #include "recorder/settings.h"
 #include "support/escape.h"
@@ -31,9 +33,26 @@ std::string digest(const std::string& text) {
   return std::to_string(journal::hashBytes(std::as_bytes(std::span{text})));
 }
 
+std::optional<FileIdentity> originalStderr;
+
 }  // namespace
 
+FileIdentity FileIdentity::of(int descriptor) {
+  const auto status = journal::statusOf(descriptor);
+  return status ? FileIdentity{status->device, status->inode} : FileIdentity{};
+}
+
+void setOriginalStderr(FileIdentity original) { originalStderr = original; }
+
+bool maySpeak() {
+  const FileIdentity present = FileIdentity::of(STDERR_FILENO);
+  if (present == FileIdentity{}) return false;
+  if (present == originalStderr.value_or(present) || present == FileIdentity::of(STDOUT_FILENO)) return true;
+  return *originalStderr != FileIdentity{} && (fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) != 0;
+}
+
 void say(const std::string& text) {
+  if (!maySpeak()) return;
   std::string line = "mpitap: " + text;
   for (char& letter : line) letter = static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
   line += '\n';
@@ -58,7 +77,7 @@ void sayOnce(const std::string& topic, const std::string& text, const std::strin
   // After a failure the folder may go away before the next rank looks.
   if (inFolder == Marker::Impossible || topic == kFailureTopic) {
     const std::string onHost = digest(support::hostName() + '\n' + jobKey().onThisHost + '\n' + topic);
-    if (mark(support::temporaryFolder() + "/mpitap-said-" + onHost) == Marker::Found) return;
+    if (mark(support::temporaryFolder() + '/' + std::string(kMarkerPrefix) + onHost) == Marker::Found) return;
   }
   say(text);
 }

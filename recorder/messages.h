@@ -1,11 +1,29 @@
 // What mpitap says on the job's stderr.
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace mpitap::recorder {
 
 constexpr const char* kFailureTopic = "said.failure";  // `mpitap finish` looks for its marker
+
+constexpr std::string_view kMarkerPrefix = "mpitap-said-";  // of markers in the temporary folder
+
+// Tells one open file from another. All of it is 0 for a descriptor that is closed.
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+
+  static FileIdentity of(int descriptor);
+  bool operator==(const FileIdentity&) const = default;
+};
+
+// A job may start without stderr, or close it, and one of its data files then gets that descriptor. So from
+// now on mpitap speaks only into the stderr that the process started with, or into what is plainly a log.
+void setOriginalStderr(FileIdentity original);
+bool maySpeak();
 
 // Prints "mpitap: TEXT".
 void say(const std::string& text);

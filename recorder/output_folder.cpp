@@ -1,6 +1,5 @@
 #include "recorder/output_folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,12 +8,12 @@
 #include <cerrno>
 #include <chrono>
 #include <ctime>
-#include <memory>
 #include <thread>
 
 #include "journal/format.h"
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
+#include "support/folder_names.h"
 #include "support/system.h"
 
 namespace mpitap::recorder {
@@ -32,11 +31,9 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 // A network file system would remember a name that was looked up too early as missing, and so hide it from
 // this host at the job's end.
 bool lists(const std::string& folder, const auto& isWanted) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), &closedir);
-  for (const dirent* entry = nullptr; listing && (entry = readdir(listing.get())) != nullptr;) {
-    if (isWanted(std::string_view(entry->d_name))) return true;
-  }
-  return false;
+  bool found = false;
+  support::forEachName(folder.c_str(), [&](std::string_view name, int) { found = found || isWanted(name); });
+  return found;
 }
 
 bool isDefinitions(std::string_view name) { return name.ends_with(".defs"); }

@@ -86,6 +86,8 @@ void Process::attach(int rank, int size, const std::string& mpiVersion) {
     return sayOnce(kFailureTopic, output_.complaintAboutClaim(error));
   }
   if (const std::string text = output_.remarkAboutKey(); !text.empty()) remark("job", text);
+  keeper_.start(
+      [this] { return spool_.copyIfDue(); });  // without it, its errands are done by whoever has them
   spool_.open(settings_.spool, output_, definitions_);
   std::string start = startOfDefinitions(mpiVersion) + encodeFrame(journal::Token{output_.token()});
   std::error_code error;
@@ -122,6 +124,17 @@ bool Process::startSampling(std::function<bool()> catchTimerSignal) {
 void Process::flush() {
   sampler_.flush();
   spool_.copyToFolder();
+  noticeChangesOfFolder();
+}
+
+// The launcher may kill at any moment, so what matters most goes first.
+void Process::flushBeforeDeath(bool isCertain) {
+  if (spool_.copyToFolder(true) && isCertain) spool_.abandon();
+  sampler_.flush();
+  noticeChangesOfFolder();
+}
+
+void Process::noticeChangesOfFolder() {
   if (const std::string text = output_.remarkAboutRenaming(); !text.empty()) remark("renamed", text);
   std::unique_lock lock(definitionsMutex_);
   auto error = definitions_.verify();
@@ -131,11 +144,11 @@ void Process::flush() {
   if (error) cannotWrite(error);
 }
 
-void Process::close(journal::Stage stage) {
+void Process::close(journal::Stage stage, Recorder* own) {
   stop();
   sampler_.stop();
   Recorder::tellOfDroppedCalls();
-  threads_.closeFinished();
+  threads_.closeFinished(own);
   spool_.remove();
   if (const std::string text = sampler_.failure(); !text.empty() && !failed_) remark("samples", text);
   define(collectors::Clock::anchor());

@@ -10,6 +10,7 @@
 #include "journal/definitions.h"
 #include "journal/spooled_file.h"
 #include "recorder/allowance.h"
+#include "recorder/keeper.h"
 #include "recorder/output_folder.h"
 #include "recorder/pause_ledger.h"
 #include "recorder/sampling/sampler.h"
@@ -29,8 +30,8 @@ class Process {
   void attach(int rank, int size, const std::string& mpiVersion);
   // The rank and size are final.
   void settle();
-  // Stops, and closes what journals it can.
-  void close(journal::Stage stage);
+  // Stops, and closes what journals it can. `own` is the recorder of the thread that asked for it, or null.
+  void close(journal::Stage stage, Recorder* own);
   // No later call is recorded or counted. Takes no lock.
   void stop();
 
@@ -42,6 +43,7 @@ class Process {
   int rank() const { return output_.rank(); }
   std::string folder() const { return output_.path(); }
 
+  Keeper& keeper() { return keeper_; }
   Spool& spool() { return spool_; }
   Sampler& sampler() { return sampler_; }
   // Once MPI has started. Returns false if sampling is off. See Sampler::Plan for the argument.
@@ -60,6 +62,8 @@ class Process {
   bool hasFailed() const { return failed_; }
   // Brings the journal's folder up to date, and notices if it is gone.
   void flush();
+  // The same, for a process that is about to die. If that is certain, the spool is removed too.
+  void flushBeforeDeath(bool isCertain);
 
   journal::Recording recording() const;
   // The two reasons for a pause. The next thread to come follows them, through the ledger, which sets it.
@@ -85,6 +89,7 @@ class Process {
   };
 
   void continueInChild();
+  void noticeChangesOfFolder();
   std::string startOfDefinitions(const std::string& mpiVersion) const;
   void renumber(int rank, int size, const std::string& mpiVersion);
   void tell(journal::NoteKind kind, const std::string& topic, const std::string& text);
@@ -105,6 +110,7 @@ class Process {
   std::atomic<bool> journalGone_ = false;
   Allowance allowance_;
   OutputFolder output_;
+  Keeper keeper_;
   Spool spool_;
   Sampler sampler_;
   PauseLedger ledger_;

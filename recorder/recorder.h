@@ -168,6 +168,8 @@ class alignas(64) Recorder {
 
   journal::Recording recording() const { return recording_; }
   bool isInCall() const { return depth_ > 0; }
+  // Whether its thread is in mpitap's code, rather than in MPI's or the program's.
+  bool isBusy() const { return busy_; }
   journal::EventWriter& writer() { return writer_; }
   RequestTable& requests() { return requests_; }
   LiveWriter& live() { return live_; }

@@ -5,13 +5,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <functional>
 #include <utility>
 
 #include "recorder/process.h"
-#include "recorder/quiet_thread.h"
-#include "recorder/slow_path.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -30,14 +27,6 @@ std::vector<std::string> localTemporaryFolders() {
   return folders;
 }
 
-// Returns nothing if it fails.
-std::string makeSpoolIn(const std::string& parent, std::error_code& error) {
-  std::string spool = parent + "/mpitap-spool-XXXXXX";
-  error = support::makeFolders(parent);
-  if (!error && mkdtemp(spool.data()) == nullptr) error = support::lastError();
-  return error ? "" : spool;
-}
-
 }  // namespace
 
 void Spool::open(const std::string& wanted, const OutputFolder& output, journal::SpooledFile& definitions) {
@@ -48,9 +37,10 @@ void Spool::open(const std::string& wanted, const OutputFolder& output, journal:
   folderIsLocal_ = support::isLocal(namedIn_);
   if (wanted.empty() && folderIsLocal_) return;
   const std::vector<std::string> parents = wanted.empty() ? localTemporaryFolders() : std::vector{wanted};
+  sweepSpools(parents);
   std::error_code error;
   for (const std::string& parent : parents) {
-    path_ = makeSpoolIn(parent, error);
+    error = folder_.make(parent, journal::definitionsPath(namedIn_, rank_));
     if (!error) return;
   }
   if (error) return complainOfSpool(parents.back(), error);
@@ -66,22 +56,24 @@ void Spool::complainOfSpool(const std::string& parent, std::error_code error) co
 
 void Spool::relayDefinitions() {
   if (!relays() || std::exchange(relaysDefinitions_, true)) return;
-  journal::SpooledFile::Relay relay{.hurry = [this] { hurry_.ring(); }};
-  if (!path_.empty()) relay.spooledPath = [this] { return journal::definitionsPath(path_, rank_); };
+  journal::SpooledFile::Relay relay{.hurry = [this] { hurry(); }};
+  if (!path().empty()) relay.spooledPath = [this] { return journal::definitionsPath(path(), rank_); };
+  folder_.setDestination(journal::definitionsPath(namedIn_, rank_));  // MPI may have renumbered the rank
   definitions_->startRelay(relay);
   startCopying();
 }
 
 // Where the journal's folder is now is a question to its server.
 BlockStore::Place Spool::placeOf(std::uint32_t thread, BlockStore::Home home) const {
-  return {home == BlockStore::Home::Folder ? output_->journal() : "", path_, rank_, thread, output_->token()};
+  return {home == BlockStore::Home::Folder ? output_->journal() : "", path(), rank_, thread,
+          output_->token()};
 }
 
 std::error_code Spool::attach(BlockStore& store, std::uint32_t thread) {
   const std::shared_lock names(namesMutex_);
   std::optional<journal::SpooledFile::Relay> relay;
   if (relays()) {
-    relay = {.hurry = [this] { hurry_.ring(); }, .earlier = definitions_};
+    relay = {.hurry = [this] { hurry(); }, .earlier = definitions_};
     startCopying();
   }
   auto error =
@@ -94,9 +86,9 @@ std::error_code Spool::attach(BlockStore& store, std::uint32_t thread) {
 }
 
 std::error_code Spool::mapTail(BlockStore& store) {
-  if (!path_.empty()) {
+  if (!path().empty()) {
     const std::error_code error = store.mapTail(BlockStore::Home::Spool).error;
-    if (error) complainOfSpool(path_.substr(0, path_.rfind('/')), error);
+    if (error) complainOfSpool(path().substr(0, path().rfind('/')), error);
     if (!error || !folderIsLocal_) return {};
   }
   if (folderIsLocal_) {
@@ -110,18 +102,24 @@ std::error_code Spool::mapTail(BlockStore& store) {
 }
 
 void Spool::startCopying() {
-  if (copying_.exchange(true)) return;
-  const auto error = startQuietThread([this] {
-    for (std::uint32_t heard = hurry_.rings(); process().active();) {
-      hurry_.wait(heard, support::kSecond);
-      heard = hurry_.rings();
-      slowPath([&] { copyToFolder(); });
-    }
-  });
-  if (error) {
-    process().remark("copying", "cannot start the thread that copies the newest calls to " + output_->path() +
-                                    ": " + error.message() + "; after a kill they are missing there");
+  if (copying_.exchange(true) || process().keeper().runsHere()) return;
+  process().remark("copying", "cannot start the thread that copies the newest calls to " + output_->path() +
+                                  "; after a kill they are missing there");
+}
+
+void Spool::hurry() {
+  hurried_ = true;
+  process().keeper().wake();
+}
+
+std::chrono::nanoseconds Spool::copyIfDue() {
+  using Timer = std::chrono::steady_clock;
+  if (!copying_) return std::chrono::nanoseconds::max();
+  if (hurried_.exchange(false) || Timer::now() >= nextCopy_) {
+    copyToFolder();
+    nextCopy_ = Timer::now() + std::chrono::seconds(1);
   }
+  return nextCopy_ - Timer::now();
 }
 
 std::error_code Spool::close(BlockStore& store) {
@@ -130,7 +128,9 @@ std::error_code Spool::close(BlockStore& store) {
     std::erase(stores_, &store);
   }
   const std::shared_lock names(namesMutex_);
-  return store.close();
+  const auto error = store.close();
+  keepsFailedStore_ |= store.spoolHasMore();
+  return error;
 }
 
 std::error_code Spool::renameFiles(int rank) {
@@ -146,14 +146,14 @@ std::error_code Spool::renameFiles(int rank) {
     for (std::uint64_t generation = 0; generation < journal::kSegments; ++generation) {
       rename(journal::segmentPath(namedIn_, rank_, thread, generation),
              journal::segmentPath(folder, rank, thread, generation));
-      if (path_.empty()) continue;
-      rename(journal::unsentPath(journal::segmentPath(path_, rank_, thread, generation)),
-             journal::unsentPath(journal::segmentPath(path_, rank, thread, generation)));
+      if (path().empty()) continue;
+      rename(journal::unsentPath(journal::segmentPath(path(), rank_, thread, generation)),
+             journal::unsentPath(journal::segmentPath(path(), rank, thread, generation)));
     }
-    if (path_.empty()) continue;
-    rename(journal::tailPath(path_, rank_, thread), journal::tailPath(path_, rank, thread));
-    rename(journal::unsentPath(journal::eventsPath(path_, rank_, thread)),
-           journal::unsentPath(journal::eventsPath(path_, rank, thread)));
+    if (path().empty()) continue;
+    rename(journal::tailPath(path(), rank_, thread), journal::tailPath(path(), rank, thread));
+    rename(journal::unsentPath(journal::eventsPath(path(), rank_, thread)),
+           journal::unsentPath(journal::eventsPath(path(), rank, thread)));
   }
   rank_ = rank;
   namedIn_ = folder;
@@ -166,24 +166,30 @@ std::vector<BlockStore*> Spool::stores() {
   return stores_;
 }
 
-void Spool::copyToFolder() {
-  const auto tell = [](std::error_code error) {
+bool Spool::copyToFolder(bool isLast) {
+  bool whole = true;
+  const auto tell = [&](std::error_code error) {
+    whole &= !error;
     if (error && !support::isOutOfDescriptors(error)) process().cannotWrite(error);
   };
   const std::lock_guard lock(copyMutex_);
-  for (BlockStore* const store : stores()) tell(store->copyToFolder());
+  for (BlockStore* const store : stores()) tell(store->copyToFolder(isLast));
   if (definitions_ != nullptr) tell(definitions_->send());
+  return whole;
 }
 
 void Spool::remove() {
+  bool whole = !keepsFailedStore_;
+  const auto tell = [&](std::error_code error) {
+    whole &= !error;
+    if (error) process().cannotWrite(error);
+    process().keeper().showProgress();
+  };
   const std::lock_guard lock(copyMutex_);
-  for (BlockStore* const store : stores()) {
-    if (const auto error = store->leaveSpool()) process().cannotWrite(error);
-  }
-  if (definitions_ != nullptr) {
-    if (const auto error = definitions_->endRelay()) process().cannotWrite(error);
-  }
-  if (!path_.empty()) rmdir(path_.c_str());
+  copying_ = false;
+  for (BlockStore* const store : stores()) tell(store->leaveSpool());
+  if (definitions_ != nullptr) tell(definitions_->endRelay());
+  if (whole) folder_.remove();
 }
 
 }  // namespace mpitap::recorder

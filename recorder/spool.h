@@ -1,10 +1,11 @@
 // Gives the threads' stores their files, and chooses where each tail lies. On a network file system a mapping
 // can fault and a write can wait, so there the ranks write to the spool, a folder on the host's own disk.
-// Where no file can be mapped the tails stay in memory. A thread copies it all to the journal's folder once
-// a second.
+// Where no file can be mapped the tails stay in memory. The keeper copies it all to the journal's folder once
+// a second, and when the process is about to die.
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <shared_mutex>
@@ -14,7 +15,7 @@
 
 #include "journal/block_store.h"
 #include "recorder/output_folder.h"
-#include "support/bell.h"
+#include "recorder/spool_folder.h"
 
 namespace mpitap::recorder {
 
@@ -26,7 +27,9 @@ class Spool {
   // Call it once the rank's number is final. From then on, definitions go the way of the events.
   void relayDefinitions();
   // Empty if there is none.
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return folder_.path(); }
+  // Whether a kill would leave the journal's folder behind. A signal handler may ask.
+  bool copies() const { return copying_; }
 
   // Gives a thread's store its files.
   std::error_code attach(journal::BlockStore& store, std::uint32_t thread);
@@ -36,26 +39,33 @@ class Spool {
   // Gives all threads' files the names of another rank, in the journal's present folder.
   std::error_code renameFiles(int rank);
 
-  // Brings the journal's folder up to date.
-  void copyToFolder();
-  // Does that for the last time, and removes the spool.
+  // Brings the journal's folder up to date. Returns whether it has everything.
+  bool copyToFolder(bool isLast = false);
+  // The keeper's chore. Returns the time until the next copy.
+  std::chrono::nanoseconds copyIfDue();
+  // Removes the spool under a process that is about to die.
+  void abandon() { folder_.remove(); }
+  // Makes the last copy, has all later writes go straight to the journal's folder, and removes the spool.
   void remove();
 
  private:
   journal::BlockStore::Place placeOf(std::uint32_t thread, journal::BlockStore::Home home) const;
-  bool relays() const { return !path_.empty() || !folderIsLocal_; }
+  bool relays() const { return !path().empty() || !folderIsLocal_; }
   std::error_code mapTail(journal::BlockStore& store);
   void complainOfSpool(const std::string& parent, std::error_code error) const;
   void startCopying();
+  void hurry();
   std::vector<journal::BlockStore*> stores();
 
   const OutputFolder* output_ = nullptr;
   journal::SpooledFile* definitions_ = nullptr;
   bool relaysDefinitions_ = false;
   bool folderIsLocal_ = false;
-  std::string path_;
+  bool keepsFailedStore_ = false;  // the spool has the only copy of its newest events
+  SpoolFolder folder_;
   std::atomic<bool> copying_ = false;
-  support::Bell hurry_;
+  std::atomic<bool> hurried_ = false;
+  std::chrono::steady_clock::time_point nextCopy_;
 
   std::shared_mutex namesMutex_;  // held alone while the files are renamed
   std::atomic<int> rank_ = 0;

@@ -38,13 +38,14 @@ void Threads::attachAll() {
     recorder == Recorder::current() ? recorder->attach() : recorder->attachUnlessInCall();
 }
 
-void Threads::closeFinished() {
+void Threads::closeFinished(Recorder* own) {
   std::unique_lock lock(mutex_);
   std::vector<Recorder*> finished = std::exchange(idle_, {});
   lock.unlock();
-  if (Recorder::current() != nullptr) finished.push_back(Recorder::current());
+  if (own != nullptr) finished.push_back(own);
   for (Recorder* const recorder : finished) {
     if (const auto error = recorder->close()) process().cannotWrite(error);
+    process().keeper().showProgress();
   }
 }
 

@@ -24,9 +24,9 @@ class Threads {
 
   // Gives the recorders from before MPI_Init their files.
   void attachAll();
-  // Closes the journals of the calling thread and of those that have ended. Other live threads keep their
-  // tails, which readers accept.
-  void closeFinished();
+  // Closes the journals of the threads that have ended, and that of `own` unless it is null. Other live
+  // threads keep their tails, which readers accept.
+  void closeFinished(Recorder* own);
   // In the child of a fork, which has only the calling thread. False if any was inside mpitap.
   bool forgetOthers();
 

@@ -11,7 +11,7 @@ namespace {
 
 using Timer = std::chrono::steady_clock;
 
-// Returns false if recording ends first. A program that leaves by pthread_exit waits for this thread too.
+// Returns false if recording ends first.
 bool sleepUntil(Timer::time_point end) {
   while (process().active() && Timer::now() < end)
     std::this_thread::sleep_until(std::min(end, Timer::now() + std::chrono::seconds(1)));

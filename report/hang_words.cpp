@@ -47,6 +47,7 @@ std::string lengthWords(const Results& report) {
   const Unfinished* longest = nullptr;
   Time since = 0;
   for (const Unfinished& thread : hang.threads) {
+    if (thread.lag == trace::Lag::Moving) return "";
     since = std::max(since, thread.since);
     if (thread.inMpi() && (longest == nullptr || thread.since < longest->since)) longest = &thread;
   }
@@ -58,6 +59,17 @@ std::string lengthWords(const Results& report) {
   if (2 * (hang.lastSeen - since) >= hang.lengthOf(*longest))
     return "the ranks below have stood still " + span(since);
   return fmt::format("rank {} has stood still {}", longest->rank, span(longest->since));
+}
+
+std::string lagWords(const Results& report) {
+  std::vector<Rank> ranks;
+  for (const Unfinished& thread : report.hang.threads) {
+    if (thread.lag != trace::Lag::None && (ranks.empty() || ranks.back() != thread.rank))
+      ranks.push_back(thread.rank);
+  }
+  if (ranks.empty()) return "";
+  return "the folder may lack the last second of " + trace::rankList(ranks) +
+         ", so it shows only where each was last seen";
 }
 
 // Threads that stand at one place, in groups that wait for the same.
@@ -95,12 +107,18 @@ class Place {
 std::string standingWords(const Results& report, const Unfinished& thread) {
   const std::string call = callWords(report[thread.site]);
   const std::string after = thread.site == kNoSite ? "" : ", after " + call;
-  if (thread.signal != 0) return crashWords(thread) + (thread.inMpi() ? "; it was in " + call : after);
+  const std::string seen = thread.lag == trace::Lag::None ? "" : "last seen ";
+  if (thread.signal != 0 && thread.inMpi()) return crashWords(thread) + "; it was " + seen + "in " + call;
+  if (thread.signal != 0)
+    return crashWords(thread) + (seen.empty() ? "" : "; it was last seen outside MPI") + after;
   switch (thread.state) {
-    case ThreadState::InCall: return "in " + call;
-    case ThreadState::Polling: return "polling " + call;
+    case ThreadState::InCall: return seen + "in " + call;
+    case ThreadState::Polling: return seen + "polling " + call;
     case ThreadState::OutsideMpi:
-      return (thread.seen.time != 0 ? "outside MPI" : "outside MPI (computing, or died there)") + after;
+      return seen +
+             (thread.seen.time != 0 || !seen.empty() ? "outside MPI"
+                                                     : "outside MPI (computing, or died there)") +
+             after;
     case ThreadState::Exited: break;
   }
   return "exited without MPI_Finalize" + after;
@@ -113,6 +131,7 @@ std::vector<std::string> hangWords(const Results& report, std::size_t most) {
     lines.push_back(deadlockWords(report, deadlocks[index]));
   if (deadlocks.size() > most) lines.push_back("and " + countWords(deadlocks.size() - most, "more deadlock"));
 
+  if (std::string lag = lagWords(report); !lag.empty()) lines.push_back(std::move(lag));
   if (std::string length = lengthWords(report); !length.empty()) lines.push_back(std::move(length));
 
   std::vector<std::string> order;

@@ -66,6 +66,7 @@ Json unfinishedJson(const Results& report, const Unfinished& thread) {
                {"since_s", seconds(thread.since - report.scope.start)}});
   json["stack"] = stackJson(thread.seen.stack);
   json["signal"] = thread.signal != 0 ? Json(thread.signal) : Json();
+  json["last_seen"] = thread.lag != trace::Lag::None;
   json["for_s"] = seconds(report.hang.lengthOf(thread));
   const auto miss =
       std::ranges::find_if(thread.blockedOn, [](const BlockedOn& on) { return !on.nearMiss.empty(); });

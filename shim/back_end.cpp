@@ -147,8 +147,8 @@ std::string& libraryPath() {
 
 const Host& host() { return *hostOfProcess; }
 
-void noteBypassedCalls() {
-  if (const char* const module = hostOfProcess->bypassingModule()) {
+void noteBypassedCalls(bool search) {
+  if (const char* const module = hostOfProcess->bypassingModule(search)) {
     process().lose(std::string("the MPI calls of ") + module +
                    " are missing, and their time counts as computing: it is bound straight to MPI, by "
                    "RTLD_DEEPBIND or by dlsym on MPI's handle, and could not be bound to mpitap");
@@ -162,6 +162,7 @@ extern "C" [[gnu::visibility("default")]] const BackEnd* mpitap_open_back_end(co
   if (!fits(*host)) return nullptr;
   recorder::slowPath([&] {
     hostOfProcess = host;
+    recorder::setOriginalStderr(host->originalStderr);
     libraryPath() = host->libraryPath;
     recorder::ModulePaths paths{host->mpiPath, libraryPath().substr(0, libraryPath().rfind('/')) + "/mpitap"};
     findRealFunctions(*host, paths);

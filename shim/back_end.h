@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstddef>
 
+#include "recorder/messages.h"
+
 namespace mpitap::shim {
 
 struct CaughtSignal {
@@ -29,13 +31,16 @@ struct Host {
   void* (*next)(const char* name);
   // The C library's dlsym. The preloaded one would answer with mpitap's own entries.
   void* (*lookUp)(void* handle, const char* name);
-  // A module whose calls go straight to MPI; null if there is none.
-  const char* (*bypassingModule)();
+  // A module whose calls go straight to MPI; null if there is none. A search takes the loader's lock.
+  const char* (*bypassingModule)(bool search);
   // See signals.h.
   void (*catchSignal)(int number, SignalFilter filter);
   // See signal_stacks.h.
   void (*useSignalStacks)(void (*beforeLoss)());
   bool (*hasSignalStack)(int tid);
+  // See aborts.h.
+  void (*watchAborts)(void (*tell)(bool isCertain));
+  recorder::FileIdentity originalStderr;
 };
 
 struct Target {

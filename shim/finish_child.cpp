@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@
 #include "recorder/finish_signs.h"
 #include "recorder/messages.h"
 #include "recorder/process.h"
+#include "shim/ending.h"
 #include "shim/lifecycle.h"
 #include "support/descriptors.h"
 #include "support/escape.h"
@@ -36,9 +38,17 @@ int plainSigaction(int number, const struct sigaction* action, struct sigaction*
 
 namespace {
 
-// The writers give up on each other first, and a slow file operation gets more time than a slow rank.
-constexpr unsigned kPatiencesOfSilence = 3;
 constexpr std::size_t kStackSize = 64 << 10;
+
+struct Surroundings {
+  std::string commandName;
+  std::vector<std::string> environment;
+};
+
+Surroundings& surroundings() {
+  static Surroundings& instance = *new Surroundings;
+  return instance;
+}
 
 struct Outcome {
   int error = 0;
@@ -56,6 +66,7 @@ struct Child {
   unsigned mostSilence = 0;                                           // seconds
   std::array<int, 2> pipe{};                                          // the writer's stderr
 
+  bool relaysWords = recorder::maySpeak();
   bool sharesMemory = true;
 };
 
@@ -63,6 +74,7 @@ struct Child {
 // It runs beside the go-between with the same thread-local data, so it calls nothing that a sanitizer wraps.
 int execWriter(void* argument) {
   Child& child = *static_cast<Child*>(argument);
+  syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   syscall(SYS_dup3, child.pipe[1], STDERR_FILENO, 0);
   // Launchers send these two to the rank's whole process group.
   const std::uint64_t blocked = 1U << (SIGUSR1 - 1) | 1U << (SIGUSR2 - 1);
@@ -78,7 +90,7 @@ void setAction(int number, void (*handler)(int)) {
   plainSigaction(number, &action, nullptr);
 }
 
-void leaveTheProgramsState() {
+void leaveTheProgramsState(const Child& child) {
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction action {};
     if (plainSigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
@@ -91,7 +103,7 @@ void leaveTheProgramsState() {
   const int nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
-  if (fcntl(STDERR_FILENO, F_GETFD) != 0) dup2(nothing, STDERR_FILENO);
+  if (!child.relaysWords) dup2(nothing, STDERR_FILENO);
 }
 
 // Passes on what the writer says, until it closes its end or falls silent. It does not get the rank's own
@@ -99,6 +111,7 @@ void leaveTheProgramsState() {
 // which would run on while the job is suspended.
 void relay(Child& child) {
   for (unsigned silence = 0; silence < child.mostSilence;) {
+    recorder::process().keeper().showProgress();
     pollfd readable{.fd = child.pipe[0], .events = POLLIN};
     if (poll(&readable, 1, 1000) <= 0) {
       ++silence;
@@ -126,6 +139,7 @@ void reap(Child& child, pid_t writer) {
   sigaddset(&ended, SIGCHLD);
   const timespec second{.tv_sec = 1};
   for (unsigned waited = 0; waited < child.mostSilence; ++waited) {
+    recorder::process().keeper().showProgress();
     if (waitpid(writer, &child.outcome.status, WNOHANG) != 0) return;
     sigtimedwait(&ended, nullptr, &second);
   }
@@ -136,7 +150,8 @@ void reap(Child& child, pid_t writer) {
 // parent is this go-between, which shares the rank's memory, never execs, and ends without a signal.
 int goBetween(void* argument) {
   Child& child = *static_cast<Child*>(argument);
-  leaveTheProgramsState();
+  syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);  // the launcher waits for all who hold the rank's stderr
+  leaveTheProgramsState(child);
   const pid_t writer = pipe2(child.pipe.data(), O_CLOEXEC) == 0
                            ? plainClone(execWriter, child.stack.data() + kStackSize,
                                         (child.sharesMemory ? CLONE_VM : 0) | SIGCHLD, &child)
@@ -156,9 +171,7 @@ int goBetween(void* argument) {
 void run(std::vector<std::string>& command, Child& child) {
   for (std::string& word : command) child.command.push_back(word.data());
   child.command.push_back(nullptr);
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("LD_PRELOAD=")) child.environment.push_back(*entry);
-  }
+  for (std::string& entry : surroundings().environment) child.environment.push_back(entry.data());
   child.environment.push_back(nullptr);
 
   std::vector<std::byte> stack(kStackSize);
@@ -172,7 +185,11 @@ void run(std::vector<std::string>& command, Child& child) {
     helper = plainClone(goBetween, stack.data() + kStackSize, SIGCHLD, &child);
   }
   if (helper < 0) child.outcome.error = errno;
-  if (helper > 0) waitpid(helper, nullptr, __WALL);
+  // A forked go-between cannot show its progress itself.
+  while (helper > 0 && waitpid(helper, nullptr, __WALL | (child.sharesMemory ? 0 : WNOHANG)) == 0) {
+    recorder::process().keeper().showProgress();
+    poll(nullptr, 0, 10);
+  }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
@@ -189,15 +206,22 @@ std::string failureOf(const Child& child) {
 
 }  // namespace
 
+void prepareFinish() {
+  surroundings().commandName = recorder::commandName(programPath());
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("LD_PRELOAD=")) surroundings().environment.emplace_back(*entry);
+  }
+}
+
+const std::string& commandName() { return surroundings().commandName; }
+
 void runFinish(journal::Stage stage) {
   recorder::Process& process = recorder::process();
-  if (!process.hasJournal()) return;  // why not has been said
-  const std::string program = programPath();
-  // Now, since neither may be asked of a file system that has hung.
-  const std::string folder = process.folder();
+  if (!process.hasJournal()) return;            // why not has been said
+  const std::string folder = process.folder();  // now, since a file system that has hung cannot be asked
   const std::string advice =
-      "run: " + recorder::commandName(program) + " convert " + support::shellWord(folder) + " --to otf2";
-  std::vector<std::string> command{program,
+      "run: " + commandName() + " convert " + support::shellWord(folder) + " --to otf2";
+  std::vector<std::string> command{programPath(),
                                    "finish",
                                    folder,
                                    "--rank=" + std::to_string(process.rank()),
@@ -205,11 +229,12 @@ void runFinish(journal::Stage stage) {
                                    "--patience=" + std::to_string(process.settings().patience),
                                    "--watched"};
   if (stage == journal::Stage::Exited) command.emplace_back("--exited");
-  void* const shared =
-      mmap(nullptr, sizeof(Outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) throw std::bad_alloc();
-  Child child{.outcome = *new (shared) Outcome,
-              .mostSilence = kPatiencesOfSilence* process.settings().patience};
+  // Not mmap(), on which MPIs have hooks that take locks.
+  const long shared = syscall(SYS_mmap, nullptr, sizeof(Outcome), long{PROT_READ | PROT_WRITE},
+                              long{MAP_SHARED | MAP_ANONYMOUS}, -1L, 0L);
+  if (shared == -1) throw std::bad_alloc();
+  Child child{.outcome = *new (reinterpret_cast<void*>(shared)) Outcome,  // NOLINT(*-no-int-to-ptr)
+              .mostSilence = static_cast<unsigned>(longestSilence().count())};
   run(command, child);
 
   if (child.outcome.stalled) {

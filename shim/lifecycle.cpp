@@ -1,9 +1,6 @@
 #include "shim/lifecycle.h"
 
-#include <unistd.h>
-
 #include <charconv>
-#include <cstdio>
 #include <map>
 #include <optional>
 
@@ -11,9 +8,8 @@
 #include "recorder/messages.h"
 #include "recorder/slow_path.h"
 #include "recorder/window.h"
-#include "shim/finish_child.h"
+#include "shim/ending.h"
 #include "shim/signal_filter.h"
-#include "support/escape.h"
 #include "support/text.h"
 #include "wrappers/communicators.h"
 
@@ -33,15 +29,16 @@ struct Running {
   bool everWorld = false;
   bool everStarted = false;
   std::map<std::uint64_t, std::function<MPI_Group()>> sessions;
-  pid_t owner = 0;  // a forked child ends nothing
+  std::atomic<bool> isOver = false;  // the exit handler reads it, and takes no lock
 
-  void nameWorldSource() const {
+  void nameWorldSource() {
     const auto fromWorld = [] {
       MPI_Group group = MPI_GROUP_NULL;
       pmpi<Mpi::Comm_group>(MPI_COMM_WORLD, &group);
       return group;
     };
     setWorldSource(world ? fromWorld : sessions.empty() ? nullptr : sessions.begin()->second);
+    isOver = !world && sessions.empty();
   }
 };
 
@@ -65,8 +62,9 @@ void attach(int rank, int size) {
   int length = 0;
   pmpi<Mpi::Get_library_version>(version.data(), &length);
   version.resize(std::min(version.find_first_of(std::string_view("\n\0", 2)), version.size()));
-  running().owner = getpid();
+  const bool wasAttached = process().attached();
   process().attach(rank, size, version);
+  if (!wasAttached && process().attached()) prepareEndings();
 }
 
 // Where the launcher has told the rank, the journal is on disk before MPI starts, which may hang.
@@ -96,6 +94,7 @@ void started(MPI_Group world) {
   running().nameWorldSource();
   if (running().world && !std::exchange(running().everWorld, true)) addPredefinedCommunicators(rank, size);
   if (first && process().active()) recorder::startWindow();
+  if (hasCallsToSend()) watchDeaths();
   startSampling();  // last, so that the sampler knows mpitap's other threads
 }
 
@@ -113,18 +112,6 @@ void worldStarted() {
   started(world);
 }
 
-void prepareToEnd() {
-  noteBypassedCalls();
-  if (Recorder* const recorder = Recorder::current()) recorder->writeSkipped();
-  process().flush();
-}
-
-void end(Stage stage) {
-  process().close(stage);
-  if (stage == Stage::Exited) std::fflush(nullptr);  // the launcher may kill this rank while it waits
-  runFinish(stage);
-}
-
 constexpr auto kInit = [](Call&, const auto& real, auto...) {
   Recorder::current()->writer().publish();
   attachEarly();
@@ -135,18 +122,14 @@ constexpr auto kInit = [](Call&, const auto& real, auto...) {
 
 constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
-  slowPath([] {
-    process().define(journal::Progress{Stage::Finalizing});
-    if (running().sessions.empty()) process().sampler().stop();
-    prepareToEnd();
-  });
+  slowPath([] { beforeFinalize(running().sessions.empty()); });
   const int result = real();
   call.leave();
   slowPath([] {
     const std::lock_guard lock(running().mutex);
     running().world = false;
     running().nameWorldSource();
-    if (running().sessions.empty()) end(Stage::Finalized);
+    if (running().isOver) afterFinalize();
   });
   return result;
 };
@@ -180,21 +163,14 @@ constexpr auto kEndSession = [](Call&, const auto& real, auto* session) {
     const std::lock_guard lock(running().mutex);
     if (result == MPI_SUCCESS) running().sessions.erase(handle);
     running().nameWorldSource();
+    if (running().isOver) noteBypassedCalls(true);
   });
   return result;
 };
 
 constexpr auto kAbort = [](Call& call, const auto& real, MPI_Comm, int) {
   call.publish();
-  slowPath([] {
-    if (!process().attached()) return;
-    process().flush();
-    const std::string folder = support::shellWord(process().folder());
-    recorder::sayOnce("remark.abort",
-                      "MPI_Abort: the trace so far is in " + folder +
-                          "; next: " + recorder::commandName(programPath()) + " report " + folder,
-                      journal::journalFolder(process().folder()));
-  });
+  beforeAbort();
   return real();
 };
 
@@ -234,15 +210,6 @@ void markPhase(const char* name) {
 
 bool hasSeenStart() { return running().everStarted; }
 
-void atExit() {
-  if (!process().active() || !process().attached() || running().owner != getpid()) return;
-  if (recorder::SlowPath::underWay()) return;  // exit() from a signal handler
-  slowPath([] {
-    // An exit from inside MPI is an abort: the call stays open, and the launcher is not kept waiting.
-    if (Recorder::current() != nullptr && Recorder::current()->isInCall()) return process().flush();
-    prepareToEnd();
-    end(isMpiRunning() ? Stage::Exited : Stage::Finalized);
-  });
-}
+void atExit() { endAtExit(running().isOver ? Stage::Finalized : Stage::Exited); }
 
 }  // namespace mpitap::shim

@@ -16,8 +16,9 @@ std::string programPath();
 
 const Host& host();
 
-// Says in the trace if some module's calls have gone round mpitap. Belongs inside slowPath().
-void noteBypassedCalls();
+// Says in the trace if some module's calls have gone round mpitap. Belongs inside slowPath(). Without
+// `search`, it takes no lock of the loader and tells only what is known.
+void noteBypassedCalls(bool search);
 
 void bindLifecycle(wrappers::Bindings& bindings);
 void bindSpawn(wrappers::Bindings& bindings);

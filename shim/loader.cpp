@@ -14,6 +14,7 @@
 
 #include "recorder/messages.h"
 #include "recorder/settings.h"
+#include "shim/aborts.h"
 #include "shim/fortran_entries.h"
 #include "shim/loader_lock.h"
 #include "shim/rebinding.h"
@@ -37,6 +38,7 @@ constexpr std::array<const char*, MPITAP_FUNCTION_COUNT> kNames{
 
 std::array<char, PATH_MAX> startFolder;
 std::array<char, PATH_MAX> ownPath;
+recorder::FileIdentity originalStderr;
 std::atomic<const BackEnd*> opened = nullptr;
 std::atomic<bool> mpiFound = false;
 std::atomic<bool> noBackEnd = false;
@@ -46,15 +48,17 @@ const char* moduleOf(const void* address) {
   return dladdr(address, &found) != 0 ? found.dli_fname : "";
 }
 
-void learnPaths() {
+void learnOfStart() {
   if (ownPath[0] != 0) return;
+  originalStderr = recorder::FileIdentity::of(STDERR_FILENO);
+  recorder::setOriginalStderr(originalStderr);
   if (getcwd(startFolder.data(), startFolder.size()) == nullptr) startFolder[0] = 0;
   if (realpath(moduleOf(&opened), ownPath.data()) == nullptr) ownPath[0] = 0;
 }
 
 // With no trace to hold the note, the user would hear only that no MPI call was seen.
 void tellOfBypassedStart() {
-  const char* const module = knownBypassingModule();
+  const char* const module = bypassingModule(false);
   const BackEnd* const backEnd = opened;
   if (module == nullptr || noBackEnd || (backEnd != nullptr && backEnd->hasSeenStart())) return;
   recorder::markMpiSeen();
@@ -68,7 +72,7 @@ void tellOfBypassedStart() {
 // Registered before the C library's own hook, it runs after every destructor, and those may still call MPI.
 [[gnu::constructor]] void onLoad() {
   const int before = errno;
-  learnPaths();
+  learnOfStart();
   on_exit(
       [](int, void*) {
         if (const BackEnd* const backEnd = opened) backEnd->atExit();
@@ -120,11 +124,11 @@ std::string adviceFor(std::string_view family) {
 }
 
 void openBackEnd(const char* mpiPath) {
-  learnPaths();  // another library's constructor may call MPI before ours has run
+  learnOfStart();  // another library's constructor may call MPI before ours has run
   void* const mpi = dlopen(mpiPath, RTLD_LAZY | RTLD_NOLOAD);
-  static const Host host{kNames.size(),      kNames.data(), mpi,         mpiPath,         ownPath.data(),
-                         startFolder.data(), findNext,      realDlsym(), bypassingModule, catchSignal,
-                         useSignalStacks,    hasSignalStack};
+  static const Host host{kNames.size(),      kNames.data(),  mpi,         mpiPath,         ownPath.data(),
+                         startFolder.data(), findNext,       realDlsym(), bypassingModule, catchSignal,
+                         useSignalStacks,    hasSignalStack, watchAborts, originalStderr};
   const std::string library = realPath(mpiPath);
   const std::string_view family = familyOf(mpi, mpiPath);
   std::string why;

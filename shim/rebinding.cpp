@@ -157,12 +157,10 @@ Dlsym chooseDlsym(const void* handle, const char* name) {
   return byHandle && started && name != nullptr && isMpiName(name) ? findMpiFunction : realDlsym();
 }
 
-const char* bypassingModule() {
-  unnoticed([] { whileModulesStay(findBypasses); });
+const char* bypassingModule(bool search) {
+  if (search) unnoticed([] { whileModulesStay(findBypasses); });
   return firstBypass;
 }
-
-const char* knownBypassingModule() { return firstBypass; }
 
 // The start-up code that the compiler links into every module calls this hook of gprof's, if anyone defines
 // it: after the module has been relocated, and before its constructors. Wrapping dlopen would be too late for

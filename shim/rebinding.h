@@ -23,8 +23,7 @@ bool leadsTo(const void* entry, const ElfModule& module, const Reference& refere
 Dlsym chooseDlsym(const void* handle, const char* name);
 
 // The path of a module whose calls go straight to MPI all the same; null if there is none.
-const char* bypassingModule();
-// The same, without a new search, so that it costs other processes nothing.
-const char* knownBypassingModule();
+// Without a new search it takes no lock, and costs other processes nothing.
+const char* bypassingModule(bool search);
 
 }  // namespace mpitap::shim

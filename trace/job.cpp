@@ -27,6 +27,20 @@ Ending endingOf(const RankJournal& journal) {
   return ending;
 }
 
+Lag lagOf(const RankJournal& journal) {
+  if (endingOf(journal) != Ending::Unfinished) return Lag::None;
+  bool isCopied = !journal.all<journal::Process>().front().spool.empty();
+  bool isMoving = journal.threads.empty();
+  for (const RankJournal::Thread& thread : journal.threads) {
+    if (thread.spoolSeen || (thread.tailIsCopy && thread.copyState == journal::CopyState::Last))
+      return Lag::None;
+    isCopied |= thread.tailIsCopy;
+    isMoving |= !thread.tailIsCopy || thread.copyState != journal::CopyState::StoodStill;
+  }
+  if (!isCopied) return Lag::None;
+  return isMoving ? Lag::Moving : Lag::StoodStill;
+}
+
 constexpr Time kDearestCall = 1'000'000;
 
 // Fills a Job, one rank after another.
@@ -55,6 +69,7 @@ class Opener {
     const journal::Process& process = journal.all<journal::Process>().front();
     job_.processes[rank] = {endingOf(journal), process.host, process.pid, process.command,
                             process.mpiVersion};
+    job_.processes[rank].lag = lagOf(journal);
     for (const journal::CallCost& cost : journal.all<journal::CallCost>())
       job_.processes[rank].callCost = std::clamp<Time>(cost.ns, 0, kDearestCall);
     auto source = std::make_unique<RankSource>();
@@ -138,9 +153,11 @@ class Opener {
     const bool failed = std::ranges::any_of(journal.threads, &RankJournal::Thread::hasTail) &&
                         std::ranges::count(journal.all<journal::Note>(), journal::NoteKind::WriteFailed,
                                            &journal::Note::kind) != 0;
-    if (job_.processes[rank].ending != Ending::Unfinished && !failed) return;
+    const bool lags = job_.processes[rank].lag != Lag::None;
     const journal::Process& process = journal.all<journal::Process>().front();
-    if (!process.spool.empty() && std::ranges::none_of(journal.threads, &RankJournal::Thread::spoolSeen)) {
+    if (process.spool.empty()) {
+      if (lags) lack(rank, "the last second of calls was only in memory");
+    } else if (lags || (failed && std::ranges::none_of(journal.threads, &RankJournal::Thread::spoolSeen))) {
       lack(rank, fmt::format("{} may be only in the spool; copy {}/* from {} to {}",
                              failed ? "calls that could not be written" : "the last second of calls",
                              process.spool, process.host, job_.journalFolderOf(rank)));

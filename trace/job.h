@@ -28,6 +28,14 @@ enum class Ending : std::uint8_t {
   Missing,     // no readable journal
 };
 
+// How far the journal of an unfinished rank may be behind it. On a network file system the folder has copies
+// of the tails, and lacks the last second unless the rank could make one as it died.
+enum class Lag : std::uint8_t {
+  None,
+  StoodStill,  // all its threads had stood where they are shown for a second
+  Moving,
+};
+
 struct Process {
   Ending ending = Ending::Missing;
   std::string host;
@@ -36,7 +44,8 @@ struct Process {
   std::string mpiVersion;
   std::vector<LocationId> locations;    // never empty: a missing rank has one without events
   std::vector<std::uint32_t> counters;  // for each value in its events, an index into Job::counters
-  Time callCost = 0;                    // of recording one call; 0 if it was not measured
+  Lag lag = Lag::None;
+  Time callCost = 0;  // of recording one call; 0 if it was not measured
 
   bool endedEarly() const { return ending == Ending::Exited || ending == Ending::Unfinished; }
 };

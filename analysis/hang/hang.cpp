@@ -18,8 +18,12 @@ ThreadState stateOf(const OpenOperations::Position& thread, trace::Ending ending
 
 class HangAnalyser {
  public:
-  HangAnalyser(const Scope& scope, const OpenOperations& open)
-      : scope_(scope), open_(open), finder_(scope.job, open), graph_(scope.job.ranks()) {}
+  HangAnalyser(const Scope& scope, const OpenOperations& open, Time lastSeen)
+      : scope_(scope),
+        open_(open),
+        lastSeen_(lastSeen),
+        finder_(scope.job, open),
+        graph_(scope.job.ranks()) {}
 
   // Adds the rank's threads that are in MPI; if none is, its main thread.
   void examine(Rank rank, std::vector<Unfinished>& found) {
@@ -30,7 +34,9 @@ class HangAnalyser {
       threads.push_back({rank, scope_.job.locations[location].thread,
                          stateOf(thread.position, process.ending), thread.position.site,
                          thread.position.since});
-      if (threads.back().inMpi()) findBlockers(thread, threads.back());
+      Unfinished& added = threads.back();
+      added.lag = lagOf(rank);
+      if (added.inMpi() && added.lag != trace::Lag::Moving) findBlockers(thread, added);
     }
     if (!scope_.includes(rank)) return;
     if (std::ranges::none_of(threads, &Unfinished::inMpi))
@@ -41,6 +47,30 @@ class HangAnalyser {
   const WaitGraph& graph() const { return graph_; }
 
  private:
+  // Polls change a tail all the time, though their threads get nowhere.
+  trace::Lag lagOf(Rank rank) const {
+    constexpr Time kSurelyCopied = 2'000'000'000;
+    const trace::Process& process = scope_.job.processes[rank];
+    const auto polls = [&](LocationId location) {
+      return open_.threads[location].position.polls >= kPollsInALoop;
+    };
+    const auto stands = [&](LocationId location) {
+      return lastSeen_ - open_.threads[location].position.since >= kSurelyCopied;
+    };
+    const bool onlyPolls = process.lag == trace::Lag::Moving &&
+                           std::ranges::any_of(process.locations, polls) &&
+                           std::ranges::all_of(process.locations, stands);
+    return onlyPolls ? trace::Lag::StoodStill : process.lag;
+  }
+
+  bool hasMovingRank(const RankSet& ranks) {
+    const auto [entry, isNew] = withMovingRank_.try_emplace(ranks);
+    if (isNew)
+      entry->second =
+          std::ranges::any_of(*ranks, [this](Rank rank) { return lagOf(rank) == trace::Lag::Moving; });
+    return entry->second;
+  }
+
   // The operations that the thread's call is about. Null stands for one that needs no other rank.
   // Returns whether any one of them may be enough for the thread to go on.
   Quorum awaitedBy(const OpenOperations::Thread& thread, Rank rank,
@@ -69,6 +99,7 @@ class HangAnalyser {
     const WaitGraph::Node call = graph_.add(quorum, {});
     graph_.need(unfinished.rank, call);
     const auto note = [&](std::optional<BlockedOn> blocker) {
+      if (blocker && hasMovingRank(blocker->ranks)) blocker->certain = false, blocker->nearMiss.clear();
       graph_.need(call, blocker && blocker->certain ? nodeOf(*blocker) : graph_.add(Quorum::None, {}));
       if (blocker) unfinished.blockedOn.push_back(std::move(*blocker));
     };
@@ -89,9 +120,11 @@ class HangAnalyser {
 
   const Scope& scope_;
   const OpenOperations& open_;
+  Time lastSeen_;
   WaitForAnalysis finder_;
   WaitGraph graph_;
   std::map<RankSet, WaitGraph::Node> nodes_;
+  std::map<RankSet, bool> withMovingRank_;
 };
 
 }  // namespace
@@ -110,7 +143,7 @@ std::vector<Rank> Unfinished::waitsFor() const {
 }
 
 Hang analyseHang(const Scope& scope, const OpenOperations& open, Time lastSeen) {
-  HangAnalyser analyser(scope, open);
+  HangAnalyser analyser(scope, open, lastSeen);
   Hang hang{.lastSeen = lastSeen};
   for (Rank rank = 0; rank < scope.job.ranks(); ++rank) {
     const trace::Ending ending = scope.job.processes[rank].ending;

@@ -43,6 +43,8 @@ struct Unfinished {
   CallSiteId site;  // of its last call, if it is in none
   Time since;
   std::vector<BlockedOn> blockedOn;
+  // With a lag, this is only where it was last seen. If it was moving then, nothing is said of its waiting.
+  trace::Lag lag = trace::Lag::None;
   int signal = 0;     // of the fault that ended the rank
   SeenThread seen;    // at that fault or its last sample; or only the frames of its call
   SeenThread worker;  // another thread that it seems to wait for

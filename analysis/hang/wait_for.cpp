@@ -198,6 +198,8 @@ RankSet WaitForAnalysis::absentMembers(const trace::CollectivePart& part) {
 std::optional<BlockedOn> WaitForAnalysis::find(Rank rank, const trace::CollectivePart& part) {
   const trace::Collective& collective = part.collective;
   const CollectiveKey key{part.of, collective.ordinal};
+  const trace::Communicator& sides = communicatorOf(collective.communicator);
+  if (!sides.otherGroup && job_.groups[sides.group].size() == 1) return std::nullopt;  // it needs nobody
   const model::Pattern pattern = model::infoOf(collective.kind).pattern;
   std::string what = "to make the same call" + on(collective.communicator);
   if (const auto& versions = versions_[key]; versions.size() > 1) {
@@ -216,7 +218,7 @@ std::optional<BlockedOn> WaitForAnalysis::find(Rank rank, const trace::Collectiv
   if (neighbours == nullptr)
     return blockedOnAll(absentMembers(part), what, pattern != model::Pattern::Neighbours);
 
-  const trace::Group& members = job_.groups[communicatorOf(collective.communicator).group];
+  const trace::Group& members = job_.groups[sides.group];
   std::vector<Rank> lacking;
   for (const auto* const side : {&neighbours->sources, &neighbours->destinations}) {
     for (const std::int32_t local : *side) {

@@ -90,6 +90,16 @@ static void local(void) {
   MPI_Reduce_local(&rank, &value, 1, MPI_INT, op);  // @local
 }
 
+static void stayForEver(int number) {
+  for (dprintf(STDOUT_FILENO, "reducing after signal %d\n", number);;) pause();
+}
+
+/* Stays in a collective that has no other member, as a long copy would. */
+static void alone(void) {
+  signal(SIGSEGV, stayForEver);
+  MPI_Allreduce((void*)4096, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+}
+
 /* No deadlock: rank 0 waits for rank 2 alone. Rank 1 has done its part, and much else since. */
 static void forgotten(void) {
   int gathered[3];
@@ -129,6 +139,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "mismatch") == 0) mismatch();
   if (strcmp(argv[1], "slow") == 0) slow();
   if (strcmp(argv[1], "local") == 0) local();
+  if (strcmp(argv[1], "alone") == 0) alone();
   if (strcmp(argv[1], "forgotten") == 0) forgotten();
   if (rank == 0) MPI_Barrier(WORLD);  // @lonely_barrier
   MPI_Finalize();                     // @finalize

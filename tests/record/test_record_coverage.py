@@ -122,7 +122,16 @@ def test_few_functions_are_unrecorded_and_each_has_a_reason(coverage):
 
 def test_the_libraries_export_only_mpi_and_mpitap_names_and_their_hooks():
     hooks = {"dlsym", "__gmon_start__", "__asan_default_options", "sigaction", "signal", "__sysv_signal"}
-    hooks |= {"bsd_signal", "ssignal", "sysv_signal", "sigset", "sigaltstack", "pthread_create"}
+    hooks |= {
+        "bsd_signal",
+        "ssignal",
+        "sysv_signal",
+        "sigset",
+        "sigaltstack",
+        "pthread_create",
+        "_exit",
+        "_Exit",
+    }
     back_ends = list(BACK_ENDS.glob("*/backend.so"))
     assert back_ends
     for library in [LIBMPITAP, *back_ends]:

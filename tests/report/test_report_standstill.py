@@ -47,6 +47,14 @@ def when_in(job, functions):
     return trace
 
 
+def test_a_rank_in_a_collective_of_its_own_waits_for_nobody(mpi):
+    with mpi.start(PROGRAM, "alone", traced=True, options=["--sample", "off"]) as job:
+        job.wait_for_output("reducing", count=2)
+        report = Trace(job.folder / "mpitap-trace").report()
+    assert [(u["function"], u["waits_for"]) for u in report["unfinished"]] == [("MPI_Allreduce", [])] * 2
+    assert report["deadlocks"] == []
+
+
 @pytest.mark.parametrize("scene", DEADLOCKS)
 def test_a_deadlock_is_named_while_the_job_hangs_and_after_it_is_killed(mpi, scene):
     expected = expected_in(scene)

@@ -57,7 +57,7 @@ TEST(Recorder, ThreadsEndEachOthersRequestsWhileOnePausesAndOthersLeave) {
   for (int i = 0; i < kThreads; ++i)
     threads[i] = std::thread([&, i] { sendAndEndOthers(i, meeting, ended[i]); });
   for (std::thread& thread : threads) thread.join();
-  process().close(journal::Stage::Finalized);
+  process().close(journal::Stage::Finalized, Recorder::current());
 
   std::set<std::uint32_t> owners;
   for (const auto& ids : ended) {

@@ -1,6 +1,7 @@
 #include "trace/open/rank_journal.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -56,6 +57,13 @@ std::string ownersKey(const std::string& folder) {
   bytes.resize(journal::readAt(journal::jobKeyPath(folder), 0, bytes));
   std::string key(bytes.begin(), bytes.end());
   return key.erase(key.find_last_not_of("\r\n") + 1);
+}
+
+// Another user's spool is closed to this reader, and is then as good as one on another host.
+std::string spoolToRead(const journal::Process& process) {
+  constexpr const char* kHoldsNoFiles = "/dev/null";
+  return process.spool.empty() || access(process.spool.c_str(), R_OK | X_OK) == 0 ? process.spool
+                                                                                  : kHoldsNoFiles;
 }
 
 }  // namespace
@@ -162,7 +170,8 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
   };
   readOn();
   if (all<journal::Process>().empty()) throw Unreadable(folder + " changed while it was read; try again");
-  reader.continueIn(all<journal::Process>().front().spool);
+  const std::string spool = spoolToRead(all<journal::Process>().front());
+  reader.continueIn(spool);
   readOn();
 
   // Threads are numbered from 0, so those whose definitions are lost are found by their files.
@@ -174,12 +183,14 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
   if (!all<journal::Token>().empty()) token = all<journal::Token>().front().value;
   if (!token && !reader.damaged()) token = 0;
   for (std::uint32_t index = 0; index < kMostThreads;) {
-    journal::ThreadSnapshot thread(folder, all<journal::Process>().front().spool, rank, index, token);
+    journal::ThreadSnapshot thread(folder, spool, rank, index, token);
     const auto next = std::ranges::upper_bound(defined, index);
     if (thread.exists() || std::ranges::binary_search(defined, index)) {
+      const bool isCopy = thread.tail && thread.tail->copyState;
       threads.push_back({index, thread.bytes(), thread.eventsSize.has_value(), thread.tail.has_value(),
                          thread.tail && thread.tail->cutOff, thread.spoolSeen, thread.foreignSeen,
-                         thread.newest.followDropped(), thread.newest.lostOrder(), thread.takeLive()});
+                         thread.newest.followDropped(), thread.newest.lostOrder(), thread.takeLive(), isCopy,
+                         isCopy ? *thread.tail->copyState : journal::CopyState{}});
       snapshots.push_back(std::move(thread));
       ++index;
     } else {

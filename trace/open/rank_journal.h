@@ -45,10 +45,12 @@ class RankJournal {
     bool dropped;    // a digest stands for some of its blocks
     bool orderLost;  // by that digest
     journal::LiveSnapshot live;
+    bool tailIsCopy;
+    journal::CopyState copyState;  // if so
 
     static auto fields(auto& t) {
       return std::tie(t.index, t.bytes, t.hasEvents, t.hasTail, t.cutOff, t.spoolSeen, t.foreignSeen,
-                      t.dropped, t.orderLost, t.live);
+                      t.dropped, t.orderLost, t.live, t.tailIsCopy, t.copyState);
     }
   };
 

@@ -381,6 +381,8 @@ void RankReader::endJournal() {
       if (thread.phases.back() != kUndefined) addMark(thread, thread.phases.back(), Call::kPhaseEnds);
     }
   }
+  // What the others did with it may lie in the last second, which the journal lacks.
+  if (job_.processes[tables_.rank].lag != Lag::None) addStatus(RankStatus::OrderUnknown);
   addStatus(RankStatus::Ended);
   tables_.calls_.append() = {now_,
                              now_,

@@ -1,0 +1,163 @@
+#include "shim/ending.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+
+#include "recorder/messages.h"
+#include "recorder/recorder.h"
+#include "recorder/slow_path.h"
+#include "shim/finish_child.h"
+#include "shim/held_threads.h"
+#include "shim/lifecycle.h"
+#include "support/escape.h"
+
+namespace mpitap::shim {
+namespace {
+
+using journal::Stage;
+using recorder::process;
+using recorder::Recorder;
+using std::chrono::seconds;
+
+// For a job that is failing. Launchers give a rank from one second to half a minute after SIGTERM.
+constexpr seconds kPatienceAtDeath{2};
+constexpr seconds kPatienceAtExit{5};
+
+std::atomic<pid_t> rankProcess = 0;  // a forked child ends nothing
+
+// What the keeper is to close. Only the first thread that ends the rank sets it.
+struct {
+  std::atomic<bool> begun = false;
+  Stage stage = Stage::Finalized;
+  Recorder* recorder = nullptr;
+} closing;
+
+bool isRecordingHere() { return rankProcess == getpid() && !closing.begun; }
+
+bool beginClosing(Stage stage) {
+  if (closing.begun.exchange(true)) return false;
+  closing.stage = stage;
+  closing.recorder = Recorder::current();
+  return true;
+}
+
+// Returns false if it had to give up.
+bool closeJournal(seconds patience) {
+  const bool closed =
+      process().keeper().run([] { process().close(closing.stage, closing.recorder); }, patience);
+  process().stop();
+  return closed;
+}
+
+void writeOutput() {
+  const auto finish = [] {
+    process().keeper().retire();
+    runFinish(closing.stage);
+  };
+  process().keeper().run(finish, longestSilence() + kPatienceAtExit);  // the writer's own watch comes first
+}
+
+// No marker in the folder can choose the speaker, since touching it would hang too.
+void tellOfGivingUp(seconds patience) {
+  if (process().rank() != 0 && closing.stage == Stage::Finalized) return;
+  recorder::slowPath([&] {
+    recorder::say("gave up on closing the trace, since a file operation has hung for " +
+                  std::to_string(patience.count()) + " s; 'mpitap check' tells what it lacks");
+  });
+}
+
+// Without mpitap the process would be gone by now, so only an order to end it still counts.
+void blockProgramsSignals() {
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int number : {SIGTERM, SIGINT}) sigdelset(&blocked, number);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
+
+void closeAtExit() {
+  const seconds patience = closing.stage == Stage::Exited ? kPatienceAtExit : longestSilence();
+  const auto prepare = [] {
+    noteBypassedCalls(false);
+    if (closing.recorder != nullptr) closing.recorder->writeSkipped();
+    process().flush();
+  };
+  if (!process().keeper().run(prepare, patience) || !closeJournal(patience)) return tellOfGivingUp(patience);
+  holdOtherThreads();
+  writeOutput();
+}
+
+}  // namespace
+
+seconds longestSilence() {
+  // The writers give up on each other first, and a slow file operation gets more time than a slow rank.
+  return seconds(3 * process().settings().patience);
+}
+
+void prepareEndings() {
+  prepareFinish();
+  rankProcess = getpid();
+}
+
+void beforeFinalize(bool endsMpi) {
+  process().define(journal::Progress{Stage::Finalizing});
+  if (endsMpi) process().sampler().stop();
+  noteBypassedCalls(true);
+  if (Recorder* const recorder = Recorder::current()) recorder->writeSkipped();
+  process().keeper().run([] { process().flush(); }, seconds(process().settings().patience));
+}
+
+void afterFinalize() {
+  if (!beginClosing(Stage::Finalized)) return;
+  closeJournal(longestSilence()) ? writeOutput() : tellOfGivingUp(longestSilence());
+}
+
+void endAtExit(Stage stage) {
+  if (!isRecordingHere() || !process().active()) return;
+  // The launcher may kill this rank while it waits. This flushes the program's streams just as exit() is
+  // about to, whereas fflush would wait for a thread that is reading one.
+  fcloseall();
+  blockProgramsSignals();
+  holdOtherThreads();
+  // An exit from inside MPI is an abort, and so is one from a handler that has interrupted mpitap. The call
+  // stays open, and the launcher is not kept waiting.
+  const Recorder* const own = Recorder::current();
+  if (recorder::SlowPath::underWay() || (own != nullptr && (own->isInCall() || own->isBusy()))) {
+    if (process().keeper().runsHere())
+      process().keeper().run([] { process().flushBeforeDeath(true); }, kPatienceAtDeath);
+  } else if (beginClosing(stage)) {
+    closeAtExit();
+  }
+  releaseThreadsSoon();
+}
+
+void beforeAbort() {
+  if (!isRecordingHere()) return;
+  const auto tell = [] {
+    process().flushBeforeDeath(true);
+    const std::string folder = support::shellWord(process().folder());
+    recorder::sayOnce(
+        "remark.abort",
+        "MPI_Abort: the trace so far is in " + folder + "; next: " + commandName() + " report " + folder,
+        journal::journalFolder(process().folder()));
+  };
+  process().keeper().run(tell, kPatienceAtExit);
+}
+
+bool hasCallsToSend() {
+  return isRecordingHere() && process().spool().copies() && process().keeper().runsHere();
+}
+
+void beforeDeath(bool isCertain) {
+  // Hooks come in a row, such as abort after a handler for a fault. One wait in vain is enough.
+  static std::atomic<bool> gaveUp = false;
+  if (!hasCallsToSend() || gaveUp) return;
+  const recorder::Keeper::Errand certain = [] { process().flushBeforeDeath(true); };
+  const recorder::Keeper::Errand likely = [] { process().flushBeforeDeath(false); };
+  if (!process().keeper().run(isCertain ? certain : likely, kPatienceAtDeath) && isCertain) gaveUp = true;
+}
+
+}  // namespace mpitap::shim
