@@ -41,6 +41,9 @@ struct {
   std::optional<std::int64_t> rank;
   std::string formats;
   std::optional<std::int64_t> patience;
+  std::optional<std::int64_t> maxSize;  // only if the user has named no format
+  std::optional<std::int64_t> maxTotal;
+  std::optional<std::int64_t> elapsed;
   bool exited = false;
   bool watched = false;
 } finishing;
@@ -77,6 +80,13 @@ std::string whyRanksAreMissing(std::size_t ranks) {
       oneHost ? "" : "; if other hosts hold journals, copy them here");
 }
 
+std::optional<writers::OutputBudget::Defaults> defaultBounds() {
+  if (!finishing.maxSize) return std::nullopt;
+  const auto bytes = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
+  return {{bytes(*finishing.maxSize), bytes(finishing.maxTotal.value_or(INT64_MAX)),
+           bytes(finishing.elapsed.value_or(0))}};
+}
+
 // Writes the job's formats, and remembers how that went.
 class Leader {
  public:
@@ -106,17 +116,14 @@ class Leader {
     if (toWrite && job_->clocks().size() > 1 && bytes_ <= atMost(kMostToRead)) job_.emplace(finishing.folder);
     noteProblems(job_->problems);
     noteProblems(code_.emplace(*job_).problems);
-    manySamples_ = toWrite && bytesOfSamples() > atMost(kMostSamples);
+    if (toWrite) sampleBytes_ = bytesOfSamples();
+    manySamples_ = sampleBytes_ > atMost(kMostSamples);
   }
 
   std::uint64_t bytesOfSamples() const {
     std::uint64_t bytes = 0;
-    for (Rank rank = 0; rank < job_->ranks(); ++rank) {
-      std::error_code absent;
-      const std::uint64_t size =
-          fs::file_size(journal::samplesPath(journal::journalFolder(finishing.folder), rank), absent);
-      bytes += absent ? 0 : size;
-    }
+    for (Rank rank = 0; rank < job_->ranks(); ++rank)
+      bytes += writers::bytesAt(journal::samplesPath(journal::journalFolder(finishing.folder), rank));
     return bytes;
   }
 
@@ -124,14 +131,27 @@ class Leader {
 
   void write(const std::string& format) {
     const trace::SampledCode* const samples = code_->hasSamples() && !manySamples_ ? &*code_ : nullptr;
+    const writers::OutputBudget budget(*job_, defaultBounds());
     if (format != "otf2") {
       if (bytes_ * (format == "sqlite" ? kCostOfSqlite : 1) > atMost(kMostToConvert))
         throw writers::TooLarge();
-      return noteProblems(formatNamed(format).write(*job_, outputOf(format), {.samples = samples}).problems);
+      noteProblems(formatNamed(format).write(*job_, outputOf(format), {.samples = samples}).problems);
+      return removeUnlessItFits(outputOf(format), budget);
     }
     // The job of one host is read on that host's cores, which is always quick beside writing it.
     if ((failing_ || job_->clocks().size() > 1) && bytes_ > atMost(kMostToRead)) throw writers::TooLarge();
-    noteProblems(writers::leadOtf2(*job_, outputOf(format), rendezvous_, atMost(kMostToConvert), samples));
+    budget.requireArchiveMayFit(samples != nullptr ? sampleBytes_ : 0);
+    noteProblems(
+        writers::leadOtf2(*job_, outputOf(format), rendezvous_, atMost(kMostToConvert), samples, budget));
+  }
+
+  static void removeUnlessItFits(const fs::path& output, const writers::OutputBudget& budget) {
+    try {
+      budget.requireFits(writers::bytesAt(output));
+    } catch (const writers::TooLarge&) {
+      fs::remove_all(output);
+      throw;
+    }
   }
 
   void noteProblems(const std::vector<trace::Problem>& problems) {
@@ -171,6 +191,7 @@ class Leader {
   std::optional<Job> job_;
   std::optional<trace::SampledCode> code_;
   std::uint64_t bytes_ = 0;  // of all journals
+  std::uint64_t sampleBytes_ = 0;
   bool failing_ = false;
   bool manySamples_ = false;
   std::vector<std::string> written_;
@@ -228,6 +249,10 @@ const Registration kFinish({
                 {"--format", &finishing.formats, "What to write", "LIST", true},
                 {"--patience", &finishing.patience, "How long to wait for one that makes no progress",
                  "SECONDS"},
+                {"--max-size", &finishing.maxSize,
+                 "The archive's bytes for each rank, if it was not asked for", "BYTES"},
+                {"--max-total", &finishing.maxTotal, "With that, the bytes of the whole folder", "BYTES"},
+                {"--elapsed", &finishing.elapsed, "With that, how long the job ran", "SECONDS"},
                 {"--watched", &finishing.watched, "Show the rank signs of progress, on stderr"},
                 {"--exited", &finishing.exited, "The program never finalized MPI"}},
     .run = finish,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "journal/format.h"
+#include "support/free_room.h"
 #include "support/system.h"
 
 namespace mpitap::journal {
@@ -14,6 +15,11 @@ namespace {
 
 constexpr std::size_t kManyWaiting = 1 << 20;
 constexpr std::size_t kMostWaiting = 16 << 20;  // this bounds the job's memory while the server hangs
+
+// The program may close a descriptor, and the trace gives room back when the disk is full.
+bool mayWorkLater(std::error_code error) {
+  return support::isOutOfDescriptors(error) || support::isOutOfRoom(error);
+}
 
 }  // namespace
 
@@ -75,7 +81,7 @@ std::error_code SpooledFile::append(std::span<const std::byte> bytes) {
   if (waiting >= kManyWaiting) relay_.hurry();
   if (kept && waiting < kMostWaiting) return {};
   const auto error = send();
-  if (!support::isOutOfDescriptors(error)) return error;
+  if (!mayWorkLater(error)) return error;
   queueLock.lock();
   if (waiting >= kMostWaiting) failure_ = error;
   return failure_;
@@ -106,7 +112,7 @@ std::error_code SpooledFile::send() {
   }
   queueLock.lock();
   failure_ = error;  // also if there is no memory to put the batch back
-  if (support::isOutOfDescriptors(error)) {
+  if (mayWorkLater(error)) {
     queue_.insert(queue_.begin(), batch.begin(), batch.end());
     failure_ = {};
   }

@@ -1,4 +1,5 @@
-// How --max-size is shared out. Most of it is for a process's first events, and the rest for its newest.
+// How a rank's room for events is shared out. Most of it is for a process's first events, and the rest for
+// its newest.
 #pragma once
 
 #include <algorithm>
@@ -16,8 +17,15 @@ class Allowance {
     start_ = bytes - journal::kSegments * segment_;
   }
 
+  // Roughly what the process's events take on the disk.
+  std::uint64_t taken() const {
+    return std::min<std::uint64_t>(spent_, start_) + (threads_ > 0 ? journal::kSegments * segment_ : 0);
+  }
+
   // Takes bytes from what the events files may hold together, and returns what is left.
-  std::uint64_t spend(std::uint64_t bytes) { return start_ - std::min(start_, spent_ += bytes); }
+  std::uint64_t spend(std::uint64_t bytes) {
+    return start_ - std::min<std::uint64_t>(start_, spent_ += bytes);
+  }
   // Less room than this is not worth a block.
   std::uint64_t leastRoom() const { return std::min<std::uint64_t>(segment_ / 8, journal::kBlockSize); }
 
@@ -25,11 +33,11 @@ class Allowance {
   // For one of those threads.
   std::uint64_t segment() const { return std::max(segment_ / threads_, kLeastSegment); }
 
-  // For the definitions of communicators and the like, which are never dropped. They count from the first
-  // segment on. Returns false once they have taken too much.
+  // For the definitions of communicators and the like, which are never dropped. They count as first events
+  // until there are segments, and then have an allowance of their own. Returns false once that is used up.
   bool spendOnDefinition(std::uint64_t bytes) {
-    return threads_ == 0 ||
-           (defined_ += bytes) <= std::max(journal::kSegments * segment_, kLeastForDefinitions);
+    if (threads_ == 0) return spend(bytes), true;
+    return (defined_ += bytes) <= std::max(journal::kSegments * segment_, kLeastForDefinitions);
   }
 
  private:
@@ -37,8 +45,8 @@ class Allowance {
   static constexpr std::uint64_t kLeastSegment = 512;
   static constexpr std::uint64_t kLeastForDefinitions = 16 << 10;
 
-  std::uint64_t start_ = 0;
-  std::uint64_t segment_ = 0;
+  std::atomic<std::uint64_t> start_ = 0;
+  std::atomic<std::uint64_t> segment_ = 0;
   std::atomic<std::uint64_t> spent_ = 0;
   std::atomic<std::uint64_t> defined_ = 0;
   std::atomic<std::uint32_t> threads_ = 0;

@@ -14,6 +14,7 @@
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
 #include "support/folder_names.h"
+#include "support/free_room.h"
 #include "support/system.h"
 
 namespace mpitap::recorder {
@@ -116,8 +117,8 @@ std::string adviceAbout(std::error_code error) {
   if (error == std::errc::file_too_large) return "Raise 'ulimit -f'";
   if (support::isOutOfDescriptors(error)) return "Raise 'ulimit -n'";
   if (error == std::errc::not_enough_memory) return "Leave the job more memory";
-  const bool isFull = error == std::errc::no_space_on_device || error.value() == EDQUOT;
-  return std::string(isFull ? "Make room, or choose" : "Choose") + " another folder with -o or MPITAP_OUTPUT";
+  return std::string(support::isOutOfRoom(error) ? "Make room, or choose" : "Choose") +
+         " another folder with -o or MPITAP_OUTPUT";
 }
 
 }  // namespace
@@ -191,6 +192,10 @@ std::string OutputFolder::path() const {
 
 std::string OutputFolder::journal() const { return journal::journalFolder(path()); }
 
+std::optional<std::uint64_t> OutputFolder::freeRoom() const {
+  return journal_.status() ? support::freeRoom(journal_.number()) : support::freeRoom(journal());
+}
+
 std::string OutputFolder::complaintAboutClaim(std::error_code error) const {
   const std::string cause =
       error == kTaken ? "another process has the journal of rank " + std::to_string(rank_) : error.message();
@@ -205,6 +210,15 @@ std::string OutputFolder::complaintAboutWriting(std::error_code error) const {
   if (error == journal::kSpoilt)
     return start + "one of its files was truncated or overwritten, or its disk failed" + outcome;
   return start + error.message() + outcome + ". " + adviceAbout(error);
+}
+
+std::string OutputFolder::complaintAboutRoom(std::error_code error) const {
+  return "the disk of " + lastKnownPath() +
+         (error ? " is full (" + error.message() + ")" : " is nearly full") +
+         ", so the trace has given up all but its first calls to leave the job that room, and only counts "
+         "later "
+         "ones. " +
+         adviceAbout(std::make_error_code(std::errc::no_space_on_device));
 }
 
 std::string OutputFolder::remarkAboutKey() const {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <system_error>
 
@@ -25,6 +26,9 @@ class OutputFolder {
   std::string path() const;
   std::string journal() const;
 
+  // See support::freeRoom.
+  std::optional<std::uint64_t> freeRoom() const;
+
   int rank() const { return rank_; }
   int size() const { return size_; }
   const std::string& key() const { return key_; }
@@ -34,6 +38,8 @@ class OutputFolder {
   // What to tell the user when the claim has failed, and when a later write has.
   std::string complaintAboutClaim(std::error_code error) const;
   std::string complaintAboutWriting(std::error_code error) const;
+  // For a trace that has given room back. There is no error if the disk was not quite full yet.
+  std::string complaintAboutRoom(std::error_code error) const;
   // These are empty if there is nothing to say.
   std::string remarkAboutKey() const;
   std::string remarkAboutRenaming() const;

@@ -9,6 +9,7 @@
 #include "recorder/messages.h"
 #include "recorder/recorder.h"
 #include "recorder/slow_path.h"
+#include "support/free_room.h"
 #include "support/system.h"
 #include "support/text.h"
 
@@ -19,7 +20,8 @@ using journal::Recording;
 
 void Process::start(recorder::Settings settings) {
   settings_ = std::move(settings);
-  allowance_.setLimit(settings_.maxSize);
+  roomPlan_ = RoomPlan::make(settings_, 1, std::nullopt);
+  allowance_.setLimit(roomPlan_.events);
   collectors::Clock::choose(settings_.systemClock);
   define(collectors::Clock::anchor());
   pthread_atfork(nullptr, nullptr, [] { process().continueInChild(); });
@@ -70,7 +72,7 @@ void Process::renumber(int rank, int size, const std::string& mpiVersion) {
     definitionsFailed_ = static_cast<bool>(error);
   }
   if (!error) error = spool_.renameFiles(rank);
-  if (!error) return;
+  if (!error) return planRoom();
   stop();
   journalGone_ = true;
   sayFailure(output_.complaintAboutClaim(error));
@@ -86,8 +88,9 @@ void Process::attach(int rank, int size, const std::string& mpiVersion) {
     return sayOnce(kFailureTopic, output_.complaintAboutClaim(error));
   }
   if (const std::string text = output_.remarkAboutKey(); !text.empty()) remark("job", text);
-  keeper_.start(
-      [this] { return spool_.copyIfDue(); });  // without it, its errands are done by whoever has them
+  planRoom();
+  // If it cannot be started, its errands are done by whoever has them.
+  keeper_.start([this] { return std::min(spool_.copyIfDue(), watchRoom()); });
   spool_.open(settings_.spool, output_, definitions_);
   std::string start = startOfDefinitions(mpiVersion) + encodeFrame(journal::Token{output_.token()});
   std::error_code error;
@@ -110,14 +113,14 @@ void Process::attach(int rank, int size, const std::string& mpiVersion) {
 
 void Process::settle() {
   if (active() && hasJournal()) spool_.relayDefinitions();
+  settled_ = true;
+  keeper_.wake();
 }
 
 bool Process::startSampling(std::function<bool()> catchTimerSignal) {
-  constexpr std::uint64_t kLeastRoom = 16 << 20;  // a job that only counts calls still has its routines
   if (settings_.sampleRate == 0 || !active() || !hasJournal() || failed_) return false;
   sampler_.start({journal::samplesPath(output_.journal(), rank()), output_.token(), settings_.sampleRate,
-                  std::max(settings_.maxSize, kLeastRoom), !support::isLocal(output_.journal()),
-                  std::move(catchTimerSignal)});
+                  roomPlan_.samples, !support::isLocal(output_.journal()), std::move(catchTimerSignal)});
   return true;
 }
 
@@ -165,11 +168,13 @@ void Process::define(const journal::Definition& definition) {
   if (!attached_) {
     earlyDefinitions_ += frame;
   } else if (!definitionsFailed_) {
-    if (const auto error = definitions_.append(std::as_bytes(std::span{frame}))) {
-      definitionsFailed_ = true;
-      lock.unlock();
-      cannotWrite(error);
-    }
+    const auto error = definitions_.append(std::as_bytes(std::span{frame}));
+    if (!error) return;
+    // Without definitions a reader cannot even tell how the rank ended, so they get the first of the room.
+    if (support::isOutOfRoom(error)) giveRoomBack(0);
+    definitionsFailed_ = !support::isOutOfRoom(error) || definitions_.append(std::as_bytes(std::span{frame}));
+    lock.unlock();
+    cannotWrite(error);
   }
 }
 
@@ -192,10 +197,47 @@ void Process::lose(const std::string& text) { tell(NoteKind::Lost, kFailureTopic
 
 void Process::sayFailure(const std::string& text) const { sayOnce(kFailureTopic, text, output_.journal()); }
 
-void Process::cannotWrite(std::error_code error) {
+void Process::stopEvents() {
   if (!full_) failed_ = true;
   full_ = true;
   ++changeCount;
+}
+
+void Process::planRoom() {
+  roomPlan_ = RoomPlan::make(settings_, output_.size(), output_.freeRoom());
+  allowance_.setLimit(roomPlan_.events);
+}
+
+void Process::giveRoomBack(std::uint64_t keep) {
+  stopEvents();
+  sampler_.stop();
+  room_.giveBack(keep, output_.journal(), rank(), threads_.count());
+}
+
+// The keeper's chore. Returns the time until the next look.
+std::chrono::nanoseconds Process::watchRoom() {
+  using Timer = std::chrono::steady_clock;
+  if (!settled_ || !hasJournal()) return std::chrono::nanoseconds::max();
+  if (sampler_.hasRunOutOfRoom() && room_.kept() > Room::kAlwaysKept)
+    cannotWrite(std::make_error_code(std::errc::no_space_on_device));
+  if (Timer::now() < nextLookAtRoom_) return nextLookAtRoom_ - Timer::now();
+  const std::uint64_t free = output_.freeRoom().value_or(UINT64_MAX);
+  nextLookAtRoom_ = Timer::now() + Room::timeToFill(free, spool_.folderIsLocal());
+  const auto samples = journal::statusOf(journal::samplesPath(output_.journal(), rank()));
+  const std::uint64_t held = std::min(allowance_.taken(), room_.kept()) + (samples ? samples->size : 0);
+  if (const auto keep = Room::toKeep(held, free, output_.size())) {
+    giveRoomBack(*keep);
+    lose(output_.complaintAboutRoom({}));
+  }
+  return nextLookAtRoom_ - Timer::now();
+}
+
+void Process::cannotWrite(std::error_code error) {
+  stopEvents();
+  if (support::isOutOfRoom(error)) giveRoomBack(0);
+  // From then on, writes fail because their files were cut.
+  if (room_.hasGivenBack())
+    return lose(output_.complaintAboutRoom(support::isOutOfRoom(error) ? error : std::error_code{}));
   if (error == std::errc::no_such_file_or_directory) journalGone_ = true;
   tell(NoteKind::WriteFailed, kFailureTopic, output_.complaintAboutWriting(error));
 }
@@ -229,9 +271,8 @@ void Process::setPaused(bool paused) {
 
 void Process::tellOfDropping() {
   tell(NoteKind::Full, "remark.max-size",
-       "a journal reached --max-size (" + std::to_string(settings_.maxSize) +
-           " bytes): it keeps its first and its newest calls, and only counts those between; raise that, or "
-           "MPITAP_MAX_SIZE, for more");
+       "a journal reached " + roomPlan_.boundWords() +
+           ": it keeps its first and its newest calls, and only counts those between; " + roomPlan_.advice());
 }
 
 void Process::defineForEvents(const journal::Definition& definition) {

@@ -13,6 +13,7 @@
 #include "recorder/keeper.h"
 #include "recorder/output_folder.h"
 #include "recorder/pause_ledger.h"
+#include "recorder/room.h"
 #include "recorder/sampling/sampler.h"
 #include "recorder/settings.h"
 #include "recorder/spool.h"
@@ -73,6 +74,8 @@ class Process {
   bool isPaused() const { return paused_; }
   void setPaused(bool paused);
   PauseLedger& ledger() { return ledger_; }
+  const RoomPlan& roomPlan() const { return roomPlan_; }
+  bool hasGivenRoomBack() const { return room_.hasGivenBack(); }
   Allowance& allowance() { return allowance_; }
   // A thread has dropped events to make room for newer ones.
   void tellOfDropping();
@@ -90,6 +93,10 @@ class Process {
 
   void continueInChild();
   void noticeChangesOfFolder();
+  void planRoom();
+  std::chrono::nanoseconds watchRoom();
+  void giveRoomBack(std::uint64_t keep);
+  void stopEvents();
   std::string startOfDefinitions(const std::string& mpiVersion) const;
   void renumber(int rank, int size, const std::string& mpiVersion);
   void tell(journal::NoteKind kind, const std::string& topic, const std::string& text);
@@ -100,6 +107,7 @@ class Process {
   recorder::Settings settings_;
   std::atomic<bool> active_ = false;
   std::atomic<bool> attached_ = false;
+  std::atomic<bool> settled_ = false;
   std::atomic<bool> paused_ = false;
   std::atomic<bool> programPauses_ = false;
   std::atomic<bool> outsideWindow_ = false;
@@ -108,6 +116,9 @@ class Process {
   std::atomic<bool> full_ = false;
   std::atomic<bool> failed_ = false;  // and that is why it is full
   std::atomic<bool> journalGone_ = false;
+  RoomPlan roomPlan_;
+  Room room_;
+  std::chrono::steady_clock::time_point nextLookAtRoom_;
   Allowance allowance_;
   OutputFolder output_;
   Keeper keeper_;

@@ -24,6 +24,7 @@ std::string setFormats(Settings& settings, std::string_view value) {
     return "a list of " + support::joined(known, ", ") + "; or none";
   }
   settings.formats = formats;
+  settings.formatsAreNamed = true;
   return {};
 }
 
@@ -44,8 +45,9 @@ std::string setStackDepth(Settings& settings, std::string_view value) {
   return {};
 }
 
-std::string setMaxSize(Settings& settings, std::string_view value) {
-  constexpr const char* kValid = "a size in bytes, such as 0, 500K, 64M or 1.5G";
+constexpr const char* kValidSize = "a size in bytes, such as 0, 500K, 64M or 1.5G";
+
+std::optional<std::uint64_t> parseSize(std::string_view value) {
   double number = 0;
   const auto [end, error] = std::from_chars(value.begin(), value.end(), number, std::chars_format::fixed);
   std::string unit = support::lowerCase(support::trimmed({end, value.end()}));
@@ -53,8 +55,22 @@ std::string setMaxSize(Settings& settings, std::string_view value) {
   if (power > 0) unit.erase(0, unit.find('i') == 1 ? 2 : 1);
   const double bytes = std::ldexp(number, static_cast<int>(10 * power));
   if (error != std::errc{} || !(unit.empty() || unit == "b") || !(bytes >= 0 && bytes < 0x1p63))
-    return kValid;
-  settings.maxSize = static_cast<std::uint64_t>(bytes);
+    return std::nullopt;
+  return static_cast<std::uint64_t>(bytes);
+}
+
+std::string setMaxSize(Settings& settings, std::string_view value) {
+  const std::optional<std::uint64_t> size = parseSize(value);
+  if (!size) return kValidSize;
+  settings.maxSize = *size;
+  settings.maxSizeIsNamed = true;
+  return {};
+}
+
+std::string setMaxTotal(Settings& settings, std::string_view value) {
+  const std::optional<std::uint64_t> size = parseSize(value);
+  if (!size) return kValidSize;
+  settings.maxTotal = size;
   return {};
 }
 
@@ -126,6 +142,9 @@ constexpr std::array kSettings{
     Setting{"--max-size", "MPITAP_MAX_SIZE", "SIZE",
             "Journal bytes per rank; past it, only the first and newest calls are kept (default: 1G)",
             setMaxSize},
+    Setting{"--max-total", "MPITAP_MAX_TOTAL", "SIZE",
+            "Bytes for the whole job's trace; at most a quarter of the free room (default: 16G)",
+            setMaxTotal},
     Setting{"--from", "MPITAP_FROM", "TIME",
             "Record only from this long after MPI_Init; until then, calls are only counted",
             [](Settings& settings, std::string_view value) { return setTime(settings.from, value); }},

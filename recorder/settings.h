@@ -21,17 +21,24 @@ struct TimeAfterInit {
 struct Settings {
   std::string output = "mpitap-trace";
   std::vector<std::string> formats{"otf2"};
-  unsigned patience = 10;  // seconds
+  bool formatsAreNamed = false;  // by the user
+  unsigned patience = 10;        // seconds
   std::vector<std::string> counters;
   unsigned stackDepth = 1;
   unsigned sampleRate = 97;  // a second; a prime, so that it keeps no step with the program. 0 for none
   bool foldPolls = true;
   std::uint64_t maxSize = std::uint64_t{1} << 30;
+  bool maxSizeIsNamed = false;  // by the user
+  std::optional<std::uint64_t> maxTotal;
+  std::uint64_t defaultTotal = std::uint64_t{16} << 30;
   std::optional<TimeAfterInit> from;
   std::optional<TimeAfterInit> until;
   std::vector<std::string> excluded;  // as typed
   std::string spool;
   bool systemClock = false;
+
+  // The most that the trace's folder may take. A user who names a size for each rank gets that.
+  std::uint64_t totalLimit() const { return maxTotal.value_or(maxSizeIsNamed ? UINT64_MAX : defaultTotal); }
 };
 
 struct Setting {

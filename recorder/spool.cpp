@@ -189,7 +189,8 @@ void Spool::remove() {
   copying_ = false;
   for (BlockStore* const store : stores()) tell(store->leaveSpool());
   if (definitions_ != nullptr) tell(definitions_->endRelay());
-  if (whole) folder_.remove();
+  if (!whole && definitions_ != nullptr) definitions_->endRelay();  // room may have been given back just now
+  if (whole || process().hasGivenRoomBack()) folder_.remove();
 }
 
 }  // namespace mpitap::recorder

@@ -28,6 +28,7 @@ class Spool {
   void relayDefinitions();
   // Empty if there is none.
   const std::string& path() const { return folder_.path(); }
+  bool folderIsLocal() const { return folderIsLocal_; }
   // Whether a kill would leave the journal's folder behind. A signal handler may ask.
   bool copies() const { return copying_; }
 

@@ -41,6 +41,7 @@ namespace {
 constexpr std::size_t kStackSize = 64 << 10;
 
 struct Surroundings {
+  std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
   std::string commandName;
   std::vector<std::string> environment;
 };
@@ -221,13 +222,22 @@ void runFinish(journal::Stage stage) {
   const std::string folder = process.folder();  // now, since a file system that has hung cannot be asked
   const std::string advice =
       "run: " + commandName() + " convert " + support::shellWord(folder) + " --to otf2";
+  const auto number = [](std::uint64_t value) {
+    return std::to_string(std::min<std::uint64_t>(value, INT64_MAX));
+  };
   std::vector<std::string> command{programPath(),
                                    "finish",
                                    folder,
                                    "--rank=" + std::to_string(process.rank()),
                                    "--format=" + support::joined(process.settings().formats, ","),
                                    "--patience=" + std::to_string(process.settings().patience),
+                                   "--max-total=" + number(process.roomPlan().folder),
                                    "--watched"};
+  if (!process.settings().formatsAreNamed) {
+    const auto elapsed = std::chrono::steady_clock::now() - surroundings().began;
+    command.push_back("--max-size=" + number(process.settings().maxSize));
+    command.push_back("--elapsed=" + number(elapsed / std::chrono::seconds(1)));
+  }
   if (stage == journal::Stage::Exited) command.emplace_back("--exited");
   // Not mmap(), on which MPIs have hooks that take locks.
   const long shared = syscall(SYS_mmap, nullptr, sizeof(Outcome), long{PROT_READ | PROT_WRITE},

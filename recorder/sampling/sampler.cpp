@@ -12,6 +12,7 @@
 #include "collectors/sampling/timer_source.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/sampling/thread_roll.h"
+#include "support/free_room.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -153,6 +154,7 @@ void Sampler::sample() {
     const Nanoseconds now = playRound(watch, threads, rhythm, last);
     if (!last) sleep(heard, rhythm.nextLook, stacks.readsScripts() || now < watch.promptUntil, threads);
   }
+  outOfRoom_ = support::isOutOfRoom(log.failure());
   if (log.failure())
     failure_ = "cannot write " + plan_.path + ": " + log.failure().message() + "; samples are missing";
 }

@@ -42,6 +42,8 @@ class Sampler {
   // After stop(): why there are no samples, or not all; or nothing.
   std::string failure() const { return stage_ == Stage::Ended ? failure_ : ""; }
 
+  bool hasRunOutOfRoom() const { return outOfRoom_; }
+
   // For the handler of a signal that may end the process. Returns when the thread's stack is in the file.
   void recordFault(int number, const void* context, bool isFatal);
   // The program's handler has mended this thread's last fault.
@@ -72,6 +74,7 @@ class Sampler {
   std::atomic<int> process_ = 0;  // a forked child has no sampler
   std::atomic<Stage> stage_ = Stage::Unstarted;
   std::string failure_;
+  std::atomic<bool> outOfRoom_ = false;
 
   support::Bell request_;
   support::Bell answer_;

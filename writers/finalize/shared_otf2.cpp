@@ -119,11 +119,12 @@ class Otf2Leader {
         checked_(checkConsistency(job, Strictness::Unrecorded)),
         written_(job.processes.size()) {}
 
-  std::vector<Problem> write(std::uint64_t mostBytes) {
+  std::vector<Problem> write(std::uint64_t mostBytes, const OutputBudget& budget) {
     rendezvous_.giveOrders([this](Rank rank) { return orderFor(rank); });
     const Rank own = rendezvous_.rank();
     if (own < job_.ranks()) writeHere({own});
     makeUpFor(takeReports(), mostBytes);
+    budget.requireFits(bytesAt(rendezvous_.workFolder()));
     archive_.publish(refs_, written_, checked_.problems);
     return checked_.problems;
   }
@@ -186,12 +187,13 @@ class Otf2Leader {
 }  // namespace
 
 std::vector<Problem> leadOtf2(const Job& job, const std::filesystem::path& anchor, Rendezvous& rendezvous,
-                              std::uint64_t mostBytes, const SampledCode* samples) {
+                              std::uint64_t mostBytes, const SampledCode* samples,
+                              const OutputBudget& budget) {
   StagedArchive::requireRoomFor(anchor);
   std::error_code error;
   std::filesystem::create_directories(rendezvous.workFolder(), error);
   if (error) throw std::system_error(error, "cannot write the OTF2 archive");
-  return Otf2Leader(job, anchor, rendezvous, samples).write(mostBytes);
+  return Otf2Leader(job, anchor, rendezvous, samples).write(mostBytes, budget);
 }
 
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,

@@ -5,25 +5,21 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "trace/job.h"
 #include "trace/samples/sampled_code.h"
+#include "writers/finalize/output_budget.h"
 #include "writers/finalize/rendezvous.h"
 
 namespace mpitap::writers {
-
-struct TooLarge : std::runtime_error {
-  TooLarge() : std::runtime_error("too large to wait for") {}
-};
 
 // Returns what the archive lacks. The leader makes up for the ranks that have no working child, unless their
 // journals have more than `mostBytes`.
 std::vector<trace::Problem> leadOtf2(const trace::Job& job, const std::filesystem::path& anchor,
                                      Rendezvous& rendezvous, std::uint64_t mostBytes,
-                                     const trace::SampledCode* samples);
+                                     const trace::SampledCode* samples, const OutputBudget& budget);
 
 // Returns the report for the leader, also after a failure.
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,
