@@ -1,10 +1,12 @@
 // mpitap run: becomes the program, with the library preloaded and the settings in its environment.
+#include <absl/strings/str_split.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <sstream>
 #include <stdexcept>
 #include <utility>
@@ -14,6 +16,7 @@
 #include "cli/common/subcommand.h"
 #include "recorder/messages.h"
 #include "recorder/settings.h"
+#include "support/libraries.h"
 #include "support/text.h"
 
 namespace mpitap::cli::run_command {
@@ -23,6 +26,7 @@ namespace fs = std::filesystem;
 
 struct Arguments {
   std::vector<std::optional<std::string>> values{recorder::all().size()};
+  std::deque<bool> flags = std::deque<bool>(recorder::all().size());  // in place of a value
   std::vector<std::string> command;
 } arguments;
 
@@ -41,10 +45,12 @@ bool canExclude(const std::string& typed) {
 
 // Checks each setting, from its option or else its variable, and leaves it in the environment.
 recorder::Settings exportSettings() {
-  recorder::Settings chosen;
+  std::vector<std::string> leftToTheLibrary;
+  recorder::Settings chosen = recorder::siteDefaults(leftToTheLibrary);
+  chosen.excluded.clear();
   for (std::size_t i = 0; i < recorder::all().size(); ++i) {
     const recorder::Setting& setting = recorder::all()[i];
-    const std::optional<std::string>& option = arguments.values[i];
+    const std::optional<std::string> option = arguments.flags[i] ? "on" : arguments.values[i];
     const std::string value = option.value_or(support::variable(setting.variable));
     if (!option && support::trimmed(value).empty()) continue;
     const char* const name = option ? std::strstr(setting.option, "--") : setting.variable;
@@ -55,8 +61,12 @@ recorder::Settings exportSettings() {
     }
     setenv(setting.variable, value.c_str(), 1);
   }
-  chosen.output = fs::absolute(chosen.output).lexically_normal();
+  std::error_code noWorkingFolder;  // the library says so, and the job runs untraced
+  const fs::path output = fs::absolute(chosen.output, noWorkingFolder);
+  if (!noWorkingFolder) chosen.output = output.lexically_normal();
   setenv("MPITAP_OUTPUT", chosen.output.c_str(), 1);
+  // This job is traced, though its user has turned the site's tracing off. The site's prolog knows this word.
+  if (recorder::isSiteOff()) setenv(recorder::kSiteVariable, "run", 1);
   return chosen;
 }
 
@@ -64,6 +74,20 @@ void prepend(const char* variable, const std::string& entry) {
   const std::string rest = support::variable(variable);
   if (!(':' + rest + ':').starts_with(':' + entry + ':'))
     setenv(variable, (rest.empty() ? entry : entry + ':' + rest).c_str(), 1);
+}
+
+// Before other tools' layers, so that mpitap sees the program's calls and not theirs. Only a sanitizer's
+// runtime insists on being first. Another copy of mpitap, such as the site's, gives way.
+void addToPreloads(const char* variable, const std::string& entry) {
+  std::vector<std::string> entries =
+      absl::StrSplit(support::variable(variable), absl::ByAnyChar(": "), absl::SkipEmpty());
+  std::erase_if(entries,
+                [](const std::string& path) { return support::fileNameBegins(path, {"libmpitap.so"}); });
+  const auto others = std::stable_partition(entries.begin(), entries.end(), [](const std::string& path) {
+    return support::fileNameBegins(path, {"libasan.", "libtsan.", "liblsan.", "libhwasan.", "libclang_rt."});
+  });
+  entries.insert(others, entry);
+  setenv(variable, support::joined(entries, ":").c_str(), 1);
 }
 
 void preload() {
@@ -78,10 +102,11 @@ void preload() {
   const bool hasSpace = library.string().find(' ') != std::string::npos;
   if (hasSpace) prepend("LD_LIBRARY_PATH", library.parent_path());
   const std::string entry = hasSpace ? library.filename() : library;
-  // After what is there: a sanitizer's runtime insists on being first.
-  const std::string others = support::variable("LD_PRELOAD");
-  if (others.find(entry) == std::string::npos)
-    setenv("LD_PRELOAD", (others.empty() ? entry : others + ':' + entry).c_str(), 1);
+  addToPreloads("LD_PRELOAD", entry);
+  // A site's prolog keeps mpitap out of containers by these, but this user asks for it.
+  for (const char* const variable : {"APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD"}) {
+    if (std::getenv(variable) != nullptr) addToPreloads(variable, entry);
+  }
   prepend("ASAN_OPTIONS", recorder::kSanitizerOption);  // for a program that has default options of its own
 }
 
@@ -89,7 +114,7 @@ void preload() {
 void forwardToOtherHosts(std::vector<std::string>& command) {
   std::vector<std::string> names{"LD_PRELOAD", recorder::kMpiSeenVariable};
   if (libraryFolder().string().find(' ') != std::string::npos) names.emplace_back("LD_LIBRARY_PATH");
-  for (const recorder::Setting& setting : recorder::all()) names.emplace_back(setting.variable);
+  std::ranges::copy(recorder::allVariables(), std::back_inserter(names));
   std::erase_if(names, [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
 
   // It refuses -x beside its own list of variables.
@@ -131,8 +156,10 @@ Subcommand describe() {
                         run};
   for (std::size_t i = 0; i < recorder::all().size(); ++i) {
     const recorder::Setting& setting = recorder::all()[i];
-    subcommand.options.push_back({setting.option, &arguments.values[i],
-                                  fmt::format("{} [{}]", setting.help, setting.variable), setting.valueName});
+    const std::string help = fmt::format("{} [{}]", setting.help, setting.variable);
+    subcommand.options.push_back(setting.valueName != nullptr
+                                     ? Option{setting.option, &arguments.values[i], help, setting.valueName}
+                                     : Option{setting.option, &arguments.flags[i], help});
   }
   subcommand.options.push_back(
       {"PROGRAM", &arguments.command, "After --, the program and its arguments", "", true});

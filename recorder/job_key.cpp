@@ -1,9 +1,13 @@
 #include "recorder/job_key.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cerrno>
+#include <charconv>
 #include <ctime>
 #include <optional>
 
@@ -32,6 +36,7 @@ constexpr std::array kLaunchers{
     Source{"flux", "FLUX_JOB_ID", {"FLUX_JOB_ID_PATH", "SLURM_JOB_ID"}},
     Source{"pals", "PALS_APID"},
     Source{"slurm", "SLURM_STEP_ID", {"SLURM_JOB_ID"}},
+    Source{"pmi2", "PMI_JOBID"},
 };
 
 std::string valueAfter(const std::vector<std::string>& words, const char* option) {
@@ -56,6 +61,31 @@ std::optional<JobKey> keyFromHydra() {
   return std::nullopt;
 }
 
+std::atomic<bool> isBeforeInit = false;
+
+// The question is one of the PMI protocol, which MPI itself is about to ask. So it waits for the answer as
+// MPI would. Only MPICH's launcher is asked, since another may insist on a greeting first.
+std::optional<JobKey> keyFromHydrasSocket() {
+  const std::string number = variable("PMI_FD");
+  int socket = -1;
+  std::from_chars(number.data(), number.data() + number.size(), socket);
+  constexpr std::string_view kQuestion = "cmd=get_my_kvsname\n";
+  if (!isBeforeInit || variable("MPI_LOCALNRANKS").empty() ||
+      send(socket, kQuestion.data(), kQuestion.size(), MSG_NOSIGNAL) != std::ssize(kQuestion))
+    return std::nullopt;
+  std::string answer;
+  for (char letter = 0; letter != '\n';) {
+    const ssize_t count = recv(socket, &letter, 1, 0);
+    if (count == 0 || (count < 0 && errno != EINTR)) return std::nullopt;
+    if (count > 0) answer += letter;
+  }
+  const std::size_t name = answer.find(" kvsname=");
+  if (name == std::string::npos) return std::nullopt;
+  const std::string key =
+      "pmi" + answer.substr(name, answer.find_first_of(" \n", name + 1) - name) + ' ' + whichAttempt();
+  return JobKey{key, key};
+}
+
 std::optional<JobKey> keyFromLauncher() {
   if (auto key = keyFromHydra()) return key;
   for (const Source& source : kLaunchers) {
@@ -65,7 +95,7 @@ std::optional<JobKey> keyFromLauncher() {
     key += whichAttempt();
     return JobKey{key, key};
   }
-  return std::nullopt;
+  return keyFromHydrasSocket();
 }
 
 JobKey findKey() {
@@ -81,6 +111,11 @@ JobKey findKey() {
 }
 
 }  // namespace
+
+void learnJobKeyBeforeInit() {
+  isBeforeInit = true;
+  jobKey();
+}
 
 const JobKey& jobKey() {
   static const JobKey& key = *new JobKey(findKey());  // never destroyed: exit hooks use it

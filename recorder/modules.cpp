@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -53,7 +55,8 @@ std::string buildIdIn(const dl_phdr_info& module, const ElfW(Phdr) & segment) {
 
 // From the kernel, because the loader's name may be relative to a folder that the program has left.
 std::string fileMappedAt(std::uintptr_t address) {
-  const std::string maps = support::readFile("/proc/self/maps");
+  std::string maps = support::readFile("/proc/self/maps");
+  if (maps.empty()) maps = support::readFile("/proc/thread-self/maps");  // the main thread has ended
   for (std::size_t line = 0, end = 0; (end = maps.find('\n', line)) != std::string::npos; line = end + 1) {
     char* dash = nullptr;
     const std::uintptr_t first = std::strtoull(&maps[line], &dash, 16);
@@ -87,10 +90,17 @@ std::optional<Loaded> moduleAt(const void* pointer) {
 
   const dl_phdr_info& module = search.module;
   const std::uintptr_t start = module.dlpi_addr + search.segment->p_vaddr;
-  static const std::string& program = *new std::string(support::realPath("/proc/self/exe"));
   Loaded loaded{module.dlpi_name, {}, module.dlpi_addr, start, start + search.segment->p_memsz};
-  if (!loaded.path.starts_with('/'))
-    loaded.path = loaded.path.empty() ? program : fileMappedAt(search.address);
+  if (loaded.path.empty()) {
+    // /proc/self/exe is the dynamic loader if the program was started through that, and then the kernel has
+    // loaded no interpreter. It is gone once the main thread has ended.
+    static const std::string& program = *new std::string(
+        getauxval(AT_BASE) == 0 || access("/proc/self/exe", F_OK) != 0 ? fileMappedAt(search.address)
+                                                                       : support::realPath("/proc/self/exe"));
+    loaded.path = program;
+  } else if (!loaded.path.starts_with('/')) {
+    loaded.path = fileMappedAt(search.address);
+  }
   for (const auto& segment : std::span{module.dlpi_phdr, module.dlpi_phnum}) {
     if (segment.p_type == PT_NOTE && loaded.buildId.empty()) loaded.buildId = buildIdIn(module, segment);
   }

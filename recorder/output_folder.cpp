@@ -23,6 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 
 const std::error_code kTaken = std::make_error_code(std::errc::file_exists);
+const std::error_code kNoWorkingFolder = std::make_error_code(std::errc::destination_address_required);
 constexpr auto kPause = 5ms;
 // Ranks that their launcher does not name join only a folder that was claimed this many seconds ago at most.
 constexpr std::time_t kLongestStart = 120;
@@ -129,6 +130,11 @@ std::error_code OutputFolder::claim(const Settings& settings, int rank, int size
   size_ = size;
   key_ = folderKey(size);
   if (token_ == 0) token_ = newToken();
+  if (!settings.output.starts_with('/')) {
+    const std::lock_guard lock(mutex_);
+    claimed_ = known_ = settings.output;
+    return kNoWorkingFolder;
+  }
   for (int serial = 0;; ++serial) {
     const std::string folder = serial == 0 ? settings.output : settings.output + '.' + std::to_string(serial);
     if (holdsUnclaimedTrace(folder)) continue;
@@ -197,8 +203,9 @@ std::optional<std::uint64_t> OutputFolder::freeRoom() const {
 }
 
 std::string OutputFolder::complaintAboutClaim(std::error_code error) const {
-  const std::string cause =
-      error == kTaken ? "another process has the journal of rank " + std::to_string(rank_) : error.message();
+  std::string cause = error.message();
+  if (error == kTaken) cause = "another process has the journal of rank " + std::to_string(rank_);
+  if (error == kNoWorkingFolder) cause = "the working folder has been deleted";
   return "cannot write a trace in " + lastKnownPath() + ": " + cause + "; the job runs untraced. " +
          adviceAbout(error);
 }

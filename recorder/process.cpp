@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "collectors/clock.h"
+#include "recorder/command_line.h"
 #include "recorder/messages.h"
 #include "recorder/recorder.h"
 #include "recorder/slow_path.h"
@@ -50,10 +51,11 @@ std::string Process::startOfDefinitions(const std::string& mpiVersion) const {
   const std::string bootId(support::trimmed(support::readFile("/proc/sys/kernel/random/boot_id")));
   const journal::FileHeader header;
   return std::string(reinterpret_cast<const char*>(&header), sizeof header) +
-         encodeFrame(journal::Process{rank(), output_.size(), getpid(), output_.key(), support::hostName(),
-                                      bootId, collectors::Clock::isCycleCounter(),
-                                      support::commandLine(getpid()), mpiVersion, settings_.stackDepth,
-                                      spool_.path()});
+         encodeFrame(
+             journal::Process{rank(), output_.size(), getpid(), output_.key(), support::hostName(), bootId,
+                              collectors::Clock::isCycleCounter(),
+                              settings_.keepsArguments ? ownCommand() : withoutArguments(ownCommand()),
+                              mpiVersion, settings_.stackDepth, spool_.path()});
 }
 
 // Ranks may be swapping names, so each first puts its threads' files aside, under a negative number.

@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::uint32_t kUntimedPolls = 30;  // a prime period, so that a loop's own rhythm is not sampled
 
+constexpr std::uint64_t kDeepestPhase = 1000;
+
 // Whether signal handlers made such calls that are not in the journal.
 std::atomic<bool> droppedLocalCalls = false;
 std::atomic<bool> droppedOtherCalls = false;
@@ -474,8 +476,16 @@ void Recorder::markPhase(const char* name) {
   if (depth_ > 0 || busy_) return;  // a phase in a callback would not nest with the call around it
   beginWork();
   catchUp();
-  if (name != nullptr || openPhases_ > 0) name != nullptr ? ++openPhases_ : --openPhases_;
-  if (recording_ != Recording::Full) {
+  const std::uint64_t level = name != nullptr ? ++openPhases_ : openPhases_;
+  if (name == nullptr && openPhases_ > 0) --openPhases_;
+  if (level == kDeepestPhase + 1 && name != nullptr) {
+    slowPath([] {
+      process().remark("deep-phases", "phases nest too deep, so those inside " +
+                                          std::to_string(kDeepestPhase) +
+                                          " others are left out; is a call of mpitap_phase_end missing?");
+    });
+  }
+  if (recording_ != Recording::Full && level <= kDeepestPhase) {
     const std::uint32_t phase = name != nullptr ? phaseNames_.idOf(name) : 0;
     openFolds_ = 0;
     // On a slow counter a short visit would have no length, and readers pass over those.

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "journal/format.h"
 #include "recorder/formats.h"
@@ -79,6 +80,14 @@ std::string choose(bool& flag, std::string_view value, const std::string& ifTrue
   const std::string word = support::lowerCase(value);
   if (word != ifTrue && word != ifFalse) return ifTrue + " or " + ifFalse;
   flag = word == ifTrue;
+  return {};
+}
+
+std::string setSwitch(bool& flag, std::string_view value) {
+  const std::string word = support::lowerCase(value);
+  const bool isOn = word == "on" || word == "1" || word == "yes" || word == "true";
+  if (!isOn && word != "off" && word != "0" && word != "no" && word != "false") return "on or off";
+  flag = isOn;
   return {};
 }
 
@@ -161,6 +170,10 @@ constexpr std::array kSettings{
         "--spool", "MPITAP_SPOOL", "DIR",
         "A local folder for the journals' tails (default: $TMPDIR or /tmp, if the output is on a network)",
         [](Settings& settings, std::string_view value) { return setFolder(settings.spool, value); }},
+    Setting{
+        "--arguments", "MPITAP_ARGUMENTS", nullptr,
+        "Store the program's arguments in the trace, and not only its name",
+        [](Settings& settings, std::string_view value) { return setSwitch(settings.keepsArguments, value); }},
     Setting{"--job", kJobVariable, "WORD",
             "Names this run, for ranks to find each other by (default: the launcher's name)",
             [](Settings&, std::string_view value) { return std::string(value.empty() ? "a word" : ""); }},
@@ -182,14 +195,41 @@ std::string apply(const Setting& setting, std::string_view name, std::string_vie
                        : std::string(name) + ": '" + std::string(value) + "' is not valid; give " + valid;
 }
 
-Settings fromEnvironment(std::vector<std::string>& complaints) {
+namespace {
+
+void applyVariable(const Setting& setting, const std::string& name, Settings& settings,
+                   std::vector<std::string>& complaints) {
+  const std::string value = support::variable(name.c_str());
+  if (support::trimmed(value).empty()) return;
+  std::string complaint = apply(setting, name, value, settings);
+  if (!complaint.empty()) complaints.push_back(std::move(complaint));
+}
+
+}  // namespace
+
+std::string siteVariableOf(const Setting& setting) {
+  return kSiteVariable + std::string(setting.variable).substr(std::string_view("MPITAP").size());
+}
+
+Settings siteDefaults(std::vector<std::string>& complaints) {
   Settings settings;
-  for (const Setting& setting : all()) {
-    const std::string value = support::variable(setting.variable);
-    if (support::trimmed(value).empty()) continue;
-    std::string complaint = apply(setting, setting.variable, value, settings);
-    if (!complaint.empty()) complaints.push_back(std::move(complaint));
-  }
+  for (const Setting& setting : all()) applyVariable(setting, siteVariableOf(setting), settings, complaints);
+  settings.formatsAreNamed = settings.maxSizeIsNamed = false;
+  settings.defaultTotal = std::exchange(settings.maxTotal, std::nullopt).value_or(settings.defaultTotal);
+  return settings;
+}
+
+bool isSiteOff() { return support::lowerCase(support::trimmed(support::variable(kSiteVariable))) == "off"; }
+
+std::vector<std::string> allVariables() {
+  std::vector<std::string> names{kSiteVariable};
+  for (const Setting& setting : all()) names.insert(names.end(), {setting.variable, siteVariableOf(setting)});
+  return names;
+}
+
+Settings fromEnvironment(std::vector<std::string>& complaints) {
+  Settings settings = siteDefaults(complaints);
+  for (const Setting& setting : all()) applyVariable(setting, setting.variable, settings, complaints);
   return settings;
 }
 

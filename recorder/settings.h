@@ -36,6 +36,7 @@ struct Settings {
   std::vector<std::string> excluded;  // as typed
   std::string spool;
   bool systemClock = false;
+  bool keepsArguments = false;
 
   // The most that the trace's folder may take. A user who names a size for each rank gets that.
   std::uint64_t totalLimit() const { return maxTotal.value_or(maxSizeIsNamed ? UINT64_MAX : defaultTotal); }
@@ -44,7 +45,7 @@ struct Settings {
 struct Setting {
   const char* option;
   const char* variable;
-  const char* valueName;
+  const char* valueName;  // null if the option takes no value; it then means "on"
   const char* help;
   // Returns what a valid value looks like if this is none, and then changes nothing.
   std::string (*apply)(Settings& settings, std::string_view value);
@@ -54,6 +55,18 @@ std::span<const Setting> all();
 
 // Applies one value. Returns a complaint about `name`, or nothing.
 std::string apply(const Setting& setting, std::string_view name, std::string_view value, Settings& settings);
+
+// A site gives each setting a default of its own in MPITAP_SITE_OUTPUT and so on. Those are kept apart from
+// the user's variables, since a job hands its environment on to the jobs that it submits.
+std::string siteVariableOf(const Setting& setting);
+Settings siteDefaults(std::vector<std::string>& complaints);
+
+// "off" makes the preloaded library do nothing.
+constexpr const char* kSiteVariable = "MPITAP_SITE";
+bool isSiteOff();
+
+// All variables that steer the library, for whoever must carry them to another process.
+std::vector<std::string> allVariables();
 
 // A wrong variable keeps its default, and adds a complaint.
 Settings fromEnvironment(std::vector<std::string>& complaints);

@@ -105,7 +105,10 @@ recorder::Settings readSettings(const Host& host) {
   std::vector<std::string> complaints;
   recorder::Settings read = recorder::fromEnvironment(complaints);
   for (std::string* const folder : {&read.output, &read.spool}) {
-    if (!folder->empty() && !folder->starts_with('/')) *folder = host.startFolder + ('/' + *folder);
+    // A working folder that has been deleted has no name. The trace's path then stays relative, and is
+    // refused.
+    if (!folder->empty() && !folder->starts_with('/') && *host.startFolder != 0)
+      *folder = host.startFolder + ('/' + *folder);
     while (folder->size() > 1 && folder->ends_with('/')) folder->pop_back();
   }
 

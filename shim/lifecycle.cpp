@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "collectors/clock.h"
+#include "recorder/job_key.h"
 #include "recorder/messages.h"
 #include "recorder/slow_path.h"
 #include "recorder/window.h"
@@ -76,7 +77,9 @@ void attachEarly() {
     for (const auto& [rankVariable, sizeVariable] : kRankVariables) {
       const int rank = numberIn(rankVariable).value_or(-1);
       const int size = numberIn(sizeVariable).value_or(0);
-      if (rank >= 0 && rank < size && !process().attached()) attach(rank, size);
+      if (rank < 0 || rank >= size || process().attached()) continue;
+      if (std::string_view(rankVariable) == kOfPmi.first) recorder::learnJobKeyBeforeInit();
+      attach(rank, size);
     }
   });
 }

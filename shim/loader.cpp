@@ -56,11 +56,15 @@ void learnOfStart() {
   if (realpath(moduleOf(&opened), ownPath.data()) == nullptr) ownPath[0] = 0;
 }
 
+// Then calls only pass through this library.
+bool isSwitchedOff() { return recorder::isSiteOff() || isBehindAnotherCopy(); }
+
 // With no trace to hold the note, the user would hear only that no MPI call was seen.
 void tellOfBypassedStart() {
   const char* const module = bypassingModule(false);
   const BackEnd* const backEnd = opened;
-  if (module == nullptr || noBackEnd || (backEnd != nullptr && backEnd->hasSeenStart())) return;
+  if (module == nullptr || noBackEnd || (backEnd != nullptr && backEnd->hasSeenStart()) || isSwitchedOff())
+    return;
   recorder::markMpiSeen();
   recorder::sayOnce("bypass",
                     std::string("the MPI calls of ") + module +
@@ -189,7 +193,7 @@ Target routeUntraced(const std::string& name) {
 bool maySample() {
   static const bool may = [] {
     std::vector<std::string> ignored;
-    return recorder::fromEnvironment(ignored).sampleRate != 0;
+    return !isSwitchedOff() && recorder::fromEnvironment(ignored).sampleRate != 0;
   }();
   return may;
 }
@@ -206,7 +210,7 @@ const BackEnd* backEnd() {
     if (modules.mpi() == nullptr) return;
     mpiFound = true;
     rebindAll(modules);
-    openBackEnd(modules.mpi()->path());
+    if (!isSwitchedOff()) openBackEnd(modules.mpi()->path());
     noBackEnd = opened == nullptr;
     if (!noBackEnd) bindStraightToWrappers(modules, *opened);
   });

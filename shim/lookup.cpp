@@ -13,6 +13,8 @@ namespace {
 // Serial stubs of MPI have no profiling interface, and layers over it define none.
 constexpr const char* kOnlyInMpi = "PMPI_Comm_split_type";
 
+bool isMpitap(const ElfModule& module) { return module.function("mpitap_phase") != nullptr; }
+
 }  // namespace
 
 // A sanitizer calls this before it can serve malloc or a lock.
@@ -23,8 +25,31 @@ Dlsym realDlsym() {
 }
 
 void* findNext(const char* name) {
+  using FindNext = void* (*)(const char*);
+  if (const std::string_view text = name;
+      text.starts_with("MPI") || text.starts_with("PMPI") || text.starts_with("mpi_")) {
+    // No guard of the compiler's, which a thread that holds the loader's lock might wait for.
+    static constinit std::atomic<FindNext> ofLaterCopy = nullptr;
+    static constinit std::atomic<bool> looked = false;
+    if (!looked) ofLaterCopy = reinterpret_cast<FindNext>(findNext("mpitap_find_next"));
+    looked = true;
+    if (const FindNext later = ofLaterCopy) return later(name);
+  }
   void* volatile const found = realDlsym()(RTLD_NEXT, name);  // no tail call: "next" counts from the caller
   return found;
+}
+
+// NOLINTNEXTLINE(*-identifier-naming)
+extern "C" [[gnu::visibility("default")]] void* mpitap_find_next(const char* name) { return findNext(name); }
+
+bool isBehindAnotherCopy() {
+  bool isBehind = false;
+  whileModulesStay([&] {
+    const std::vector<ElfModule> modules = ElfModule::all();
+    const auto first = std::ranges::find_if(modules, isMpitap);
+    isBehind = first != modules.end() && !first->contains(reinterpret_cast<const void*>(&findNext));
+  });
+  return isBehind;
 }
 
 LoadedModules::LoadedModules() {
@@ -33,7 +58,8 @@ LoadedModules::LoadedModules() {
     for (const ElfModule& module : modules_) {
       if (module.contains(reinterpret_cast<const void*>(&findNext))) {
         own_ = &module;
-      } else if (mpi_ == nullptr && own_ != nullptr && module.function(kOnlyInMpi) != nullptr) {
+      } else if (mpi_ == nullptr && own_ != nullptr && module.function(kOnlyInMpi) != nullptr &&
+                 !isMpitap(module)) {
         mpi_ = &module;
       }
     }
@@ -74,7 +100,8 @@ void* LoadedModules::findAnywhere(const char* name) const {
   if (void* const next = findNext(name)) return next;
   for (const ElfModule& module : std::span(own_ + 1, modules_.data() + modules_.size())) {
     void* const found = module.function(name);
-    if (found != nullptr && (mpi_ == nullptr || hasMpi(localScopeOf(module)))) return found;
+    if (found != nullptr && !isMpitap(module) && (mpi_ == nullptr || hasMpi(localScopeOf(module))))
+      return found;
   }
   return nullptr;
 }

@@ -13,8 +13,11 @@ namespace mpitap::shim {
 using Dlsym = void* (*)(void* handle, const char* name);
 Dlsym realDlsym();
 
-// In the global scope, after this library.
+// In the global scope, after this library. For MPI's names, that is after all copies of it.
 void* findNext(const char* name);
+
+// A user's own copy of mpitap may be preloaded beside the site's. The first one traces.
+bool isBehindAnotherCopy();
 
 // The function that one of this library's stands before: the C library's, or a sanitizer's. Ours may be
 // called before any constructor has run.

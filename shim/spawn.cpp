@@ -50,7 +50,7 @@ class Command {
       return;
     }
     for (const char* const name : {"LD_PRELOAD", "LD_LIBRARY_PATH"}) forward(name);
-    for (const recorder::Setting& setting : recorder::all()) forward(setting.variable);
+    for (const std::string& name : recorder::allVariables()) forward(name.c_str());
     words_.push_back("MPITAP_OUTPUT=" + process().settings().output);
     words_.push_back(recorder::kSpawnVariable + ('=' + job));
     words_.push_back(program);

@@ -113,7 +113,7 @@ def test_the_sites_prolog_traces_jobs_that_know_nothing_of_mpitap(slurm, openmpi
     folder = mpich.new_folder()
     steps = [line(*srun(openmpi), openmpi.compile("rounds.c"), 3), "hostname"]
     steps += [line(mpich.mpirun, "-n", 2, mpich.compile("rounds.c"), 3)]
-    steps += [line("env", "MPITAP_SITE=off", "LD_PRELOAD=", *srun(mpich), mpich.compile("rounds.c"), 3)]
+    steps += [line("env", "MPITAP_SITE=off", *srun(mpich), mpich.compile("rounds.c"), 3)]
     job = slurm.submit(" && ".join(steps), cwd=folder, env=openmpi.env | {"MPITAP_SITE": None})
     assert slurm.wait_for(job) == "COMPLETED"
     assert traces_in(folder) == [f"mpitap-{job}", f"mpitap-{job}.1"]

@@ -155,3 +155,15 @@ def test_phases_are_regions_around_their_calls(phased):
 def test_phases_are_states_in_paje(phased):
     names = Counter(state.name for state in states(phased.convert("paje")))
     assert [names[name] for name in ("solve", "step 0", "step 1", "never ended")] == [2, 4, 2, 2]
+
+
+def test_phases_that_never_end_are_said_to_nest_too_deep(mpich, tmp_path):
+    source = tmp_path / "unended.c"
+    source.write_text(
+        "#include <mpi.h>\n#include <mpitap.h>\nint main(void) { MPI_Init(0, 0);\n"
+        '  for (int i = 0; i < 10000; i++) mpitap_phase_begin("step"), MPI_Barrier(MPI_COMM_WORLD);\n'
+        "  return MPI_Finalize(); }\n"
+    )
+    trace = mpich.trace(source, ranks=1)
+    assert "phases nest too deep" in trace.check().stdout
+    assert trace.audit()["calls"]["MPI_Barrier"] == 10000

@@ -12,6 +12,8 @@ from support import LIBMPITAP, MPITAP, Trace, mpitap, run, wait_until
 
 # As in a container, the launcher is not among the rank's ancestors, so only variables can name the job.
 HIDDEN = ["sh", "-c", '(sh -c \'sleep 0.1; exec "$@"\' sh "$@" &) | cat', "sh"]
+# Nor does anything show that the launcher is MPICH's, which could be asked.
+UNKNOWN = ["env", "-u", "MPI_LOCALNRANKS", *HIDDEN]
 
 
 def traced(mpi, *options):
@@ -36,9 +38,10 @@ def assert_whole(folder, ranks=2):
         ({"PALS_APID": "ap-3"}, ["ap-3"]),
         ({"JSM_NAMESPACE_SIZE": 2, "LSB_JOBID": 4410, "SLURM_STEP_ID": 9}, ["4410"]),
         ({"SLURM_JOB_ID": 771, "SLURM_STEP_ID": 55, "SLURM_RESTART_COUNT": 13}, ["771", "55", "13"]),
+        ({"PMI_JOBID": "job-5"}, ["job-5"]),
         ({"MPITAP_JOB": "mine", "SLURM_STEP_ID": 9}, ["mine"]),
     ],
-    ids=["intel", "flux", "pals", "jsrun", "slurm", "named"],
+    ids=["intel", "flux", "pals", "jsrun", "slurm", "pmi2", "named"],
 )
 def test_a_launchers_variables_name_the_job(mpich, variables, words):
     job = mpich.run([*HIDDEN, *traced(mpich)], env=variables)
@@ -51,9 +54,9 @@ def test_a_launchers_variables_name_the_job(mpich, variables, words):
 
 def test_ranks_that_nothing_names_find_each_other_and_say_how(mpich):
     late = ["sh", "-c", '[ "$PMI_RANK" = 0 ] || sleep 1.1; exec "$@"', "sh"]
-    job = mpich.run([*late, *HIDDEN, *traced(mpich)])
+    job = mpich.run([*late, *UNKNOWN, *traced(mpich)])
     assert len([line for line in job.messages if "MPITAP_JOB" in line]) == 1
-    mpich.run([*HIDDEN, *traced(mpich)], cwd=job.folder)
+    mpich.run([*UNKNOWN, *traced(mpich)], cwd=job.folder)
     assert folders(job) == ["mpitap-trace", "mpitap-trace.1"]
     for name in folders(job):
         assert_whole(job.folder / name)
@@ -66,10 +69,20 @@ def test_ranks_in_containers_of_their_own_make_one_trace(mpich):
     assert_whole(job.folder / "mpitap-trace")
 
 
+def test_jobs_that_start_together_in_containers_are_kept_apart(mpich):
+    """The first's rank 1 has not started yet when the second's does."""
+    folder = mpich.new_folder()
+    words = [*HIDDEN, *traced(mpich)]
+    with mpich.start([*words, ":", "-n", 1, "sleep", 999], ranks=1, cwd=folder):
+        wait_until((folder / "mpitap-trace/journal/0.0.tail").exists)
+        assert len(mpich.run(words, cwd=folder).messages) == 1
+    assert_whole(folder / "mpitap-trace.1")
+
+
 def test_elements_of_an_lsf_array_that_nothing_else_names_are_kept_apart(mpich):
     """The first's rank 1 never gets a journal, so only the key keeps the second's out."""
     folder = mpich.new_folder()
-    words = [*HIDDEN, *traced(mpich)]
+    words = [*UNKNOWN, *traced(mpich)]
     first = {"LSB_JOBID": 12, "LSB_JOBINDEX": 1}
     with mpich.start([*words, ":", "-n", 1, "sleep", 999], ranks=1, cwd=folder, env=first):
         wait_until((folder / "mpitap-trace/journal/0.0.tail").exists)

@@ -1,0 +1,15 @@
+// What a trace tells of the command line. Arguments may hold passwords, and traces get sent around.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mpitap::recorder {
+
+// The program, and the script if it is an interpreter's.
+std::vector<std::string> withoutArguments(const std::vector<std::string>& command);
+
+// Of this process. It leaves out a dynamic loader through which the program was started.
+std::vector<std::string> ownCommand();
+
+}  // namespace mpitap::recorder
