@@ -170,7 +170,9 @@ def many_ranks(folder: Path, _rounds: int) -> None:
     compile_calls(folder)
     mpirun = ["mpirun.openmpi", "--oversubscribe", "--mca", "mpi_yield_when_idle", 1, "-n", 64]
     bare = run([*mpirun, "./calls", "halo", 10_000, 1], folder).seconds
-    traced = run([*mpirun, *tracer("-o", "wide"), "./calls", "halo", 10_000, 1], folder).seconds
+    traced = run(
+        [*mpirun, *tracer("-o", "wide", "--format", "otf2"), "./calls", "halo", 10_000, 1], folder
+    ).seconds
     run([MPITAP, "check", "wide"], folder)
     show(
         "a real job of 64 ranks, 30,000 calls each",

@@ -84,7 +84,7 @@ def per_call(folder: Path, rounds: int) -> None:
     calls = Calls(folder, rounds)
     clock = min(calls.once(Loop("clock"), [])["in_run"] for _ in range(3))
     for pattern in ("halo", "irregular", "allreduce", "polling", "pingpong"):
-        runs = calls.compare(Loop(pattern), mpitap=tracer(), eztrace=EZTRACE)
+        runs = calls.compare(Loop(pattern), mpitap=tracer("--format", "otf2"), eztrace=EZTRACE)
         ours, theirs = (added(runs, name, "in_run") for name in ("mpitap", "eztrace"))
         measured = f"{ours:.0f} ns, {ours / theirs:.2f} of EZTrace's {theirs:.0f} ns"
         measured += f", {ours / clock:.2f} of the clock's"

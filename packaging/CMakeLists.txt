@@ -15,7 +15,8 @@ install(FILES modulefile DESTINATION share/modulefiles RENAME mpitap)
 install(PROGRAMS slurm-task-prolog DESTINATION share/mpitap)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME mpitap)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/mpitap RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md NOTICE DESTINATION share/doc/mpitap)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md NOTICE
+        DESTINATION share/doc/mpitap)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/mpitap
         PATTERN demo.sh EXCLUDE)
 

@@ -11,6 +11,7 @@
 #include "collectors/sampling/thread_status.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/slow_path.h"
+#include "support/thread_sanitizer.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -50,7 +51,9 @@ void Keeper::serve(const Chores& chores) {
   for (bool exiting = false;;) {
     const std::uint32_t heard = request_.rings();
     if (const Errand errand = errand_) {
+      support::annotateTakeOver(this);
       slowPath(errand);
+      support::annotateHandOver(this);
       if (retired_) process_ = 0;
       errand_ = nullptr;
       answer_.ring();
@@ -71,11 +74,12 @@ bool Keeper::runsHere() const { return process_ == getpid(); }
 bool Keeper::run(Errand errand, std::chrono::nanoseconds patience) {
   if (!runsHere()) return retired_ || (slowPath(errand), true);
   constexpr std::int64_t kSlice = support::kSecond / 10;
+  support::annotateHandOver(this);
   bool handedOver = false;
   std::uint32_t progress = progress_;
   for (std::int64_t silence = 0; silence < patience.count();) {
     const std::uint32_t heard = answer_.rings();
-    if (!runsHere() || (handedOver && errand_ != errand)) return true;
+    if (!runsHere() || (handedOver && errand_ != errand)) return support::annotateTakeOver(this), true;
     if (Errand none = nullptr; !handedOver && errand_.compare_exchange_strong(none, errand)) {
       handedOver = true;
       request_.ring();

@@ -113,10 +113,10 @@ Origin classify(const void* returnAddress) {
   const std::string name = module->path.substr(module->path.rfind('/') + 1);
 
   const ModulePaths& paths = known().paths;
-  if (paths.layers.contains(module->path)) return Origin::Tool;
+  if (paths.layers.contains(module->bias)) return Origin::Layer;
   if (module->path.starts_with(paths.toolFolder + '/'))
     return name.ends_with(".so") ? Origin::Mpi : Origin::Tool;
-  if (support::isLanguageBinding(module->path)) return Origin::Binding;
+  if (paths.isInLanguageBinding(returnAddress)) return Origin::Binding;
   if (callsForScript(module->path)) return Origin::Script;
   if (module->path != paths.mpiLibrary && !isMpiComponent(name)) return Origin::Program;
   const std::span code(reinterpret_cast<const std::uint8_t*>(module->start), module->end - module->start);
@@ -125,11 +125,13 @@ Origin classify(const void* returnAddress) {
              : Origin::Callback;
 }
 
-// It holds address << 8 | origin.
+// Each holds address << 8 | origin.
+constexpr int kSlotBits = 11;
+std::array<std::atomic<std::uint64_t>, 1 << kSlotBits> recentOrigins;
+std::atomic<std::uint32_t> generationOfCode = 0;
+
 std::atomic<std::uint64_t>& recentSlotOf(std::uint64_t address) {
-  constexpr int kSlotBits = 11;
-  static std::array<std::atomic<std::uint64_t>, 1 << kSlotBits> recent;
-  return recent[support::slotOf(address, kSlotBits)];
+  return recentOrigins[support::slotOf(address, kSlotBits)];
 }
 
 }  // namespace
@@ -163,6 +165,19 @@ Origin originOf(const void* returnAddress) {
   recentSlotOf(address).store(address << 8 | static_cast<std::uint8_t>(origin), std::memory_order_relaxed);
   return origin;
 }
+
+void noteLoadedModule() {
+  static std::atomic<unsigned long long> unloadedBefore = 0;  // NOLINT(*-runtime-int): as the loader has it
+  const auto hasUnloaded = [](dl_phdr_info* module, std::size_t, void*) {
+    return unloadedBefore.exchange(module->dlpi_subs) != module->dlpi_subs ? 1 : -1;
+  };
+  if (dl_iterate_phdr(hasUnloaded, nullptr) < 0) return;
+  for (std::atomic<std::uint64_t>& slot : recentOrigins) slot = 0;
+  ++generationOfCode;
+  Process::noteChange();
+}
+
+std::uint32_t codeGeneration() { return generationOfCode.load(std::memory_order_relaxed); }
 
 journal::Frame frameOf(const void* returnAddress) {
   const auto address = reinterpret_cast<std::uintptr_t>(returnAddress);

@@ -17,7 +17,8 @@ enum class Origin : std::uint8_t {
   Binding,   // MPI's Fortran or C++ interface, calling on the program's behalf or its own
   Mpi,       // MPI itself, or the back end
   Callback,  // MPI, but not by name: a callback of the program ended in a tail call
-  Tool,      // the replayer, or a PMPI layer below mpitap: their PMPI_ calls are their own
+  Tool,      // the replayer: its PMPI_ calls are its own
+  Layer,     // a library that defines MPI's functions again, as other tools do
 };
 
 // Whether the library is a part of MPI that programs do not call by name.
@@ -28,7 +29,8 @@ bool isMpiEntrance(std::string_view path);
 struct ModulePaths {
   std::string mpiLibrary;
   std::string toolFolder;  // of mpitap's back ends
-  std::set<std::string> layers;
+  bool (*isInLanguageBinding)(const void* address) = [](const void*) { return false; };
+  std::set<std::uintptr_t> layers;  // by their load bias
 };
 void setModulePaths(ModulePaths paths);
 
@@ -36,6 +38,11 @@ void setModulePaths(ModulePaths paths);
 Origin originOf(const void* returnAddress);
 // Only for such an address.
 std::optional<Origin> recentOriginOf(const void* returnAddress);
+
+// A library may be loaded where another has been unloaded. Then this raises codeGeneration(), and all that is
+// remembered of addresses is out of date.
+void noteLoadedModule();
+std::uint32_t codeGeneration();
 
 // Defines the module in the journal the first time.
 journal::Frame frameOf(const void* returnAddress);

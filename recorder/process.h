@@ -82,6 +82,8 @@ class Process {
 
   // Raised whenever active() or recording() may have changed.
   static std::uint32_t changes() { return changeCount.load(std::memory_order_acquire); }
+  // Sends each thread's next call down the careful path.
+  static void noteChange() { ++changeCount; }
 
   Threads& threads() { return threads_; }
 

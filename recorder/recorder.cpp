@@ -182,6 +182,7 @@ void Recorder::catchUp() {
   if (changes == caughtUpAt_) [[likely]]
     return;
   caughtUpAt_ = changes;
+  sites_.forgetIfOutOfDate();
   slowPath([&] {
     attach();
     if (wantsCounters_) support::withEnoughStack([this] { startCounters(); });  // PAPI needs 24 KiB
@@ -246,8 +247,8 @@ void Recorder::tellOfDroppedCalls() {
 Recorder* Recorder::enterSlowPath(FunctionId function, const Caller& caller, CallKind kind) {
   if (!process().active() || mustPutOffUpkeep(functions()[function])) return nullptr;
   // A site that the thread knows is the program's.
-  if (Recorder* const own = ofThisThread;
-      own != nullptr && own->depth_ == 0 && !own->busy_ && !SlowPath::underWay()) {
+  if (Recorder* const own = ofThisThread; own != nullptr && own->depth_ == 0 && !own->busy_ &&
+                                          !SlowPath::underWay() && own->sites_.isUpToDate()) {
     own->beginWork();
     if (const SiteId site = own->sites_.findKnown(function, caller); site != Sites::kNone) {
       own->enter(functions()[function], site, kind);
@@ -258,7 +259,8 @@ Recorder* Recorder::enterSlowPath(FunctionId function, const Caller& caller, Cal
   if (mustDrop(functions()[function], caller.address)) return nullptr;
   const Origin origin = originOf(caller.address);
   const bool nested = ofThisThread != nullptr && ofThisThread->isInCall();
-  if (origin == Origin::Mpi || (origin == Origin::Callback && !nested)) return nullptr;
+  // What a layer below mpitap calls while it has the program's call is its own business.
+  if (origin == Origin::Mpi || origin == (nested ? Origin::Layer : Origin::Callback)) return nullptr;
   Recorder* const self = currentOrNew();
   if (self == nullptr) return nullptr;
   if (nested && origin == Origin::Binding && self->frames_[self->depth_ - 1].expected == function)

@@ -12,7 +12,7 @@ namespace mpitap::recorder {
 namespace {
 
 constexpr unsigned kOwnFrames = 12;        // at most, between libunwind and the caller of MPI
-constexpr unsigned kBindingFrames = 3;     // at most, between the program and the C function
+constexpr unsigned kBindingFrames = 8;     // at most, between the program and the C function, with a layer's
 constexpr std::size_t kMaxPaths = 50'000;  // recursion can make paths without end
 
 std::uint64_t hashOf(FunctionId function, std::span<void* const> path) {
@@ -49,6 +49,34 @@ bool isBindingsOwn(const Function& function, std::span<void* const> path) {
   return !entry.empty() && !entry.starts_with("_Z") && !isBindingOf(entry, function.name);
 }
 
+bool passesCallsOn(void* frame) {
+  return originOf(frame) == Origin::Binding || originOf(frame) == Origin::Layer;
+}
+
+// The way of a call through another tool's layer that comes before mpitap.
+struct LayerPassage {
+  std::size_t frames = 0;  // of the path, up to the layer's function that the program has called
+  bool isLayersOwn = false;
+};
+
+// A layer may turn one call into others, and those are then the best that the trace can have. But what it
+// calls around MPI's start and end is its own, and so are its local calls.
+LayerPassage passageThroughLayer(const Function& function, std::span<void* const> path) {
+  const auto program = std::ranges::find_if_not(path, passesCallsOn);
+  for (auto frame = program; frame-- != path.begin();) {
+    if (originOf(*frame) != Origin::Layer) continue;
+    std::string entry = support::lowerCase(symbolOf(*frame));
+    if (entry.starts_with("pmpi")) entry.erase(0, 1);
+    if (!entry.starts_with("mpi_") && !entry.starts_with("mpix_")) continue;
+    const bool isAtEdge = isBindingOf(entry, "MPI_Init") || isBindingOf(entry, "MPI_Finalize");
+    // A layer that mpitap has called is passing on a call which mpitap has chosen not to record.
+    const bool isBelow = program != path.end() && originOf(*program) == Origin::Mpi;
+    return {static_cast<std::size_t>(frame - path.begin()) + 1,
+            isBelow || ((function.local || isAtEdge) && !isBindingOf(entry, function.name))};
+  }
+  return {};
+}
+
 std::uint64_t hashOf(FunctionId function, std::span<const journal::Frame> frames) {
   std::uint64_t hash = function;
   for (const journal::Frame& frame : frames)
@@ -72,11 +100,14 @@ SiteId defineSite(FunctionId function, std::vector<journal::Frame> frames) {
 
 // It takes the loader's lock, so it comes before any of ours: a thread inside dlopen may call MPI.
 SiteId define(FunctionId function, std::span<void* const> path) {
-  if (isBindingsOwn(functions()[function], path)) return Sites::kNone;
+  const LayerPassage passage = passageThroughLayer(functions()[function], path);
+  path = path.subspan(passage.frames);
+  if (passage.isLayersOwn || isBindingsOwn(functions()[function], path)) return Sites::kNone;
   std::vector<journal::Frame> frames;
   for (void* const frame : path) {
     const Origin origin = originOf(frame);
-    const bool programs = origin == Origin::Program || origin == Origin::Script || origin == Origin::Tool;
+    const bool programs = origin == Origin::Program || origin == Origin::Script || origin == Origin::Tool ||
+                          origin == Origin::Layer;
     if (programs && frames.size() < process().settings().stackDepth) frames.push_back(frameOf(frame));
   }
   return defineSite(function, std::move(frames));
@@ -159,8 +190,7 @@ SiteId Sites::unwind(FunctionId function, const Caller& caller) {
         collectors::backtrace(std::span(room).first(kOwnFrames + kBindingFrames + depth));
     const auto first = std::ranges::find(frames, address);
     if (first == frames.end()) return void(site = findPath(function, {&address, 1}));
-    const auto program =
-        std::find_if(first, frames.end(), [](void* frame) { return originOf(frame) != Origin::Binding; });
+    const auto program = std::find_if_not(first, frames.end(), passesCallsOn);
     const std::span<void*> path(first, program + std::min<std::ptrdiff_t>(depth, frames.end() - program));
     site = findPath(function, path);
     if (known_.canLearn()) known_.learn(root, caller.frame, collectors::wordsDeciding(path), site);
@@ -168,7 +198,18 @@ SiteId Sites::unwind(FunctionId function, const Caller& caller) {
   return site;
 }
 
+void Sites::forgetIfOutOfDate() {
+  if (isUpToDate()) return;
+  generation_ = codeGeneration();
+  slowPath([this] {
+    known_ = {};
+    quick_.fill({});
+    byPath_.clear();
+  });
+}
+
 SiteId Sites::find(FunctionId function, const Caller& caller, Origin origin) {
+  forgetIfOutOfDate();
   void* const address = const_cast<void*>(caller.address);
   const auto remember = [&](SiteId site) {
     if (origin != Origin::Callback && !functions()[function].excluded)
@@ -180,7 +221,8 @@ SiteId Sites::find(FunctionId function, const Caller& caller, Origin origin) {
     return findInScript(function, address);
   }
   // A callback that ended in a tail call has left no frame to unwind from.
-  if (origin == Origin::Binding || (origin != Origin::Callback && process().settings().stackDepth > 1)) {
+  if (origin == Origin::Binding || origin == Origin::Layer ||
+      (origin != Origin::Callback && process().settings().stackDepth > 1)) {
     remember(kByStack);
     return unwind(function, caller);
   }

@@ -57,7 +57,11 @@ class Sites {
     return site == kInScript ? findKnownInScript(function) : kNone;
   }
 
-  // kNone if a language binding made the call for its own purposes.
+  // If not, findKnown() may give the site of a library that is gone. Forgetting frees memory.
+  bool isUpToDate() const { return generation_ == codeGeneration(); }
+  void forgetIfOutOfDate();
+
+  // kNone if a language binding or another tool's layer made the call for its own purposes.
   SiteId find(FunctionId function, const Caller& caller, Origin origin);
 
  private:
@@ -88,6 +92,7 @@ class Sites {
   std::array<Quick, 1 << kQuickBits> quick_{};
   std::unordered_map<std::uint64_t, SiteId> byPath_;
   ScriptPaths scripts_;
+  std::uint32_t generation_ = codeGeneration();
 };
 
 }  // namespace mpitap::recorder

@@ -21,6 +21,7 @@ using recorder::process;
 using wrappers::nextFunctions;
 using wrappers::profiledFunctions;
 using wrappers::Treatment;
+using wrappers::untracedFunctions;
 
 const wrappers::Bindings& bindings() {
   static const wrappers::Bindings all = [] {
@@ -52,53 +53,70 @@ void remarkOnUndeclared(std::size_t function, const void* caller) {
   });
 }
 
-// Language bindings and layers above mpitap reach MPI by its PMPI_ names, and so does MPI itself.
+bool hasLayerBelow(std::size_t function) { return nextFunctions[function] != profiledFunctions[function]; }
+
+// Language bindings and other tools' layers reach MPI by its PMPI_ names, and so does MPI itself.
 Target route(std::size_t function, bool profiled, const void* caller) {
   void* const wrapper = wrapperOf[function];
-  if (wrapper == nullptr) remarkOnUndeclared(function, caller);
-  if (!profiled) return {wrapper != nullptr ? wrapper : nextFunctions[function], true};
-  if (wrapper == nullptr) return {profiledFunctions[function], true};
+  void* const untraced = untracedFunctions[profiled ? 1 : 0][function];
+  if (wrapper == nullptr) return remarkOnUndeclared(function, caller), Target{untraced, true};
+  if (!profiled) return {wrapper, true};
   const Origin origin = recorder::originOf(caller);
-  const bool hasLayer = nextFunctions[function] != profiledFunctions[function];
-  const bool programs =
-      origin == Origin::Binding || ((origin == Origin::Program || origin == Origin::Script) && !hasLayer);
-  return {programs ? wrapper : profiledFunctions[function], false};
+  const recorder::Recorder* const own = recorder::Recorder::current();
+  const bool programs = origin == Origin::Binding || origin == Origin::Program || origin == Origin::Script ||
+                        (origin == Origin::Layer && (own == nullptr || !own->isInCall()));
+  if (programs && hasLayerBelow(function)) wrappers::cameByProfiledName = true;
+  return {programs ? wrapper : untraced, false};
 }
 
-void* routeBinding(std::size_t function) { return wrapperOf[function]; }
+void* routeBinding(std::size_t function) { return hasLayerBelow(function) ? nullptr : wrapperOf[function]; }
 
-// The module that defines a function at this address. A program that only takes the address has an
-// undefined symbol there.
-std::string definerOf(const void* address) {
+// Notes the module that defines a function at this address as a layer, and returns its name. A program that
+// only takes the address has an undefined symbol there.
+std::string addLayerAt(const void* address, recorder::ModulePaths& paths) {
   Dl_info found{};
   void* symbol = nullptr;
-  const bool defined = address != nullptr && dladdr1(address, &found, &symbol, RTLD_DL_SYMENT) != 0 &&
-                       symbol != nullptr && static_cast<const ElfW(Sym)*>(symbol)->st_shndx != SHN_UNDEF;
-  return defined ? found.dli_fname : "";
+  void* module = nullptr;
+  // Intel MPI's Fortran library defines a few of MPI's functions again.
+  if (address == nullptr || dladdr1(address, &found, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr ||
+      static_cast<const ElfW(Sym)*>(symbol)->st_shndx == SHN_UNDEF ||
+      hostOfProcess->isInLanguageBinding(address))
+    return {};
+  dladdr1(address, &found, &module, RTLD_DL_LINKMAP);
+  // A layer that is linked into the program cannot be told from it.
+  if (const auto* const loaded = static_cast<const link_map*>(module); *loaded->l_name != 0)
+    paths.layers.insert(loaded->l_addr);
+  return found.dli_fname;
 }
 
 void findRealFunctions(const Host& host, recorder::ModulePaths& paths) {
   void* const shim = dlopen(host.libraryPath, RTLD_LAZY | RTLD_NOLOAD);
   std::string layer;
+  const auto noteLayer = [&](const void* address) {
+    if (const std::string name = addLayerAt(address, paths); layer.empty()) layer = name;
+  };
   for (std::size_t id = 0; id < host.functionCount; ++id) {
-    const char* const name = host.names[id];
-    profiledFunctions[id] = nextFunctions[id] = host.lookUp(host.mpi, (std::string("P") + name).c_str());
-    if (profiledFunctions[id] == nullptr) continue;
-    if (void* const below = host.next(name); below != nullptr && below != host.lookUp(host.mpi, name)) {
-      nextFunctions[id] = below;
-      // Intel MPI's Fortran library defines a few of MPI's functions again.
-      if (!support::isLanguageBinding(definerOf(below))) layer = *paths.layers.insert(definerOf(below)).first;
-    }
-    if (void* const first = host.lookUp(RTLD_DEFAULT, name);
-        first != host.lookUp(shim, name) && layer.empty())
-      layer = definerOf(first);
+    const std::array<std::string, 2> names{host.names[id], std::string("P") + host.names[id]};
+    void* const profiled = profiledFunctions[id] = nextFunctions[id] =
+        host.lookUp(host.mpi, names[1].c_str());
+    if (profiled == nullptr) continue;
     wrapperOf[id] = bindings()[id].wrapper;
+    for (std::size_t form = 0; form < names.size(); ++form) {
+      const char* const name = names[form].c_str();
+      void* const below = host.next(name);
+      const bool isLayers = below != nullptr && below != host.lookUp(host.mpi, name);
+      untracedFunctions[form][id] = isLayers ? below : profiled;
+      if (isLayers) noteLayer(below);
+      if (isLayers) nextFunctions[id] = bindings()[id].forwarder;
+    }
+    if (void* const first = host.lookUp(RTLD_DEFAULT, host.names[id]);
+        first != host.lookUp(shim, host.names[id]))
+      noteLayer(first);
   }
-  if (!layer.empty()) {
-    process().remark(
-        "layer",
-        layer + " has its own PMPI layer: it runs as usual, but the trace may show its calls and lines");
-  }
+  if (layer.empty()) return;
+  process().remark("layer", layer + " has its own PMPI layer: it runs as usual, " +
+                                (paths.layers.empty() ? "but the trace may show its calls and lines"
+                                                      : "and the trace has the program's calls"));
 }
 
 recorder::Settings readSettings(const Host& host) {
@@ -161,13 +179,15 @@ void noteBypassedCalls(bool search) {
 // NOLINTBEGIN(*-identifier-naming)
 
 extern "C" [[gnu::visibility("default")]] const BackEnd* mpitap_open_back_end(const Host* host) {
-  static constexpr BackEnd kBackEnd{route, routeBinding, wrapFortran, markPhase, atExit, hasSeenStart};
+  static constexpr BackEnd kBackEnd{
+      route, routeBinding, wrapFortran, markPhase, atExit, hasSeenStart, recorder::noteLoadedModule};
   if (!fits(*host)) return nullptr;
   recorder::slowPath([&] {
     hostOfProcess = host;
     recorder::setOriginalStderr(host->originalStderr);
     libraryPath() = host->libraryPath;
-    recorder::ModulePaths paths{host->mpiPath, libraryPath().substr(0, libraryPath().rfind('/')) + "/mpitap"};
+    recorder::ModulePaths paths{host->mpiPath, libraryPath().substr(0, libraryPath().rfind('/')) + "/mpitap",
+                                host->isInLanguageBinding};
     findRealFunctions(*host, paths);
     recorder::setModulePaths(std::move(paths));
     process().start(readSettings(*host));

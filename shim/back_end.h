@@ -33,6 +33,7 @@ struct Host {
   void* (*lookUp)(void* handle, const char* name);
   // A module whose calls go straight to MPI; null if there is none. A search takes the loader's lock.
   const char* (*bypassingModule)(bool search);
+  bool (*isInLanguageBinding)(const void* address);
   // See signals.h.
   void (*catchSignal)(int number, SignalFilter filter);
   // See signal_stacks.h.
@@ -59,6 +60,8 @@ struct BackEnd {
   void (*atExit)();
   // Whether MPI was started through this back end.
   bool (*hasSeenStart)();
+  // A library has been loaded, and its constructors are about to run.
+  void (*noteLoadedModule)();
 };
 
 // Null if the back end does not fit.

@@ -106,9 +106,7 @@ void worldStarted() {
   int initialized = 0;
   pmpi<Mpi::Initialized>(&initialized);
   if (initialized == 0) return process().stop();  // the program's calls go to serial stubs
-  int level = MPI_THREAD_SINGLE;
-  pmpi<Mpi::Query_thread>(&level);
-  if (level == MPI_THREAD_MULTIPLE) Call::setConcurrent(true);
+  if (isThreadMultiple()) Call::setConcurrent(true);
   running().world = true;
   MPI_Group world = MPI_GROUP_NULL;
   pmpi<Mpi::Comm_group>(MPI_COMM_WORLD, &world);

@@ -83,7 +83,7 @@ void tellOfBypassedStart() {
         tellOfBypassedStart();
       },
       nullptr);
-  startRebinding();
+  startRedirectingDlsym();
   errno = before;
 }
 
@@ -127,12 +127,26 @@ std::string adviceFor(std::string_view family) {
          (family == "abi" ? "mpicc_abi" : "mpicc") + " && cmake --build build'";
 }
 
+// MPI's Fortran or C++ interface. Vendors rename those, but a Fortran one has the profiling name of MPI_Init.
+// So may a library that is all of MPI, or a tool's layer, and those have the C name too.
+bool isLanguageBinding(const ElfModule& module) {
+  const auto has = [&](const char* name) { return module.function(name) != nullptr; };
+  return support::isLanguageBinding(module.path()) ||
+         (*module.path() != 0 && (has("pmpi_init_") || has("pmpi_init_f08_")) && !has("MPI_Init"));
+}
+
+bool isInLanguageBinding(const void* address) {
+  const std::optional<ElfModule> module = ElfModule::at(address);
+  return module && isLanguageBinding(*module);
+}
+
 void openBackEnd(const char* mpiPath) {
   learnOfStart();  // another library's constructor may call MPI before ours has run
   void* const mpi = dlopen(mpiPath, RTLD_LAZY | RTLD_NOLOAD);
-  static const Host host{kNames.size(),      kNames.data(),  mpi,         mpiPath,         ownPath.data(),
-                         startFolder.data(), findNext,       realDlsym(), bypassingModule, catchSignal,
-                         useSignalStacks,    hasSignalStack, watchAborts, originalStderr};
+  static const Host host{kNames.size(),   kNames.data(),       mpi,           mpiPath,
+                         ownPath.data(),  startFolder.data(),  findNext,      realDlsym(),
+                         bypassingModule, isInLanguageBinding, catchSignal,   useSignalStacks,
+                         hasSignalStack,  watchAborts,         originalStderr};
   const std::string library = realPath(mpiPath);
   const std::string_view family = familyOf(mpi, mpiPath);
   std::string why;
@@ -152,7 +166,7 @@ void openBackEnd(const char* mpiPath) {
 void bindStraightToWrappers(const LoadedModules& modules, const BackEnd& backEnd) {
   const auto isProfiled = [](std::string_view name) { return name.starts_with("PMPI"); };
   for (const ElfModule& module : modules.all()) {
-    if (!support::isLanguageBinding(module.path())) continue;
+    if (!isLanguageBinding(module)) continue;
     for (const Reference& reference : module.references(isProfiled)) {
       const auto* const name = std::ranges::find(kNames, std::string_view(reference.name + 1));
       if (name == kNames.end() || !leadsTo(modules.own().function(reference.name), module, reference))
@@ -231,6 +245,15 @@ Target routeFortran(std::size_t entry) {
   Target target = routeUntraced(kFortranEntries[entry]);
   if (known != nullptr && target.lasting) target.address = known->wrapFortran(entry, target.address);
   return target;
+}
+
+// The start-up code that the compiler links into every module calls this hook of gprof's, if anyone defines
+// it: after the module has been relocated, and before its constructors. Wrapping dlopen would be too late for
+// those, and would change where it searches.
+// NOLINTNEXTLINE(*-identifier-naming, *-reserved-identifier, cert-dcl*)
+extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
+  rebindModuleAt(__builtin_return_address(0));
+  if (const BackEnd* const known = opened) known->noteLoadedModule();
 }
 
 // AddressSanitizer refuses to start behind another library, lest that one replace malloc. This one does not.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -101,19 +102,30 @@ void rebind(const LoadedModules& modules, const ElfModule& module) {
   for (const Reference& reference : references) rebinder.rebind(reference);
 }
 
-void rebindModuleAt(const void* address) {
-  const std::optional<ElfModule> loaded = ElfModule::at(address);
-  if (!loaded || loaded->references(isRebound).empty()) return;
-  const LoadedModules modules;
-  for (const ElfModule& module : modules.all()) {
-    if (module == *loaded) rebind(modules, module);
-  }
+// The program must not find a function only because this library has an entry for it. The global scope lacks
+// this one, so the answer is the caller's own, or none.
+void* findOutsideGlobalScope(void* handle, const char* name, const void* caller) {
+  void* found = nullptr;
+  const auto search = [&] {
+    const LoadedModules modules;
+    const auto asker =
+        std::ranges::find_if(modules.all(), [&](const ElfModule& module) { return module.contains(caller); });
+    if (handle != RTLD_DEFAULT || asker == modules.all().end()) return;
+    found = modules.find(modules.localScopeOf(*asker), name);
+    if (modules.isInMpi(found)) found = modules.own().function(name);
+  };
+  unnoticed([&] { withLoaderLock(search); });
+  return found != nullptr ? found : findNext(name);  // which fails, and tells dlerror so
 }
+
+void* ownEntry(const char* name) { return ElfModule::at(&started)->function(name); }
 
 void* findMpiFunction(void* handle, const char* name) {
   const void* const caller = __builtin_return_address(0);
   void* found = realDlsym()(handle, name);
   if (found == nullptr) return nullptr;
+  if (found == ownEntry(name))
+    return findNext(name) != nullptr ? found : findOutsideGlobalScope(handle, name, caller);
   const auto redirect = [&] {
     const LoadedModules modules;
     void* const entry = modules.own().function(name);
@@ -141,7 +153,18 @@ void findBypasses() {
 
 }  // namespace
 
-void startRebinding() { started = true; }
+void startRedirectingDlsym() { started = true; }
+
+void rebindModuleAt(const void* address) {
+  unnoticed([address] {
+    const std::optional<ElfModule> loaded = ElfModule::at(address);
+    if (!loaded || loaded->references(isRebound).empty()) return;
+    const LoadedModules modules;
+    for (const ElfModule& module : modules.all()) {
+      if (module == *loaded) rebind(modules, module);
+    }
+  });
+}
 
 void rebindAll(const LoadedModules& modules) {
   for (const ElfModule& module : modules.all()) rebind(modules, module);
@@ -153,22 +176,14 @@ bool leadsTo(const void* entry, const ElfModule& module, const Reference& refere
 }
 
 Dlsym chooseDlsym(const void* handle, const char* name) {
-  const bool byHandle = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
-  return byHandle && started && name != nullptr && isMpiName(name) ? findMpiFunction : realDlsym();
+  if (!started || name == nullptr || handle == RTLD_NEXT || !isRebound(name)) return realDlsym();
+  if (handle != RTLD_DEFAULT && isMpiName(name)) return findMpiFunction;
+  return ownEntry(name) != nullptr && findNext(name) == nullptr ? findMpiFunction : realDlsym();
 }
 
 const char* bypassingModule(bool search) {
   if (search) unnoticed([] { whileModulesStay(findBypasses); });
   return firstBypass;
-}
-
-// The start-up code that the compiler links into every module calls this hook of gprof's, if anyone defines
-// it: after the module has been relocated, and before its constructors. Wrapping dlopen would be too late for
-// those, and would change where it searches.
-// NOLINTNEXTLINE(*-identifier-naming, *-reserved-identifier, cert-dcl*)
-extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
-  const void* const caller = __builtin_return_address(0);
-  if (started) unnoticed([&] { rebindModuleAt(caller); });
 }
 
 }  // namespace mpitap::shim

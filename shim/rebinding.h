@@ -1,7 +1,7 @@
 // Preloading sends some calls here that are not MPI's, and misses some that are. This mends both:
 //
 //   a plugin with serial stubs, a layer or another MPI of its own   goes back to those
-//   a weak reference to a function that nothing defines             goes back to null
+//   a weak reference to a function that nothing defines, or dlsym   goes back to null
 //   a plugin opened with RTLD_DEEPBIND, and dlsym on MPI's handle   come here
 #pragma once
 
@@ -9,10 +9,13 @@
 
 namespace mpitap::shim {
 
-// From now on, each library is rebound as it is loaded, before its constructors run.
-void startRebinding();
+// Until this is called, dlsym is left alone: a sanitizer calls it before it can serve a lock.
+void startRedirectingDlsym();
 
-// For those that were loaded earlier, or that do not announce themselves.
+// For each module as it is loaded, before its constructors run.
+void rebindModuleAt(const void* address);
+
+// For those that do not announce themselves.
 void rebindAll(const LoadedModules& modules);
 
 // Whether the module's calls through the reference come to one of this library's entries.

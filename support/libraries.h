@@ -27,8 +27,9 @@ inline bool isOpenMpRuntime(std::string_view path) {
 
 // MPI's Fortran or C++ interface.
 inline bool isLanguageBinding(std::string_view path) {
-  return fileNameBegins(path, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_ilp64", "libmpifort",
-                               "libmpichfort", "libmpicxx", "libmpichcxx", "libfmpich"});
+  return fileNameBegins(
+      path, {"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_ilp64", "libmpi_ibm_mpifh",
+             "libmpi_ibm_usempi", "libmpifort", "libmpichfort", "libmpicxx", "libmpichcxx", "libfmpich"});
 }
 
 // What MPIs talk through, in threads of their own too.

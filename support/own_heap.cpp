@@ -12,6 +12,8 @@
 #include <mutex>
 #include <new>
 
+#include "support/thread_sanitizer.h"
+
 namespace mpitap::support {
 namespace {
 
@@ -22,7 +24,7 @@ class Pages : public std::pmr::memory_resource {
     return pages != nullptr ? pages : throw std::bad_alloc();
   }
   void do_deallocate(void* pages, std::size_t size, std::size_t /*alignment*/) override {
-    syscall(SYS_munmap, pages, size);
+    hasThreadSanitizer() ? munmap(pages, size) : syscall(SYS_munmap, pages, size);
   }
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
@@ -82,6 +84,10 @@ void releaseOwn(void* block) noexcept {
 }
 
 std::byte* mapPages(std::size_t size) noexcept {
+  if (hasThreadSanitizer()) {  // which must forget who used these addresses before
+    void* const pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages != MAP_FAILED ? static_cast<std::byte*>(pages) : nullptr;
+  }
   const long pages = syscall(SYS_mmap, nullptr, size, long{PROT_READ | PROT_WRITE},
                              long{MAP_PRIVATE | MAP_ANONYMOUS}, -1L, 0L);
   if (pages == -1) return nullptr;

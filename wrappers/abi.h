@@ -32,6 +32,14 @@ bool looksValid(Handle handle, Handle null) {
   }
 }
 
+// MPICH 4.3 has a draft of the standard ABI, with other numbers for the levels. So any level that is not
+// known to be lower counts as MPI_THREAD_MULTIPLE.
+inline bool isThreadMultiple() {
+  int level = MPI_THREAD_SINGLE;
+  pmpi<Mpi::Query_thread>(&level);
+  return level != MPI_THREAD_SINGLE && level != MPI_THREAD_FUNNELED && level != MPI_THREAD_SERIALIZED;
+}
+
 // Those in which a launcher announces a rank and the job's size.
 using RankVariables = std::pair<const char*, const char*>;
 constexpr RankVariables kOfOpenMpi{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"};

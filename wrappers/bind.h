@@ -111,6 +111,7 @@ struct Binding {
   Treatment treatment = Treatment::Undeclared;
   const char* reason = "";  // why it is unrecorded
   void* wrapper = nullptr;
+  void* forwarder = nullptr;  // see functions.h
 };
 
 using Bindings = std::array<Binding, MPITAP_FUNCTION_COUNT>;

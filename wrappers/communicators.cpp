@@ -88,11 +88,9 @@ journal::Topology askTopology(MPI_Comm handle, int rank) {
   return found;
 }
 
-bool mayThreadsOverlap() {
-  int level = MPI_THREAD_SINGLE;
-  pmpi<Mpi::Query_thread>(&level);
-  return level == MPI_THREAD_MULTIPLE || recorder::Call::hasOtherThreads();
-}
+bool mayThreadsOverlap() { return isThreadMultiple() || recorder::Call::hasOtherThreads(); }
+
+void ignoreError(MPI_Comm* /*comm*/, int* /*code*/, ...) {}  // NOLINT(cert-dcl50-cpp): as MPI declares it
 
 // Whether a handle that was freed has since been given out by a call that is not recorded. If not, the
 // program is about to get an error, and the question must not run an error handler too.
@@ -113,8 +111,12 @@ bool isInUseAgain(MPI_Comm handle) {
     return false;
   }
   for (auto& [comm, handler] : silenced) {
+    // Not MPI_ERRORS_RETURN, whose number means MPI_ERRORS_ABORT in MPICH 4.3's draft of the standard ABI.
+    MPI_Errhandler silent = MPI_ERRHANDLER_NULL;
+    pmpi<Mpi::Comm_create_errhandler>(&ignoreError, &silent);
     pmpi<Mpi::Comm_get_errhandler>(comm, &handler);
-    pmpi<Mpi::Comm_set_errhandler>(comm, MPI_ERRORS_RETURN);
+    pmpi<Mpi::Comm_set_errhandler>(comm, silent);
+    pmpi<Mpi::Errhandler_free>(&silent);
   }
   int rank = 0;
   const bool valid = pmpi<Mpi::Comm_rank>(handle, &rank) == MPI_SUCCESS;

@@ -28,20 +28,27 @@ Result timed(Arguments... arguments) {
 }
 
 template <FunctionId Id, class Result, class... Arguments>
-void* timedWrapper(Result (* /*type*/)(Arguments...)) {
-  return reinterpret_cast<void*>(&timed<Id, Result, Arguments...>);
+Result forward(Arguments... arguments) {
+  void* const next = untracedFunctions[std::exchange(cameByProfiledName, false) ? 1 : 0][Id];
+  return reinterpret_cast<Result (*)(Arguments...)>(next)(arguments...);
+}
+
+template <FunctionId Id, class Result, class... Arguments>
+Binding timedBinding(Result (* /*type*/)(Arguments...)) {
+  return {.wrapper = reinterpret_cast<void*>(&timed<Id, Result, Arguments...>),
+          .forwarder = reinterpret_cast<void*>(&forward<Id, Result, Arguments...>)};
 }
 
 // MPI_Pcontrol is variadic, and has a handler.
 template <FunctionId Id>
-void* timedWrapper(int (* /*type*/)(int, ...)) {
-  return nullptr;
+Binding timedBinding(int (* /*type*/)(int, ...)) {
+  return {.forwarder = reinterpret_cast<void*>(&forward<Id, int, int, void*, void*, void*, void*, void*>)};
 }
 
-void bindTimed(Binding& binding, const char* name, void* wrapper) {
+void bindTimed(Binding& binding, const char* name, const Binding& timed) {
   const char* const reason = whyUnrecorded(name);
   binding = reason != nullptr ? Binding{name, Treatment::Unrecorded, reason}
-                              : Binding{name, Treatment::Timed, "", wrapper};
+                              : Binding{name, Treatment::Timed, "", timed.wrapper, timed.forwarder};
 }
 
 }  // namespace
@@ -59,7 +66,7 @@ const char* whyUnrecorded(std::string_view name) {
 
 void bindEveryFunction(Bindings& bindings) {
 #define MPITAP_FUNCTION(member, name, profiled, id) \
-  bindTimed(bindings[id], name, timedWrapper<id>(static_cast<Mpi::member::Type*>(nullptr)));
+  bindTimed(bindings[id], name, timedBinding<id>(static_cast<Mpi::member::Type*>(nullptr)));
 #include "declared_functions.inc"
 #undef MPITAP_FUNCTION
 }

@@ -30,8 +30,13 @@ using Addresses = std::array<void*, MPITAP_FUNCTION_COUNT>;
 
 // MPI's own PMPI_ functions.
 inline Addresses profiledFunctions{};
-// What the program would have called without mpitap: the same, or another tool's layer.
+// What a wrapper calls: the same, or the function's forwarder if another tool has a layer below mpitap.
 inline Addresses nextFunctions{};
+
+// Where a call would go without mpitap, by its MPI_ name and by its PMPI_ name. Either may be a layer's.
+inline std::array<Addresses, 2> untracedFunctions{};
+// Tells the forwarder which of the two the thread's newest call has used.
+[[gnu::tls_model("initial-exec")]] inline thread_local bool cameByProfiledName = false;
 
 // Calls MPI for mpitap's own purposes, unseen by any layer.
 template <class Name>

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include <dlfcn.h>
 #include <algorithm>
 #include <random>
 
@@ -13,6 +12,7 @@
 #include "recorder/quiet_thread.h"
 #include "recorder/sampling/thread_roll.h"
 #include "support/free_room.h"
+#include "support/thread_sanitizer.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -48,7 +48,7 @@ void stopAtExitOfMainThread(Sampler& sampler) {
 void Sampler::start(Plan plan) {
   if (stage_ != Stage::Unstarted) return;
   stage_ = Stage::Ended;
-  if (dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr) {
+  if (support::hasThreadSanitizer()) {
     failure_ = "no samples: ThreadSanitizer would take the sampler's descriptors for the program's";
     return;
   }

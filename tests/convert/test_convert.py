@@ -23,7 +23,8 @@ STEPS = 5_000_000_001  # too many for a float
 def trace(mpi):
     program = mpi.compile("views.c", flags=["-lsde"])
     formats = "otf2,paje,perfetto,dot"
-    return mpi.trace(program, HOSTILE, options=["--counters", COUNTER, "--stack", 4, "--format", formats])
+    options = ["--arguments", "--counters", COUNTER, "--stack", 4, "--format", formats]
+    return mpi.trace(program, HOSTILE, options=options)
 
 
 @pytest.fixture

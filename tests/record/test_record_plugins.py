@@ -182,3 +182,11 @@ def test_with_threads_such_a_handle_is_said_to_be_missing(mpi):
 def test_sends_that_share_a_handle_end_in_their_own_waits(unseen):
     tags = {send["Request"]: send["Tag"] for send in unseen.events("MPI_ISEND")}
     assert [tags[end["Request"]] for end in unseen.events("MPI_ISEND_COMPLETE")] == list(range(111, 99, -1))
+
+
+def test_a_library_that_takes_anothers_address_has_its_own_lines(mpi):
+    first, second = (mpi.compile("reloading.c", flags=[f"-DLINE={line}"], shared=True) for line in (100, 200))
+    trace = mpi.trace("reloading.c", first, first, second, first, ranks=1)
+    assert len(set(trace.job.stdout.split()[1:])) == 1, "the later ones were loaded at one address"
+    barriers = [row for row in trace.report()["sites"] if row["function"] == "MPI_Barrier"]
+    assert {row["site"]["line"]: row["calls"] for row in barriers} == {100: 6, 200: 2}

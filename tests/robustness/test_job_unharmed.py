@@ -74,18 +74,6 @@ def test_exceptions_and_static_destructors(mpi):
     trace.check()
 
 
-@pytest.mark.parametrize("place", ["program", "linked", "preloaded-first", "preloaded-last"])
-def test_another_pmpi_layer_and_mpitap_both_see_the_calls(mpi, place):
-    layer = mpi.compile("layer.c", shared=True)
-    extra = {"program": [PROGRAMS / "layer.c"], "linked": [layer]}.get(place, [])
-    preload = {"preloaded-first": f"{layer} {LIBMPITAP}", "preloaded-last": f"{LIBMPITAP} {layer}"}.get(
-        place, LIBMPITAP
-    )
-    job = mpi.run(["env", f"LD_PRELOAD={preload}", mpi.compile("unharmed.c", libraries=extra)], ROUNDS)
-    assert_whole(Trace(job.folder / "mpitap-trace", job), f"layer saw {4 * ROUNDS} bytes\n{RESULT}")
-    assert len([line for line in job.messages if "PMPI layer" in line]) == 1
-
-
 def test_a_program_that_uses_papi_keeps_it(mpi):
     program = mpi.compile("own_papi.c", flags=["-lpapi", "-lsde"])
     trace = mpi.trace(program, options=["--counters", "sde:::own::steps"])

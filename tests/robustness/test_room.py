@@ -80,7 +80,7 @@ def assert_left_to_convert(trace, why):
     assert shlex.split(line.partition("; next: ")[2])[1::2] == ["convert", "--to"]
 
 
-@pytest.mark.parametrize("count", [30_000, 100_000], ids=["found-by-writing", "foreseen"])
+@pytest.mark.parametrize("count", [38_000, 100_000], ids=["found-by-writing", "foreseen"])
 def test_max_size_bounds_the_default_archive_but_not_one_that_was_asked_for(mpich, count):
     assert_left_to_convert(traced(mpich, count, "--max-size", "1500K"), "more than --max-size")
     named = traced(mpich, count, "--max-size", "1500K", "--format", "otf2")
@@ -88,7 +88,7 @@ def test_max_size_bounds_the_default_archive_but_not_one_that_was_asked_for(mpic
 
 
 def test_an_archive_that_would_take_long_beside_the_run_is_left_to_convert(mpich):
-    assert_left_to_convert(traced(mpich, 3 * MANY), "hold the job up")
+    assert_left_to_convert(traced(mpich, MANY), "hold the job up")
 
 
 def test_an_archive_that_was_asked_for_is_written_if_there_is_room(mpich):

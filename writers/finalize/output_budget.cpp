@@ -11,13 +11,14 @@
 namespace mpitap::writers {
 namespace {
 
-// An archive takes at least about so many times the bytes of the journals, unpacked.
-constexpr std::uint64_t kLeastGrowthOfEvents = 6;
+// An archive takes so many times the bytes of the journals, unpacked.
+constexpr std::uint64_t kLeastGrowthOfEvents = 4;
+constexpr std::uint64_t kUsualGrowthOfEvents = 10;
 constexpr std::uint64_t kLeastGrowthOfSamples = 2;
 
-// A rank writes about 100 MB of archive a second. By default that may take half a second, or a twentieth of
+// A rank writes about 100 MB of archive a second. By default that may take a second, or a twentieth of
 // the run.
-constexpr std::uint64_t kQuickToWrite = 50'000'000;
+constexpr std::uint64_t kQuickToWrite = 100'000'000;
 constexpr std::uint64_t kForEachSecondOfRun = 5'000'000;
 
 constexpr std::uint64_t kAlwaysAllowed = 1 << 20;  // whatever --max-size says
@@ -61,19 +62,19 @@ void OutputBudget::limitTo(std::uint64_t bytes, std::string why) {
 }
 
 void OutputBudget::requireArchiveMayFit(std::uint64_t bytesOfSamples) const {
-  std::uint64_t all = kLeastGrowthOfSamples * bytesOfSamples;
+  std::uint64_t all = 0;
   std::uint64_t largest = 0;
   for (const trace::Process& process : job_.processes) {
     std::uint64_t bytes = 0;
-    for (const trace::LocationId location : process.locations)
-      bytes += kLeastGrowthOfEvents * job_.locations[location].journalBytes;
+    for (const trace::LocationId location : process.locations) bytes += job_.locations[location].journalBytes;
     all += bytes;
     largest = std::max(largest, bytes);
   }
-  requireFits(all);
-  if (largest > mostOfRank_)
-    throw TooLarge(fmt::format("it would take over {}, and so hold the job up",
-                               support::bytesWords(static_cast<double>(all))));
+  requireFits(kLeastGrowthOfEvents * all + kLeastGrowthOfSamples * bytesOfSamples);
+  if (kUsualGrowthOfEvents * largest > mostOfRank_) {
+    throw TooLarge(fmt::format("it would take about {}, and so hold the job up",
+                               support::bytesWords(static_cast<double>(kUsualGrowthOfEvents * all))));
+  }
 }
 
 void OutputBudget::requireFits(std::uint64_t bytes) const {
