@@ -7,80 +7,100 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
-#include <memory_resource>
+#include <cstdlib>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "support/thread_sanitizer.h"
 
+// Not std::pmr's pools: GCC's crash when they cannot get memory for their own lists.
 namespace mpitap::support {
 namespace {
 
-class Pages : public std::pmr::memory_resource {
-  // A page is aligned enough for every type, though the pools ask for a block's whole size.
-  void* do_allocate(std::size_t size, std::size_t /*alignment*/) override {
-    void* const pages = mapPages(size);
-    return pages != nullptr ? pages : throw std::bad_alloc();
-  }
-  void do_deallocate(void* pages, std::size_t size, std::size_t /*alignment*/) override {
-    hasThreadSanitizer() ? munmap(pages, size) : syscall(SYS_munmap, pages, size);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
+// A piece holds a block, its header, and padding. The size of a small piece is a power of two, and a freed
+// one waits for the next of its size. A larger piece has pages of its own.
+constexpr std::size_t kLargestSmall = 32 << 10;
+constexpr std::size_t kChunk = 128 << 10;  // from which small pieces are cut
 
-struct Heap {
-  Pages pages;
-  std::pmr::unsynchronized_pool_resource pools{{.largest_required_pool_block = 32 << 10}, &pages};
-};
-
-// It lies just before each block.
 struct Header {
-  std::size_t size;      // with the header and the padding before it
-  std::uint32_t offset;  // of the block in that
-  std::uint32_t generation;
+  enum class Source : std::uint32_t { Small, Pages, Malloc };
+
+  std::size_t size;      // of the piece
+  std::uint32_t offset;  // of the block in it
+  Source source;
 };
 
-constinit std::mutex mutex;
-constinit Heap* heap = nullptr;  // never destroyed: MPI calls come from static destructors too
-constinit std::uint32_t generation = 0;
+struct FreePiece {
+  FreePiece* next;
+};
 
-// If another thread was changing the heap at the fork, the child leaves it as it is and begins a new one.
+struct SmallPieces {
+  std::mutex mutex;
+  std::array<FreePiece*, std::bit_width(kLargestSmall) + 1> free{};  // by the bits of their size
+  std::byte* unused = nullptr;                                       // of the newest chunk
+  std::size_t unusedSize = 0;
+};
+
+constinit SmallPieces smallPieces;
+
+// If another thread was changing the lists at the fork, the child begins new ones.
 void recoverInChild() {
-  if (mutex.try_lock()) return mutex.unlock();
-  new (&mutex) std::mutex;
-  heap = nullptr;
-  ++generation;
+  if (smallPieces.mutex.try_lock()) return smallPieces.mutex.unlock();
+  new (&smallPieces) SmallPieces;
 }
 
-std::pmr::memory_resource& pools() {
-  alignas(Heap) static std::array<std::byte, sizeof(Heap)> place;
-  if (heap != nullptr) return heap->pools;
-  if (generation == 0) pthread_atfork(nullptr, nullptr, recoverInChild);
-  heap = new (place.data()) Heap;
-  return heap->pools;
+// Null if there is no memory.
+std::byte* takeSmall(std::size_t size) {
+  static constinit bool watchesForks = false;
+  const std::lock_guard lock(smallPieces.mutex);
+  if (FreePiece*& first = smallPieces.free[std::bit_width(size)]; first != nullptr)
+    return reinterpret_cast<std::byte*>(std::exchange(first, first->next));
+  if (!std::exchange(watchesForks, true)) pthread_atfork(nullptr, nullptr, recoverInChild);
+  if (smallPieces.unusedSize < size) {
+    std::byte* const chunk = mapPages(kChunk);
+    if (chunk == nullptr) return nullptr;
+    smallPieces.unused = chunk;
+    smallPieces.unusedSize = kChunk;
+  }
+  smallPieces.unusedSize -= size;
+  return std::exchange(smallPieces.unused, smallPieces.unused + size);
+}
+
+void releaseSmall(std::byte* piece, std::size_t size) {
+  const std::lock_guard lock(smallPieces.mutex);
+  FreePiece*& first = smallPieces.free[std::bit_width(size)];
+  first = new (piece) FreePiece{first};
 }
 
 }  // namespace
 
 void* allocateOwn(std::size_t size, std::size_t alignment) {
-  // Older C++ libraries align a pool's blocks only if the size is a multiple of the alignment.
-  const std::size_t whole =
-      (size + sizeof(Header) - 1) / sizeof(Header) * sizeof(Header) + std::max(alignment, sizeof(Header));
-  if (whole < size) throw std::bad_alloc();
-  const std::lock_guard lock(mutex);
-  auto* const start = static_cast<std::byte*>(pools().allocate(whole, sizeof(Header)));
-  const auto padding = -reinterpret_cast<std::uintptr_t>(start + sizeof(Header)) % alignment;
-  new (start + padding) Header{whole, static_cast<std::uint32_t>(padding + sizeof(Header)), generation};
-  return start + padding + sizeof(Header);
+  Header header{.size = size + std::max(alignment, sizeof(Header))};
+  if (header.size < size) throw std::bad_alloc();
+  header.source = header.size <= kLargestSmall ? Header::Source::Small : Header::Source::Pages;
+  if (header.source == Header::Source::Small) header.size = std::bit_ceil(header.size);
+  std::byte* piece = header.source == Header::Source::Small ? takeSmall(header.size) : mapPages(header.size);
+  if (piece == nullptr) {  // at the limit of the address space, the program's heap may still have some room
+    header.source = Header::Source::Malloc;
+    piece = static_cast<std::byte*>(std::malloc(header.size));
+    if (piece == nullptr) throw std::bad_alloc();
+  }
+  const std::size_t padding = -reinterpret_cast<std::uintptr_t>(piece + sizeof header) % alignment;
+  header.offset = static_cast<std::uint32_t>(padding + sizeof header);
+  new (piece + padding) Header(header);
+  return piece + header.offset;
 }
 
 void releaseOwn(void* block) noexcept {
   if (block == nullptr) return;
   const Header header = static_cast<const Header*>(block)[-1];
-  const std::lock_guard lock(mutex);
-  if (header.generation == generation)
-    heap->pools.deallocate(static_cast<std::byte*>(block) - header.offset, header.size, sizeof(Header));
+  std::byte* const piece = static_cast<std::byte*>(block) - header.offset;
+  if (header.source == Header::Source::Small) return releaseSmall(piece, header.size);
+  if (header.source == Header::Source::Malloc) return std::free(piece);
+  hasThreadSanitizer() ? munmap(piece, header.size) : syscall(SYS_munmap, piece, header.size);
 }
 
 std::byte* mapPages(std::size_t size) noexcept {

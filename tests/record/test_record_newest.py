@@ -37,7 +37,7 @@ def assert_has_first_and_last_steps(trace):
 
 @pytest.mark.parametrize("spool", [[], ["--spool", "spool"]], ids=["direct", "spooled"])
 def test_a_long_job_keeps_its_start_its_end_and_exact_counts(mpi, spool):
-    trace = mpi.trace(PROGRAM, STEPS, "finalize", options=[*OPTIONS, *spool])
+    trace = mpi.trace(PROGRAM, STEPS, "finalize", options=[*OPTIONS, *spool, "--format", "otf2"])
     assert sum("--max-size" in message for message in trace.job.messages) == 1
     assert LIMIT * 0.8 < size_of(trace, "1.0.*") < LIMIT * 1.01
     assert not list(trace.job.folder.glob("spool/*"))

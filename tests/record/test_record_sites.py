@@ -85,6 +85,7 @@ def test_a_rebuilt_library_never_gives_wrong_lines(mpi, program, own_library):
 
 
 def test_the_archive_keeps_the_command_line_and_the_mpi_version(mpi, program):
-    properties = run(["otf2-print", "--show-info", mpi.trace(program, "two words").anchor]).stdout
+    trace = mpi.trace(program, "two words", options=["--arguments"])
+    properties = run(["otf2-print", "--show-info", trace.anchor]).stdout
     assert f"{program} 'two words'" in properties
     assert ".".join(map(str, mpi.version)) in properties.partition("MPI_VERSION")[2]

@@ -12,7 +12,10 @@ COUNTERS = "PAPI_TOT_CYC,perf::TASK-CLOCK"  # the first starts PAPI, whether or 
 @pytest.mark.parametrize("scene", ["flags", "traps", "stack"])
 @pytest.mark.parametrize(
     "options",
-    [[], ["--stack", 16, "--counters", COUNTERS, "--max-size", "300K", "--spool", "spool"]],
+    [
+        [],
+        ["--stack", 16, "--counters", COUNTERS, "--max-size", "300K", "--spool", "spool", "--format", "otf2"],
+    ],
     ids=["usual", "all-options"],
 )
 def test_floating_point_state_errno_masks_and_small_stacks(mpi, scene, options):

@@ -145,13 +145,19 @@ def in_own_mounts(mpi, mount, options=(), env=None):
 
 
 @pytest.mark.parametrize(
-    ("size", "calls", "status"),
-    [("16k", CHATTER, 1), ("700k", FLOOD, 1), ("2m", CHATTER, 0)],
+    ("size", "calls", "cause", "status"),
+    [
+        ("16k", CHATTER, "No space left", 1),
+        ("700k", FLOOD, "No space left", 1),
+        ("2m", CHATTER, "the disk has only", 0),
+    ],
     ids=["start", "run", "finalize"],
 )
-def test_a_full_disk(mpi, size, calls, status):
-    job = in_own_mounts(mpi, f"mount -t tmpfs -o size={size} none disk", env=calls)
-    assert_said_once(job, "No space left")
+def test_a_full_disk(mpi, size, calls, cause, status):
+    """The ranks are told that there is room, or they would plan for less; see test_room.py."""
+    boasting = {"LD_PRELOAD": mpi.compile("boasting_disk.c", shared=True)}
+    job = in_own_mounts(mpi, f"mount -t tmpfs -o size={size} none disk", env=calls | boasting)
+    assert_said_once(job, cause)
     trace = Trace(job.folder / "copy/trace")
     trace.check(status=status)
     assert not (trace.folder / "traces.otf2").exists()
@@ -166,7 +172,7 @@ def test_a_network_file_system_gets_a_spool(mpi, tmp_path):
 
 
 def test_max_size_is_said_once_and_kept(mpi):
-    trace = mpi.trace("unharmed.c", ROUNDS, env=CHATTER, options=["--max-size", "20K"])
+    trace = mpi.trace("unharmed.c", ROUNDS, env=CHATTER, options=["--max-size", "20K", "--format", "otf2"])
     assert_said_once(trace.job, "--max-size")
     assert (trace.folder / "journal/0.0.events").stat().st_size < 21 * 1024
     assert counted(trace, "MPI_Comm_size") == 400_000

@@ -29,6 +29,11 @@ def on_disk(mpi, mib, *arguments, options=(), before_run=(), mount="mount -t tmp
     return Trace(result.folder / "copy", result)
 
 
+def boasting(mpi):
+    """The words that keep the ranks from seeing how little room there is."""
+    return ["env", f"LD_PRELOAD={mpi.compile('boasting_disk.c', shared=True)}"]
+
+
 def traced(mpi, count, *options):
     folder = mpi.new_folder()
     (folder / "disk").mkdir()
@@ -66,8 +71,9 @@ def test_the_trace_gives_room_back_when_the_job_fills_the_disk(mpich, options):
 @pytest.mark.parametrize("options", [[], ["--spool", "spool"]], ids=["mapped", "spooled"])
 def test_the_trace_gives_room_back_at_a_limit_that_it_could_not_see(mpich, options):
     """Like a quota on NFS: the file system claims to have plenty of room until a write fails."""
-    boasting = ["env", f"LD_PRELOAD={mpich.compile('boasting_disk.c', shared=True)}"]
-    trace = on_disk(mpich, 16, MANY, 6 << 10, options=[*options, "--format", "none"], before_run=boasting)
+    trace = on_disk(
+        mpich, 16, MANY, 6 << 10, options=[*options, "--format", "none"], before_run=boasting(mpich)
+    )
     assert "No space left" in trace.job.messages[0]
     assert "to leave the job that room" in trace.check(status=1).stdout
     assert trace.report()["unfinished"] == []
@@ -82,7 +88,7 @@ def assert_left_to_convert(trace, why):
 
 @pytest.mark.parametrize("count", [38_000, 100_000], ids=["found-by-writing", "foreseen"])
 def test_max_size_bounds_the_default_archive_but_not_one_that_was_asked_for(mpich, count):
-    assert_left_to_convert(traced(mpich, count, "--max-size", "1500K"), "more than --max-size")
+    assert_left_to_convert(traced(mpich, count, "--max-size", "1500K"), "size limit allows 2.93 MiB")
     named = traced(mpich, count, "--max-size", "1500K", "--format", "otf2")
     assert size_of(named.folder / "traces") > 2 * 1500 << 10
 
@@ -94,4 +100,5 @@ def test_an_archive_that_would_take_long_beside_the_run_is_left_to_convert(mpich
 def test_an_archive_that_was_asked_for_is_written_if_there_is_room(mpich):
     assert_left_to_convert(on_disk(mpich, 24, 100_000, 1), "the whole trace may have")
     assert on_disk(mpich, 24, 100_000, 1, options=["--format", "otf2"]).anchor.exists()
-    assert_left_to_convert(on_disk(mpich, 12, 100_000, 9 << 10, options=["--format", "otf2"]), "")
+    too_small = on_disk(mpich, 10, 100_000, 7 << 10, options=["--format", "otf2"], before_run=boasting(mpich))
+    assert_left_to_convert(too_small, "")

@@ -47,8 +47,9 @@ OutputBudget::OutputBudget(const trace::Job& job, const std::optional<Defaults>&
             "the disk has only " + support::bytesWords(static_cast<double>(*free)) + " free");
   if (!defaults) return;
   const auto ranks = static_cast<std::uint64_t>(job.ranks());
-  limitTo(std::max(std::min(defaults->maxSize, UINT64_MAX / ranks) * ranks, kAlwaysAllowed),
-          "that is more than --max-size allows");
+  const std::uint64_t ofRanks =
+      std::max(std::min(defaults->maxSize, UINT64_MAX / ranks) * ranks, kAlwaysAllowed);
+  limitTo(ofRanks, "the ranks' size limit allows " + support::bytesWords(static_cast<double>(ofRanks)));
   const std::uint64_t journals = bytesAt(journal::journalFolder(job.folder));
   limitTo(defaults->maxTotal - std::min(defaults->maxTotal, journals),
           "the whole trace may have " + support::bytesWords(static_cast<double>(defaults->maxTotal)));
