@@ -77,6 +77,15 @@ def test_srun_gives_one_trace_and_the_verbs_find_their_mpi(slurm, mpi):
     assert json.loads(under_srun(MPITAP, "replay", trace.folder, "--json").stdout)["replayed_s"] > 0
 
 
+def test_a_rank_with_a_fatal_error_sends_its_last_calls_before_slurm_kills_the_step(slurm, mpi):
+    folder = mpi.new_folder()
+    words = [MPITAP, "run", "--spool", "spool", "--", mpi.compile("failing_late.c"), "bad-rank"]
+    slurm.run(*srun(mpi), "--kill-on-bad-exit", *words, cwd=folder, env=mpi.env, status=None)
+    (folder / "spool").rename(folder / "out-of-reach")
+    failing = Trace(folder / "mpitap-trace").report()["unfinished"][1]
+    assert (failing["function"], failing["last_seen"]) == ("MPI_Send", False)
+
+
 def test_tasks_that_get_no_mpi_are_told_what_to_add(slurm, mpich):
     trace = mpich.trace("rounds.c", 3)
     (said,) = slurm.run("srun", "--mpi=none", "-n", 2, MPITAP, "report", trace.folder).messages

@@ -1,4 +1,4 @@
-"""Other tools' layers, and renamed bindings, see what they would without mpitap. The trace has the program's calls."""
+"""Other tools' layers see what they would without mpitap, and the trace has the program's calls."""
 
 import re
 import shutil

@@ -18,7 +18,7 @@ def leaving(mpi):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_rank_exits_as_it_would_have_and_leaves_its_trace(openmpi, way):
-    """The other rank never ends, so the writer waits a second for it. That is the time for things to go wrong."""
+    """The other rank never ends, so the writer waits a second, in which things could go wrong."""
     trace = openmpi.trace(leaving(openmpi), way, status=2, options=["--spool", "spool"])
     assert trace.job.stdout == "leaving\n"
     assert "rank 0: exited without MPI_Finalize" in trace.check(status=1).stdout
