@@ -49,7 +49,7 @@ void addHints(const Results& report, std::vector<std::string>& lines) {
         "reach your own code");
   const auto lacksLine = [&](const SiteProfile& site) {
     const trace::Frame& frame = report[site.site].frame;
-    return frame.line == 0 && !frame.module.empty() && !report[site.site].outsideRun();
+    return frame.file.empty() && !frame.module.empty() && !report[site.site].outsideRun();
   };
   if (std::ranges::any_of(report.profile.sites, lacksLine))
     lines.emplace_back("some sites have no line: build with -g, or install the program's debug symbols");

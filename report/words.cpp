@@ -10,11 +10,9 @@
 namespace mpitap::report {
 std::string placeWords(const trace::Frame& frame) {
   if (!frame.file.empty() && frame.line > 0) return fmt::format("{}:{}", fileName(frame.file), frame.line);
-  // A C++ function's parameters can fill the screen.
-  const std::size_t parameters = frame.symbol.find('(', frame.symbol.rfind("namespace)") + 1);
   if (frame.module.empty()) return "";
   return fmt::format("{}@{:#x}",
-                     frame.symbol.empty() ? fileName(frame.module) : frame.symbol.substr(0, parameters),
+                     frame.symbol.empty() ? fileName(frame.module) : bareName(frame.symbol),
                      frame.address);
 }
 

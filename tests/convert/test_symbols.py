@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from support import MPITAP, PROGRAMS, Trace, line_of, run
+from support import MPITAP, PROGRAMS, Trace, line_of, mpitap, run
 from support.process import Process
 
 IN_LIBRARY = {
@@ -140,13 +140,72 @@ def test_a_read_only_folder_still_gives_lines(trace):
 def test_a_call_that_became_a_jump_has_its_line_if_only_one_can_be_meant(openmpi, tmp_path, dwarf):
     program = shutil.copy(openmpi.compile("tail_calls.c", flags=["-O2", dwarf]), tmp_path)
     trace = openmpi.trace([program], ranks=1, options=["--format", "none"])
-    marks = {
-        "MPI_Barrier": "direct",
-        "MPI_Bcast": "inner",
-        "MPI_Comm_rank": "pointed",
-        "MPI_Comm_size": "either",
-    }
+    marks = {"MPI_Barrier": "direct", "MPI_Bcast": "inner", "MPI_Comm_rank": "pointed"}
     expected = {function: line_of("tail_calls.c", mark) for function, mark in marks.items()}
-    assert {function: sites(trace)[function]["line"] for function in marks} == expected
+    expected["MPI_Comm_size"] = None
+    assert {function: sites(trace)[function]["line"] for function in expected} == expected
     os.remove(program)
-    assert {function: sites(trace)[function]["line"] for function in marks} == expected
+    assert {function: sites(trace)[function]["line"] for function in expected} == expected
+    assert sites(trace)["MPI_Comm_size"]["symbol"] == "another|one"
+    text = " ".join(mpitap("report", trace.folder).stdout.split())
+    assert text.count("that the compiler made jumps") == 1 and "build with -g" not in text
+
+
+def test_without_debug_information_a_jump_has_the_function_that_was_called(openmpi):
+    found = sites(openmpi.trace(openmpi.compile("tail_calls.c", flags=["-O2", "-g0"]), ranks=1))
+    assert (found["MPI_Barrier"]["symbol"], found["MPI_Init"]["symbol"]) == ("direct", "main")
+
+
+@pytest.mark.parametrize("form", ["-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "zstd", "separate zstd"])
+def test_other_forms_of_debug_information_give_the_same_sites(openmpi, job, tmp_path, form):
+    program = tmp_path / "symbols"
+    flags = form.split() if form.startswith("-") else []
+    run([openmpi.tool("mpicxx"), "-g", "-O1", *flags, PROGRAMS / "symbols.cpp", job.built, "-o", program])
+    if "zstd" in form:
+        run(["objcopy", "--compress-debug-sections=zstd", program])
+    if "separate" in form:
+        run(["objcopy", "--only-keep-debug", program, f"{program}.debug"])
+        run(["objcopy", "--strip-debug", f"--add-gnu-debuglink={program}.debug", program])
+    shutil.copy2(job.built, job.library)
+    trace = openmpi.trace([program], ranks=1, env={"LD_LIBRARY_PATH": job.library.parent})
+    stored = json.loads((trace.folder / "symbols.json").read_text())
+    chains = [entry["frames"] for module in stored["modules"] for entry in module["addresses"]]
+    assert [
+        {"symbol": symbol, "file": str(PROGRAMS / "symbols.cpp"), "line": line_of("symbols.cpp", marker)}
+        for symbol, marker in [("solver::ownRank()", "inlined"), ("main", "inlining")]
+    ] in chains
+
+
+def test_missing_parts_of_split_debug_information_are_told_of(openmpi, tmp_path):
+    run([openmpi.tool("mpicc"), "-g", "-gsplit-dwarf", PROGRAMS / "tail_calls.c", "-o", "a"], cwd=tmp_path)
+    (part,) = tmp_path.glob("*.dwo")
+    part.unlink()
+    assert "lacks the .dwo files" in openmpi.trace([tmp_path / "a"], ranks=1).check().stdout
+
+
+@pytest.mark.parametrize("module", ["mpi", "mpi_f08"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_fortran_calls_without_a_line_get_it_from_the_source(mpi, module, level):
+    source = "lost_lines.F90"
+    trace = mpi.trace(mpi.compile(source, flags=[f"-DMODULE={module}", level]), ranks=1)
+    marks = dict.fromkeys(["first", "second", "third"], "Barrier")
+    marks |= {"conditional": "Comm_rank", "loop": "Comm_size", "finalize": "Finalize"}
+    found = {(row["function"], row["site"]["line"]) for row in trace.report()["sites"]}
+    expected = {(f"MPI_{function}", line_of(source, mark)) for mark, function in marks.items()}
+    assert {site for site in found if site[0] != "MPI_Init"} == expected
+
+
+def test_without_the_source_such_a_call_has_no_line_rather_than_anothers(openmpi, tmp_path):
+    source = shutil.copy(PROGRAMS / "lost_lines.F90", tmp_path)
+    run([openmpi.tool("mpifort"), "-g", "-DMODULE=mpi", source, "-o", "a"], cwd=tmp_path)
+    os.remove(source)
+    site = sites(openmpi.trace([tmp_path / "a"], ranks=1))["MPI_Comm_size"]
+    assert site["symbol"] == "halo::swap" and site["line"] in (None, line_of("lost_lines.F90", "loop"))
+
+
+def test_huge_template_names_are_shortened_and_stay_apart(openmpi):
+    trace = openmpi.trace(openmpi.compile("huge_names.cpp", flags=["-g0"]), ranks=1)
+    names = [row["site"]["symbol"] for row in trace.report()["sites"] if row["function"] == "MPI_Barrier"]
+    assert len(set(names)) == 2 and all(re.fullmatch(r"Kernel<>::exchange\(#\w{8}\)", name) for name in names)
+    assert "Kernel::exchange@" in mpitap("report", trace.folder).stdout
+    assert sum(file.stat().st_size for file in trace.folder.rglob("*") if file.is_file()) < 1 << 20

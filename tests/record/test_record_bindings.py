@@ -13,18 +13,10 @@ BINDINGS = {"mpif.h": ["-DHEADER", "-fallow-argument-mismatch"], "mpi": [], "mpi
 LOOPBACK = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}  # between two jobs
 
 
-def fortran_calls(binary, peer):
-    """gfortran 12 gives some calls to a generic interface no line but their procedure's last."""
-    table = run(["objdump", "--dwarf=decodedline", "--wide", binary]).stdout
-    compiled = set(map(int, re.findall(r"(?m)^\S*bindings\.F90 +(\d+)", table)))
-    lines = (PROGRAMS / "bindings.F90").read_text().splitlines()
-    for number, text in enumerate(lines, 1):
+def fortran_calls(peer):
+    for number, text in enumerate((PROGRAMS / "bindings.F90").read_text().splitlines(), 1):
         if call := re.match(r" *call (MPI_\w+)", text):
-            yield (
-                number if number in compiled else len(lines),
-                call[1],
-                text.partition("!> ")[2].replace("PEER", str(peer)),
-            )
+            yield number, call[1], text.partition("!> ")[2].replace("PEER", str(peer))
 
 
 @pytest.mark.parametrize("binding", BINDINGS)
@@ -32,7 +24,7 @@ def test_each_fortran_call_appears_once_at_its_line(mpi, binding):
     program = mpi.compile("bindings.F90", flags=["-O0", "-ffree-line-length-none", *BINDINGS[binding]])
     trace = mpi.trace(program)
     for rank in 0, 1:
-        assert_same(transcript(trace, rank), list(fortran_calls(program, 1 - rank)), f"rank {rank}")
+        assert_same(transcript(trace, rank), list(fortran_calls(1 - rank)), f"rank {rank}")
     assert {site_of(call)[0] for call in trace.calls()} == {"bindings.F90"}
     trace.audit()
 
@@ -67,7 +59,7 @@ def test_mpi_opened_late_and_privately(mpi, loader):
 
 def test_fortran_opened_late_and_privately(mpi, loader):
     library = mpi.compile("bindings.F90", flags=["-O0", "-ffree-line-length-none"], shared=True)
-    assert_same(transcript(mpi.trace([loader, library]), 0), list(fortran_calls(library, 1)), "rank 0")
+    assert_same(transcript(mpi.trace([loader, library]), 0), list(fortran_calls(1)), "rank 0")
 
 
 def test_one_thread_completes_the_requests_of_another_that_has_gone(mpi):

@@ -1,21 +1,27 @@
 #include "trace/symbols/debug_info.h"
 #include "support/libraries.h"
+#include "support/text.h"
 #include "trace/symbols/names.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
 
+#include "trace/symbols/lost_lines.h"
 #include "trace/symbols/tail_calls.h"
+#include "trace/symbols/zstd_sections.h"
 
 namespace mpitap::trace {
 namespace {
@@ -106,10 +112,40 @@ Frame placeOfAddress(Dwarf_Die unit, Dwarf_Addr address) {
 
 Frame placeOfInlining(Dwarf_Die unit, Dwarf_Die inlined) {
   Dwarf_Files* files = nullptr;
+  Dwarf_Die own;  // which is not `unit` if that is split
   const auto file = numberOf(inlined, DW_AT_call_file);
-  if (!file || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
+  if (!file || dwarf_getsrcfiles(dwarf_diecu(&inlined, &own, nullptr, nullptr), &files, nullptr) != 0) return {};
   return placeIn(unit, dwarf_filesrc(files, *file, nullptr, nullptr),
                  numberOf(inlined, DW_AT_call_line).value_or(0));
+}
+
+bool isFortran(Dwarf_Die unit) {
+  const int language = dwarf_srclang(&unit);
+  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 ||
+         language == DW_LANG_Fortran03 || language == DW_LANG_Fortran08;
+}
+
+// The function that a call instruction names; 0 for any other instruction.
+Dwarf_Addr targetOfCall(Dwfl_Module* module, Dwarf_Addr returnAddress) {
+  Dwarf_Addr offset = returnAddress - 5;
+  Dwarf_Addr bias = 0;
+  Elf_Scn* const section = dwfl_module_address_section(module, &offset, &bias);
+  const Elf_Data* const code = section != nullptr ? elf_getdata(section, nullptr) : nullptr;
+  const Elf64_Ehdr* const header = elf64_getehdr(dwfl_module_getelf(module, &bias));
+  if (code == nullptr || code->d_buf == nullptr || header == nullptr || offset + 5 > code->d_size) return 0;
+  const auto* const bytes = static_cast<const std::uint8_t*>(code->d_buf) + offset;
+  std::uint32_t last = 0;
+  std::memcpy(&last, bytes + 1, sizeof last);
+  if (header->e_machine == EM_X86_64 && bytes[0] == 0xe8) return returnAddress + static_cast<std::int32_t>(last);
+  if (header->e_machine == EM_AARCH64 && last >> 26 == 0b100101)
+    return returnAddress - 4 + (static_cast<std::int32_t>(last << 6) >> 4);
+  return 0;
+}
+
+// Such as "mpi_barrier_", "PMPI_Barrier" and "MPI::Comm::Barrier() const".
+bool isMpisName(const std::string& name) {
+  const std::string lower = support::lowerCase(name.substr(0, 5));
+  return lower.starts_with("mpi") || lower.starts_with("pmpi") || lower.starts_with("ompi");
 }
 
 bool isSameBuild(const journal::Module& recorded, Dwfl_Module* module, const struct stat& file) {
@@ -135,9 +171,22 @@ struct DebugInfo::State {
       units.add(*unit);
   }
 
+  // With -gsplit-dwarf, a unit has only its lines, and the rest lies in a file of its own.
+  Dwarf_Die wholeUnit(Dwarf_Die unit) {
+    std::uint8_t type = 0;
+    Dwarf_Die split{};
+    if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) != 0 ||
+        type != DW_UT_skeleton)
+      return unit;
+    if (split.addr != nullptr) return split;
+    remarks.insert("lacks the .dwo files of -gsplit-dwarf, so an inlined routine has its caller's name; "
+                   "keep them where the compiler wrote them");
+    return unit;
+  }
+
   std::optional<Dwarf_Die> functionAt(Dwarf_Die unit, Dwarf_Addr address) {
-    const auto [entry, added] = functions.try_emplace(dwarf_dieoffset(&unit));
-    if (added) indexFunctions(unit, 0, entry->second);
+    const auto [entry, added] = functions.try_emplace(unit.addr);
+    if (added) indexFunctions(wholeUnit(unit), 0, entry->second);
     return entry->second.find(address);
   }
 
@@ -166,7 +215,32 @@ struct DebugInfo::State {
       if (found != nullptr && GELF_ST_BIND(symbol.st_info) != STB_LOCAL) addressesByName[found] = address;
     }
     const auto found = addressesByName.find(name);
-    return found == addressesByName.end() ? std::nullopt : units.find(found->second - bias);
+    const auto unit = found == addressesByName.end() ? std::nullopt : units.find(found->second - bias);
+    return unit ? std::optional(wholeUnit(*unit)) : std::nullopt;
+  }
+
+  // It takes the descriptor, unless that is -1.
+  bool load(const fs::path& path, int descriptor) {
+    session.reset(dwfl_begin(&callbacks));
+    module = session ? dwfl_report_elf(session.get(), "", path.c_str(), descriptor, 0, true) : nullptr;
+    if (session) dwfl_report_end(session.get(), nullptr, nullptr);
+    return module != nullptr;
+  }
+
+  // Of the module itself, or of its separate debug file.
+  int unpackedCopy() {
+    const char* debugFile = nullptr;
+    const int own = copyWithZstdUnpacked(dwfl_module_getelf(module, &bias));
+    if (own >= 0) return own;
+    dwfl_module_getdwarf(module, &bias);
+    dwfl_module_info(module, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, &debugFile);
+    const int descriptor = debugFile != nullptr ? ::open(debugFile, O_RDONLY | O_CLOEXEC) : -1;
+    if (descriptor < 0) return -1;
+    Elf* const file = elf_begin(descriptor, ELF_C_READ_MMAP, nullptr);
+    const int copy = copyWithZstdUnpacked(file);
+    elf_end(file);
+    close(descriptor);
+    return copy;
   }
 
   // From the ELF symbol table.
@@ -192,12 +266,14 @@ struct DebugInfo::State {
   char* searchPathText = searchPath.data();
   Dwfl_Callbacks callbacks{nullptr, dwfl_standard_find_debuginfo, dwfl_offline_section_address,
                            &searchPathText};
-  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session{dwfl_begin(&callbacks), dwfl_end};
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session{nullptr, dwfl_end};
   Dwfl_Module* module = nullptr;
   Dwarf_Addr bias = 0;
   bool indexed = false;
   CodeIndex units;
-  std::map<Dwarf_Off, CodeIndex> functions;  // by unit
+  std::map<const void*, CodeIndex> functions;  // by unit
+  std::set<std::string> remarks;
+  fs::file_time_type builtAt;
   std::unordered_map<std::string_view, Dwarf_Addr> addressesByName;
   TailCalls tailCalls{[this](const std::string& name) { return unitDefining(name); }};
 };
@@ -212,13 +288,14 @@ std::unique_ptr<DebugInfo> DebugInfo::open(const journal::Module& module, const 
     struct stat file {};
     if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) continue;
     auto state = std::make_unique<State>(extraFolder);
-    if (!state->session) continue;
     // Every sample has such frames. Their lines help nobody, and take half a second to unpack.
     state->wantsLines = !support::isCLibrary(module.path) && !support::isMathLibrary(module.path);
-    state->module = dwfl_report_elf(state->session.get(), "", path.c_str(), -1, 0, true);
-    dwfl_report_end(state->session.get(), nullptr, nullptr);
-    if (state->module != nullptr && isSameBuild(module, state->module, file))
-      return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(state)));
+    if (!state->load(path, -1) || !isSameBuild(module, state->module, file)) continue;
+    if (const int copy = state->wantsLines ? state->unpackedCopy() : -1; copy >= 0 && !state->load(path, copy))
+      continue;
+    std::error_code error;
+    state->builtAt = fs::last_write_time(path, error);
+    return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(state)));
   }
   return nullptr;
 }
@@ -227,20 +304,54 @@ bool DebugInfo::hasLines() const {
   return state_->wantsLines && dwfl_module_getdwarf(state_->module, &state_->bias) != nullptr;
 }
 
+std::vector<std::string> DebugInfo::remarks() const { return {state_->remarks.begin(), state_->remarks.end()}; }
+
 std::vector<Frame> DebugInfo::describeTailCall(std::uint64_t returnAddress, const std::string& function) {
   state_->indexUnits();
   const Dwarf_Addr address = returnAddress - state_->bias;
   const auto unit = state_->units.find(address - 1);
   const auto caller = unit ? state_->functionAt(*unit, address - 1) : std::nullopt;
-  if (!unit || !caller) return {};
   std::vector<Frame> frames;
-  for (const Dwarf_Addr jump : state_->tailCalls.find(*unit, *caller, address, function)) {
-    std::vector<Frame> other = describe(jump + state_->bias);
-    if (!frames.empty() && std::tie(frames[0].file, frames[0].line) != std::tie(other[0].file, other[0].line))
-      return {};
-    if (frames.empty()) frames = std::move(other);
+  std::set<std::pair<std::string, int>> places;
+  std::set<std::string> names;
+  if (unit && caller) {
+    for (const Dwarf_Addr jump : state_->tailCalls.find(state_->wholeUnit(*unit), *caller, address, function)) {
+      frames = describe(jump + state_->bias);
+      places.emplace(frames[0].file, frames[0].line);
+      names.insert(frames[0].symbol);
+    }
   }
-  return frames;
+  if (places.size() == 1) return frames;
+  if (names.empty()) {
+    std::string callee = state_->symbolAt(targetOfCall(state_->module, returnAddress));
+    if (callee.empty() && unit) callee = demangle(state_->tailCalls.calleeAt(state_->wholeUnit(*unit), address));
+    if (callee.empty() || isMpisName(callee)) return {};
+    names.insert(callee);
+  }
+  if (unit)
+    state_->remarks.insert("has MPI calls that the compiler made jumps, whose sites have a function and no line; "
+                           "-fno-optimize-sibling-calls keeps them");
+  std::vector<std::string> few(names.begin(), names.end());
+  if (few.size() > 3) (few.resize(3), few.emplace_back("..."));
+  return {{.symbol = support::joined(few, "|"), .file = places.empty() ? "" : places.begin()->first}};
+}
+
+std::map<std::uint64_t, int> DebugInfo::correctLines(const std::vector<Call>& calls) {
+  LostLines lost(state_->builtAt);
+  state_->indexUnits();
+  for (const auto& [returnAddress, function] : calls) {
+    const Dwarf_Addr address = returnAddress - 1 - state_->bias;
+    const auto unit = state_->units.find(address);
+    if (!unit || !isFortran(state_->wholeUnit(*unit))) continue;
+    if (const auto procedure = state_->functionAt(*unit, address))
+      lost.add({returnAddress, function, *unit, inlineChain(*procedure, address).back(), address,
+                placeOfAddress(*unit, address)});
+  }
+  std::map<std::uint64_t, int> lines = lost.trueLines();
+  if (std::ranges::any_of(lines, [](const auto& entry) { return entry.second == 0; }))
+    state_->remarks.insert("has Fortran calls to which the compiler gave no line, and the source did not tell "
+                           "it, so their sites have only a procedure");
+  return lines;
 }
 
 std::vector<Frame> DebugInfo::describe(std::uint64_t returnAddress) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,9 +25,17 @@ class DebugInfo {
   // The symbol, file and line of the call that returns to this address; then those of the calls that it is
   // inlined into. Never empty.
   std::vector<Frame> describe(std::uint64_t returnAddress);
-  // The same for the jump by which that call's callee went on to `function`. Empty if there is none, or
-  // several lines may be meant.
+  // The same for the jump by which that call's callee went on to `function`; empty if there is none. If its
+  // line is not known, there is one frame, with the functions that may have jumped: "pack|unpack".
   std::vector<Frame> describeTailCall(std::uint64_t returnAddress, const std::string& function);
+
+  // A return address, and the MPI function that was called.
+  using Call = std::pair<std::uint64_t, std::string>;
+  // For those to which describe() gives a line that is not theirs: the true one, or 0.
+  std::map<std::uint64_t, int> correctLines(const std::vector<Call>& calls);
+
+  // What the look-ups so far have lacked. Each text follows the module's path.
+  std::vector<std::string> remarks() const;
 
  private:
   struct State;

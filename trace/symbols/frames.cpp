@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "support/words.h"
 #include "trace/problems.h"
@@ -15,7 +16,7 @@ namespace {
 // What is asked of one module.
 struct Wanted {
   std::vector<std::uint64_t> addresses;
-  std::vector<std::pair<std::uint64_t, std::string>> calls;  // of MPI functions
+  std::vector<DebugInfo::Call> calls;
 };
 
 // Returns whether it learnt anything.
@@ -36,13 +37,20 @@ bool lookUpModule(const Job& job, const journal::Module& module, const Wanted& w
   }
   if (!info) return false;
   const bool linesAreNew = !known.hasLines && info->hasLines();  // its debug file may have come since
+  std::set<std::uint64_t> fresh;
   for (const std::uint64_t address : addresses) {
-    if (linesAreNew || !isKnown(address)) known.addresses[address] = info->describe(address);
+    if ((linesAreNew || !isKnown(address)) && fresh.insert(address).second)
+      known.addresses[address] = info->describe(address);
   }
+  if (linesAreNew) known.tailCalls.clear();
   for (const auto& call : wanted.calls) {
     if (std::vector<Frame> frames = info->describeTailCall(call.first, call.second); !frames.empty())
       known.tailCalls[call] = std::move(frames);
   }
+  for (const auto& [address, line] : info->correctLines(wanted.calls)) {
+    if (fresh.contains(address)) known.addresses[address].front().line = line;
+  }
+  for (std::string& remark : info->remarks()) known.remarks.insert(std::move(remark));
   known.path = module.path;
   known.hasLines |= linesAreNew;
   return linesAreNew || !allKnown;
@@ -80,9 +88,13 @@ Symbols findSymbols(const Job& job, const RawPaths& paths, std::vector<Problem>&
   Symbols symbols = loadSymbols(job);
   bool learnt = false;
   for (std::size_t id = 0; id < wanted.size(); ++id) {
-    if (!wanted[id].addresses.empty())
-      learnt |=
-          lookUpModule(job, paths.modules[id], wanted[id], symbols[buildOf(paths.modules[id])], problems);
+    if (wanted[id].addresses.empty()) continue;
+    ModuleSymbols& known = symbols[buildOf(paths.modules[id])];
+    learnt |= lookUpModule(job, paths.modules[id], wanted[id], known, problems);
+    for (const std::string& remark : known.remarks) {
+      const std::string text = support::printable(known.path + ' ' + remark);
+      if (std::ranges::count(job.problems, text, &Problem::text) == 0) problems.push_back({text, false});
+    }
   }
   std::erase_if(symbols, [](const auto& entry) { return entry.second.addresses.empty(); });
   if (learnt || symbols.empty()) storeSymbols(job, symbols);

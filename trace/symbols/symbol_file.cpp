@@ -36,6 +36,7 @@ void merge(const Json& file, Symbols& symbols) {
     ModuleSymbols& known = symbols[module.at("build").get<std::string>()];
     known.path = module.at("path").get<std::string>();
     known.hasLines |= module.at("has_lines").get<bool>();
+    for (const Json& remark : module.value("remarks", Json::array())) known.remarks.insert(remark.get<std::string>());
     for (const Json& entry : module.at("addresses")) {
       std::vector<Frame> frames = framesFrom(entry);
       if (!frames.empty()) known.addresses[entry.at("address").get<std::uint64_t>()] = std::move(frames);
@@ -58,6 +59,7 @@ Json toJson(const std::string& build, const ModuleSymbols& module) {
   return {{"path", module.path},
           {"build", build},
           {"has_lines", module.hasLines},
+          {"remarks", module.remarks},
           {"addresses", std::move(addresses)},
           {"tail_calls", std::move(tailCalls)}};
 }

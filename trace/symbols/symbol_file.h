@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@ struct ModuleSymbols {
   std::map<std::uint64_t, std::vector<Frame>> addresses;  // as DebugInfo::describe() gave them
   // By the return address and the MPI function, as DebugInfo::describeTailCall() gave them. None is empty.
   std::map<std::pair<std::uint64_t, std::string>, std::vector<Frame>> tailCalls;
+  std::set<std::string> remarks;  // as DebugInfo gave them
 };
 
 // By buildOf().

@@ -69,7 +69,7 @@ void TailCalls::read(Dwarf_Die scope, std::optional<Dwarf_Die> function, int dep
 }
 
 const TailCalls::Unit& TailCalls::read(Dwarf_Die unit) {
-  const auto [entry, added] = units_.try_emplace(dwarf_dieoffset(&unit));
+  const auto [entry, added] = units_.try_emplace(unit.addr);
   if (added) read(unit, std::nullopt, 0, entry->second);
   return entry->second;
 }
@@ -87,6 +87,12 @@ void TailCalls::follow(const Unit& unit, const std::string& from, const std::str
       follow(home, callee, function, depth + 1, found);
     }
   }
+}
+
+std::string TailCalls::calleeAt(Dwarf_Die unit, Dwarf_Addr returnAddress) {
+  const Unit& own = read(unit);
+  const auto call = own.calls.find(returnAddress);
+  return call == own.calls.end() ? "" : call->second;
 }
 
 std::set<Dwarf_Addr> TailCalls::find(Dwarf_Die unit, Dwarf_Die caller, Dwarf_Addr returnAddress,

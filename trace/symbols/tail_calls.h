@@ -24,6 +24,9 @@ class TailCalls {
   std::set<Dwarf_Addr> find(Dwarf_Die unit, Dwarf_Die caller, Dwarf_Addr returnAddress,
                             const std::string& function);
 
+  // The linker's name of the function that is called, if the debug information has it.
+  std::string calleeAt(Dwarf_Die unit, Dwarf_Addr returnAddress);
+
  private:
   // Functions go by their linkers' names. A call through a pointer has an empty one.
   struct Unit {
@@ -39,7 +42,7 @@ class TailCalls {
               std::set<Dwarf_Addr>& found);
 
   UnitOf unitOf_;
-  std::map<Dwarf_Off, Unit> units_;
+  std::map<const void*, Unit> units_;
 };
 
 }  // namespace mpitap::trace
