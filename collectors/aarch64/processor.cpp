@@ -13,15 +13,8 @@ namespace {
 
 constexpr std::size_t kInstructionSize = processor::kCodeAlignment;
 
-template <class Value>
-Value valueAt(std::uint64_t address) {
-  Value value{};
-  readOwnMemory(address, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
-}
-
 std::uint32_t instructionBefore(std::uint64_t address) {
-  return valueAt<std::uint32_t>(address - kInstructionSize);
+  return copyOf<std::uint32_t>(address - kInstructionSize);
 }
 
 bool isBranch(std::uint32_t instruction) { return instruction >> 26 == 0b000101; }
@@ -31,11 +24,11 @@ bool isCallOfRegister(std::uint32_t instruction) { return (instruction & 0xfefff
 
 // A stub is "adrp x16, PAGE; ldr x17, [x16, OFFSET]" and a jump, after an optional "bti c".
 std::uint64_t behindStub(std::uint64_t function) {
-  const std::uint64_t start = function + (valueAt<std::uint32_t>(function) == 0xd503245f ? 4 : 0);
-  const auto [page, load] = valueAt<std::array<std::uint32_t, 2>>(start);
+  const std::uint64_t start = function + (copyOf<std::uint32_t>(function) == 0xd503245f ? 4 : 0);
+  const auto [page, load] = copyOf<std::array<std::uint32_t, 2>>(start);
   if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211) return function;
   const std::int64_t pages = (static_cast<std::int32_t>(page << 8) >> 13) * 4 + (page >> 29 & 3);
-  return valueAt<std::uint64_t>((start & ~std::uint64_t{0xfff}) + pages * 4096 + (load >> 10 & 0xfff) * 8);
+  return copyOf<std::uint64_t>((start & ~std::uint64_t{0xfff}) + pages * 4096 + (load >> 10 & 0xfff) * 8);
 }
 
 std::uint64_t targetOf(std::uint32_t branch, std::uint64_t address) {
@@ -107,7 +100,7 @@ std::optional<SystemCall> Registers::systemCall(bool hasReturned) const {
 
 // Every load and store has its base register in the same bits.
 std::optional<std::uint64_t> Registers::faultAddress() const {
-  const auto code = valueAt<std::uint32_t>(instruction());
+  const auto code = copyOf<std::uint32_t>(instruction());
   if ((code & 0xffffffe0) == 0xd50b7420) return values[code & 31];  // "dc zva", with which memset clears
   const bool isPlain = (code & 0x0a000000) == 0x08000000;
   const bool isScalable = (code & 0x9e000000) == 0x84000000;

@@ -15,13 +15,6 @@ namespace {
 constexpr Nanoseconds kPauseAfterVainReload = 1'000'000'000;
 constexpr std::size_t kMostPages = 512;
 
-template <class Value>
-Value copyOf(std::uintptr_t address) {
-  Value value{};
-  readOwnMemory(address, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
-}
-
 // The build id lies there too.
 std::uint64_t hashOfHeader(std::uintptr_t header) {
   return journal::hashBytes(copyOf<std::array<std::byte, 1024>>(header));

@@ -17,16 +17,9 @@ constexpr int kRcx = 2;
 constexpr int kRsi = 4;
 constexpr int kRdi = 5;
 
-template <class Value>
-Value valueAt(std::uint64_t address) {
-  Value value{};
-  readOwnMemory(address, std::as_writable_bytes(std::span(&value, 1)));
-  return value;
-}
-
 template <std::size_t Size>
 std::array<std::uint8_t, Size> codeBefore(std::uint64_t address) {
-  return valueAt<std::array<std::uint8_t, Size>>(address - Size);
+  return copyOf<std::array<std::uint8_t, Size>>(address - Size);
 }
 
 std::int32_t distanceAt(const std::uint8_t* bytes) {
@@ -37,11 +30,11 @@ std::int32_t distanceAt(const std::uint8_t* bytes) {
 
 // A stub is "jmp *rel32(%rip)", after an optional "endbr64" and "bnd".
 std::uint64_t behindStub(std::uint64_t function) {
-  const auto code = valueAt<std::array<std::uint8_t, 11>>(function);
+  const auto code = copyOf<std::array<std::uint8_t, 11>>(function);
   std::size_t at = code[0] == 0xf3 && code[1] == 0x0f && code[2] == 0x1e ? 4 : 0;
   if (code[at] == 0xf2) ++at;
   if (code[at] != 0xff || code[at + 1] != 0x25) return function;
-  return valueAt<std::uint64_t>(function + at + 6 + distanceAt(&code[at + 2]));
+  return copyOf<std::uint64_t>(function + at + 6 + distanceAt(&code[at + 2]));
 }
 
 // The operation of an instruction that begins with 0xff: 2 for a call and 4 for a jump through a pointer.
@@ -129,7 +122,7 @@ std::optional<SystemCall> Registers::systemCall(bool /*hasReturned*/) const {
 std::optional<std::uint64_t> Registers::faultAddress() const {
   constexpr std::uint64_t kResumeFlag = 1 << 16;
   if ((flags & kResumeFlag) == 0) return std::nullopt;
-  const auto bytes = valueAt<std::array<std::uint8_t, 16>>(instruction());
+  const auto bytes = copyOf<std::array<std::uint8_t, 16>>(instruction());
   constexpr std::string_view kPrefixes = "\x66\x67\xf0\xf2\xf3\x2e\x3e";
   std::span<const std::uint8_t> code = bytes;
   while (code.size() > 8 && kPrefixes.find(static_cast<char>(code[0])) != std::string_view::npos)
@@ -158,7 +151,7 @@ std::optional<std::uint64_t> processor::calledBefore(std::uint64_t returnAddress
   const auto code = codeBefore<7>(returnAddress);
   const std::uint64_t target = returnAddress + distanceAt(&code[3]);
   if (code[2] == 0xe8) return behindStub(target);
-  if (code[1] == 0xff && code[2] == 0x15) return valueAt<std::uint64_t>(target);
+  if (code[1] == 0xff && code[2] == 0x15) return copyOf<std::uint64_t>(target);
   for (std::size_t at = 0; at + 1 < code.size(); ++at) {
     if (code[at] == 0xff && operationOf(code[at + 1]) == 2) return kThroughPointer;
   }
