@@ -22,7 +22,8 @@ constexpr std::size_t kMostCachedPlaces = 10'000;
 // What stands between a script and MPI, or only starts the script or a thread.
 bool isPlumbing(std::string_view file) {
   return file.starts_with("<frozen ") || file.find("-packages/mpi4py/") != std::string_view::npos ||
-         (file.ends_with("/threading.py") && file.find("/python3") != std::string_view::npos);
+         ((file.ends_with("/threading.py") || file.ends_with("/runpy.py")) &&
+          file.find("/python3") != std::string_view::npos);
 }
 
 std::uint32_t defineScriptFrame(const collectors::PythonFrame& frame, std::uint32_t instruction) {
@@ -55,7 +56,7 @@ bool callsForScript(std::string_view libraryPath) {
   if (const std::string version = python::Interpreter::version(); !version.empty() && !said.exchange(true)) {
     process().remark("python",
                      "cannot read the frames of Python " + version +
-                         ", so its calls have no lines; mpitap knows CPython 3.11 to 3.15 with the GIL");
+                         ", so its calls have no lines; mpitap knows CPython 3.9 to 3.15 with the GIL");
   }
   return false;
 }
@@ -66,7 +67,7 @@ const ScriptPaths::Place* ScriptPaths::learn(const python::Activation& activatio
   slowPath([&] {
     python::CodeIdentity code(activation, layout);
     const collectors::PythonFrame frame = python::describe(activation, layout);
-    const auto instruction = static_cast<std::uint32_t>(python::offsetOf(activation, layout));
+    const auto instruction = static_cast<std::uint32_t>(activation.offset);
     if (byInstruction_.size() >= kMostCachedPlaces) byInstruction_.clear();
     Place learnt{std::move(code), frame.line > 0 ? defineScriptFrame(frame, instruction) : 0,
                  frame.line <= 0 || isPlumbing(frame.file)};

@@ -16,6 +16,20 @@ int signedVarint(std::string_view bytes) {
   return (value & 1) != 0 ? -size : size;
 }
 
+// The table has pairs of bytes: a step in the instructions, and a signed step in the lines. In 3.9 the line
+// changes after those instructions, and in 3.10 before them, where -128 stands for no line.
+SourceLine lineInPairs(std::string_view lineTable, int firstLine, std::ptrdiff_t offset, Layout::Era era) {
+  int line = firstLine;
+  std::size_t at = 0;
+  while (offset >= 0 && at + 2 <= lineTable.size()) {
+    offset -= static_cast<std::uint8_t>(lineTable[at]);
+    const int step = (static_cast<std::uint8_t>(lineTable[at + 1]) ^ 0x80) - 0x80;
+    if (era == Layout::Python39 ? offset >= 0 : step != -128) line += step;
+    at += 2;
+  }
+  return {line > 0 ? line : firstLine, at};
+}
+
 }  // namespace
 
 std::string toUtf8(std::string_view characters, unsigned width) {
@@ -36,7 +50,8 @@ std::string toUtf8(std::string_view characters, unsigned width) {
 
 // Only an entry's first byte has its top bit set. It holds the entry's form and how many instructions it
 // covers.
-SourceLine lineAt(std::string_view lineTable, int firstLine, std::ptrdiff_t offset) {
+SourceLine lineAt(std::string_view lineTable, int firstLine, std::ptrdiff_t offset, const Layout& layout) {
+  if (layout.hasFrameObjects()) return lineInPairs(lineTable, firstLine, offset, layout.era);
   constexpr int kSameLine = 10;  // and the next two forms are one and two lines on
   constexpr int kNoColumns = 13;
   constexpr int kLong = 14;

@@ -38,7 +38,7 @@ struct SourceLine {
 };
 
 // `offset` counts bytes from the first instruction. An instruction without a line takes the one before.
-SourceLine lineAt(std::string_view lineTable, int firstLine, std::ptrdiff_t offset);
+SourceLine lineAt(std::string_view lineTable, int firstLine, std::ptrdiff_t offset, const Layout& layout);
 
 // The interpreter runs code of its own round some calls, such as that of __init__. It has no source.
 constexpr bool isTrampoline(int firstLine) { return firstLine == 0; }

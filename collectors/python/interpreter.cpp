@@ -5,11 +5,24 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdlib>
 #include <string_view>
 
 namespace mpitap::collectors::python {
 namespace {
 
+constexpr Layout kPython39{.interpreter = {32, 0, 8},
+                           .thread = {8, 176, 24, std::nullopt},
+                           .frame = {24, 32, 104, 96},
+                           .code = {104, 112, 120, 40, 176, std::nullopt},
+                           .text = {48, 72},
+                           .era = Layout::Python39};
+constexpr Layout kPython310{.interpreter = kPython39.interpreter,
+                            .thread = kPython39.thread,
+                            .frame = {24, 32, 96, 88},
+                            .code = kPython39.code,
+                            .text = kPython39.text,
+                            .era = Layout::Python310};
 constexpr Layout kPython311{.interpreter = {40, 0, 16},
                             .thread = {8, 160, 56, 8},
                             .frame = {48, 32, 56, 69},
@@ -50,11 +63,11 @@ std::optional<Layout> describedLayout(Address runtime, unsigned minorVersion) {
 // A build with unusual options may have larger objects.
 bool fits(const Layout& layout, Address codeType) {
   constexpr std::size_t kBasicSizeOffset = 32;
-  const auto& [interpreter, thread, frame, code, text] = layout;
+  const auto& thread = layout.thread;
+  const auto& code = layout.code;
   return valueAt(codeType + kBasicSizeOffset) == code.instructions &&
          std::max({thread.next, thread.tid, thread.frame}) + sizeof(Address) <= kThreadBytes &&
-         std::max({frame.previous, frame.code, frame.instruction}) + sizeof(Address) <= kFrameBytes &&
-         frame.owner < kFrameBytes &&
+         layout.frameBytes() <= kFrameBytes &&
          std::max({code.file, code.name, code.lineTable, code.firstLine}) + sizeof(Address) <= kCodeBytes;
 }
 
@@ -65,10 +78,20 @@ Value symbol(const char* name) {
   return reinterpret_cast<Value>(found);
 }
 
+std::optional<Layout> layoutOf(unsigned minorVersion, Address runtime) {
+  switch (minorVersion) {
+    case 9: return kPython39;
+    case 10: return kPython310;
+    case 11: return kPython311;
+    case 12: return kPython312;
+    default: return describedLayout(runtime, minorVersion);
+  }
+}
+
 std::optional<Interpreter> lookUp() {
-  const Address version = symbol("Py_Version");
-  if (version == 0 || valueAt(version) >> 24 != 3) return std::nullopt;
-  const unsigned minor = valueAt(version) >> 16 & 0xff;
+  const std::string version = Interpreter::version();
+  if (!version.starts_with("3.")) return std::nullopt;
+  const auto minor = static_cast<unsigned>(std::strtoul(&version[2], nullptr, 10));
   Interpreter found{.runtime = symbol("_PyRuntime"),
                     .codeType = symbol("PyCode_Type"),
                     .thisThread = symbol<Address (*)()>("PyGILState_GetThisThreadState"),
@@ -76,9 +99,7 @@ std::optional<Interpreter> lookUp() {
   if (found.runtime == 0 || found.codeType == 0 || found.thisThread == nullptr ||
       found.isFinalizing == nullptr)
     return std::nullopt;
-  const std::optional<Layout> layout = minor == 11   ? kPython311
-                                       : minor == 12 ? kPython312
-                                                     : describedLayout(found.runtime, minor);
+  const std::optional<Layout> layout = layoutOf(minor, found.runtime);
   if (!layout || !fits(*layout, found.codeType)) return std::nullopt;
   found.layout = *layout;
   return found;

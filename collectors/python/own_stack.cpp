@@ -41,7 +41,7 @@ PythonFrame describe(const Activation& activation, const Layout& layout) {
   const int firstLine = valueAt<int>(code + layout.code.firstLine);
   if (isTrampoline(firstLine)) return {};
   return {utf8Text(code + layout.code.name, layout), utf8Text(code + layout.code.file, layout),
-          lineAt(lineTableOf(code, layout), firstLine, offsetOf(activation, layout)).number};
+          lineAt(lineTableOf(code, layout), firstLine, activation.offset, layout).number};
 }
 
 CodeIdentity::CodeIdentity(const Activation& activation, const Layout& layout)
@@ -51,7 +51,7 @@ CodeIdentity::CodeIdentity(const Activation& activation, const Layout& layout)
   name_ = storedText(code_ + layout.code.name, layout);
   file_ = storedText(code_ + layout.code.file, layout);
   const std::string_view table = lineTableOf(code_, layout);
-  const std::size_t end = lineAt(table, firstLine_, offsetOf(activation, layout)).tableBytes;
+  const std::size_t end = lineAt(table, firstLine_, activation.offset, layout).tableBytes;
   tableSize_ = table.size();
   tableStart_ = end - std::min(end, kComparedTableBytes);
   table_ = table.substr(tableStart_, end - tableStart_);

@@ -20,11 +20,6 @@ inline Address innermostOwnFrame(const Interpreter& interpreter) {
   return layout.frameInCFrame ? valueAt(frame + *layout.frameInCFrame) : frame;
 }
 
-// In bytes from the code's first instruction.
-inline std::ptrdiff_t offsetOf(const Activation& activation, const Layout& layout) {
-  return static_cast<std::ptrdiff_t>(activation.instruction - activation.code - layout.code.instructions);
-}
-
 // The line is 0 for code that has no source.
 PythonFrame describe(const Activation& activation, const Layout& layout);
 

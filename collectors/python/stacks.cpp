@@ -1,5 +1,9 @@
 #include "collectors/python/stacks.h"
 
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -25,6 +29,23 @@ constexpr std::size_t kLongestText = 16 << 10;
 constexpr std::size_t kLongestLineTable = 4 << 20;
 // Before 3.12 a code object has no version, so a new one can have the address and header of a freed one.
 constexpr unsigned kUsesWithoutVersion = 16;
+
+// Where the C library keeps a thread's id, from the address that is its pthread_t.
+std::size_t offsetOfTid() {
+  std::array<int, 512> words{};
+  readOwnMemory(pthread_self(), std::as_writable_bytes(std::span(words)));
+  return (std::ranges::find(words, syscall(SYS_gettid)) - words.begin()) * sizeof(int);
+}
+
+// Whether a copy of a frame is of a call that has ended, or of a generator that has yielded. Neither knows
+// its caller any longer.
+bool hasLeft(Address frame, const python::Layout& layout) {
+  const bool hasCaller = valueAt(frame + layout.frame.previous) != 0;
+  if (!layout.hasFrameObjects())
+    return !hasCaller && valueAt<std::uint8_t>(frame + layout.frame.owner) == kOwnedByGenerator;
+  const Address references = valueAt(frame);
+  return references == 0 || (!hasCaller && valueAt(frame + layout.frame.owner) != 0);
+}
 
 // The start of one of the interpreter's structures.
 template <std::size_t Size>
@@ -66,11 +87,11 @@ std::optional<std::string> readText(Address object, const python::Layout& layout
 class FrameWindow {
  public:
   // The address of a copy of the frame, or 0.
-  Address copyOf(Address frame) {
-    if (frame < start_ || frame - start_ + python::kFrameBytes > size_) {
+  Address copyOf(Address frame, std::size_t frameBytes) {
+    if (frame < start_ || frame - start_ + frameBytes > size_) {
       start_ = frame & ~(kPage - 1);
-      size_ = readOwnMemory(start_, std::span(bytes_).first(frame - start_ + python::kFrameBytes));
-      if (frame - start_ + python::kFrameBytes > size_) return 0;
+      size_ = readOwnMemory(start_, std::span(bytes_).first(frame - start_ + frameBytes));
+      if (frame - start_ + frameBytes > size_) return 0;
     }
     return reinterpret_cast<Address>(&bytes_[frame - start_]);
   }
@@ -115,7 +136,8 @@ class PythonStacks::Reader {
 
   // 0 if the state is another thread's, or runs nothing.
   Address innermostFrameIn(const ThreadState& state, int tid) const {
-    if (state.at(layout_.thread.tid) != static_cast<Address>(tid)) return 0;
+    const Address id = state.at(layout_.thread.tid);
+    if ((layout_.hasFrameObjects() ? copyOf<int>(id + offsetOfTid_) : static_cast<int>(id)) != tid) return 0;
     const Address frame = state.at(layout_.thread.frame);
     return layout_.thread.frameInCFrame ? readPointer(frame + *layout_.thread.frameInCFrame) : frame;
   }
@@ -151,12 +173,10 @@ class PythonStacks::Reader {
     constexpr Address kNear = 64 << 10;
     const Address innermost = frame;
     for (std::size_t steps = 0; frame != 0 && activations_.size() < most; ++steps) {
-      const Address copy = (innermost - frame < kNear ? heap : elsewhere).copyOf(frame);
+      const Address copy = (innermost - frame < kNear ? heap : elsewhere).copyOf(frame, layout_.frameBytes());
       if (copy == 0 || steps > 2 * kMostFrames) return false;
       const Activation activation = Activation::at(copy, layout_);
-      // A generator that has yielded meanwhile no longer knows its caller.
-      if (activation.previous == 0 && valueAt<std::uint8_t>(copy + layout_.frame.owner) == kOwnedByGenerator)
-        return false;
+      if (hasLeft(copy, layout_)) return false;
       if (activation.instruction != 0) activations_.push_back(activation);
       frame = activation.previous;
     }
@@ -178,24 +198,26 @@ class PythonStacks::Reader {
       const int firstLine = header.at<int>(layout_.code.firstLine);
       if (python::isTrampoline(firstLine)) continue;
       // A frame that has not begun points just before its code.
-      const auto offset = static_cast<std::ptrdiff_t>(activations_[i].instruction - activations_[i].code -
-                                                      layout_.code.instructions);
-      if (offset + python::kInstructionSize > header.at(python::kLengthOffset) * python::kInstructionSize)
+      const std::ptrdiff_t offset = activations_[i].offset;
+      if (!layout_.hasFrameObjects() &&
+          offset + python::kInstructionSize > header.at(python::kLengthOffset) * python::kInstructionSize)
         return false;
       Code* const code = codeAt(activations_[i].code, header);
       if (code == nullptr) return false;
       if (code->offset != offset)
-        code->frame.line = python::lineAt(code->lineTable, firstLine, offset).number;
+        code->frame.line = python::lineAt(code->lineTable, firstLine, offset, layout_).number;
       code->offset = offset;
       frames.push_back(code->frame);
     }
     return true;
   }
 
-  // But for the count of references.
-  static bool isSame(const CodeHeader& one, const CodeHeader& other) {
-    return std::ranges::equal(std::span(one.bytes).subspan(python::kTypeOffset),
-                              std::span(other.bytes).subspan(python::kTypeOffset));
+  // Compares the members from the type to the line table. The count of references before them changes as the
+  // code runs, and so do some after them.
+  bool isSame(const CodeHeader& one, const CodeHeader& other) const {
+    const std::size_t size = layout_.code.lineTable + sizeof(Address) - python::kTypeOffset;
+    return std::ranges::equal(std::span(one.bytes).subspan(python::kTypeOffset, size),
+                              std::span(other.bytes).subspan(python::kTypeOffset, size));
   }
 
   Code* codeAt(Address address, const CodeHeader& header) {
@@ -219,6 +241,7 @@ class PythonStacks::Reader {
 
   const python::Interpreter& interpreter_;
   const python::Layout& layout_;
+  std::size_t offsetOfTid_ = offsetOfTid();
   std::unordered_map<int, Address> threads_;
   std::unordered_map<Address, Code> codes_;
   std::vector<Activation> activations_;

@@ -11,7 +11,7 @@
 namespace mpitap::collectors {
 
 struct PythonFrame {
-  std::string function;  // qualified, such as "Solver.step"
+  std::string function;  // qualified, such as "Solver.step"; before Python 3.11, just "step"
   std::string file;
   int line;
 };

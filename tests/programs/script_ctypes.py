@@ -3,6 +3,8 @@
 The library is script_extension.c, and brings MPI with it.
 """
 
+from __future__ import annotations
+
 import ctypes
 import sys
 from collections.abc import Iterator

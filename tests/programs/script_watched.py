@@ -19,7 +19,8 @@ def known(thread: threading.Thread) -> list[str]:
     frame = sys._current_frames()[thread.ident]
     lines = []
     while frame:
-        lines.append(f"{frame.f_code.co_qualname}|{frame.f_code.co_filename}|{frame.f_lineno}")
+        name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)  # new in 3.11
+        lines.append(f"{name}|{frame.f_code.co_filename}|{frame.f_lineno}")
         frame = frame.f_back
     return lines
 
@@ -53,9 +54,10 @@ running = threading.Thread(target=spin, daemon=True)
 running.start()
 sys.setswitchinterval(1e-4)
 names = set()
-while len(names & {"spin", "spin.<locals>.<genexpr>"}) < 2:
-    names |= {line.split("|")[0] for line in seen(running)}
-assert all(name.startswith(("spin", "Thread.", "Event.", "Condition.")) for name in names), names
+while not names >= {"spin", "<genexpr>"}:
+    frames = [line.split("|") for line in seen(running)]
+    names |= {name.split(".")[-1] for name, file, _ in frames if not file.endswith("/threading.py")}
+assert names == {"spin", "<genexpr>"}, names
 
 gate.release()
 blocked.join()

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support import PROGRAMS, Mpi, conda_environment, line_of, mpitap
+from support import PROGRAMS, Mpi, conda_environment, line_of, mpitap, run
 from support.transcript import path_of
 
 SCRIPT = "script_sites.py"
@@ -29,13 +29,19 @@ def at(script, function, caller, marker):
     return function, caller, str(PROGRAMS / script), line_of(script, marker)
 
 
-@pytest.fixture(scope="module", params=["system", "conda"])
+def method(python, name):
+    """Before 3.11, a function's code does not know its class."""
+    minor = int(run([python, "-c", "import sys; print(sys.version_info.minor)"]).stdout)
+    return f"Löser.{name}" if minor >= 11 else name
+
+
+@pytest.fixture(scope="module", params=["system", "python3.14", "mpi4py-python3.10"])
 def with_mpi4py(request, openmpi, tmp_path_factory):
     """Debian's Python and mpi4py 3 on Open MPI; conda-forge's, with mpi4py 4 on its own MPICH."""
     if request.param == "system":
         return openmpi
     folder = tmp_path_factory.mktemp("jobs")
-    return Mpi(str(conda_environment("python3.14") / "bin/mpicc"), folder, folder)
+    return Mpi(str(conda_environment(request.param) / "bin/mpicc"), folder, folder)
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +49,11 @@ def traced(with_mpi4py):
     return with_mpi4py.trace(SCRIPT)
 
 
-def test_mpi4py_calls_are_at_the_scripts_lines(traced):
+def test_mpi4py_calls_are_at_the_scripts_lines(with_mpi4py, traced):
     found = calls_by_place(traced.report())
     expected = {
-        at(SCRIPT, "MPI_Comm_dup", "Löser.__init__", "dup"): 2,
-        at(SCRIPT, "MPI_Isend", "Löser.交换", "objects"): 200,
+        at(SCRIPT, "MPI_Comm_dup", method(with_mpi4py.python, "__init__"), "dup"): 2,
+        at(SCRIPT, "MPI_Isend", method(with_mpi4py.python, "交换"), "objects"): 200,
         at(SCRIPT, "MPI_Allreduce", "sums", "generator"): 200,
         at(SCRIPT, "MPI_Sendrecv", "step", "buffers"): 200,
         at(SCRIPT, "MPI_Barrier", "in_thread", "thread"): 2,
@@ -108,9 +114,9 @@ def test_a_trace_needs_no_script_and_names_stay_as_they_are(with_mpi4py, tmp_pat
 def test_stack_gives_python_frames_and_skip_passes_over_them(with_mpi4py):
     trace = with_mpi4py.trace(SCRIPT, options=["--stack", 2])
     (call, *_) = trace.calls("MPI_Isend", "MPI_Isend_c", rank=0)
-    frames = [("Löser.交换", "objects"), ("step", "step")]
+    frames = [(method(with_mpi4py.python, "交换"), "objects"), ("step", "step")]
     assert path_of(trace, call) == [(name, SCRIPT, line_of(SCRIPT, marker)) for name, marker in frames]
-    found = calls_by_place(trace.report("--skip", "Löser.交换"))
+    found = calls_by_place(trace.report("--skip", method(with_mpi4py.python, "交换")))
     assert found[at(SCRIPT, "MPI_Isend", "step", "step")] == 200
 
 
@@ -124,10 +130,13 @@ def through_ctypes(mpich, python, extension):
     return mpich.trace([python, PROGRAMS / CTYPES, extension], ranks=1, options=["--stack", 3])
 
 
-def test_each_version_has_lines(through_ctypes):
-    assert calls_by_place(through_ctypes.report())[at(CTYPES, "MPI_Barrier", "Löser.步骤", "barrier")] == 600
+def test_each_version_has_lines(python, through_ctypes):
+    assert (
+        calls_by_place(through_ctypes.report())[at(CTYPES, "MPI_Barrier", method(python, "步骤"), "barrier")]
+        == 600
+    )
     assert "cannot read" not in through_ctypes.job.stderr
-    frames = [("Löser.步骤", "barrier"), ("Löser.__init__", "init"), ("<module>", "loop")]
+    frames = [(method(python, "步骤"), "barrier"), (method(python, "__init__"), "init"), ("<module>", "loop")]
     paths = {tuple(path_of(through_ctypes, call)) for call in through_ctypes.calls("MPI_Barrier")}
     assert paths == {tuple((name, CTYPES, line_of(CTYPES, marker)) for name, marker in frames)}
 
@@ -144,8 +153,8 @@ def test_freed_code_leaves_its_name_and_line_to_no_other(through_ctypes):
 
 
 def test_an_unknown_version_keeps_native_sites_and_says_so_once(mpich, extension):
-    trace = mpich.trace([conda_environment("python3.10") / "bin/python", PROGRAMS / CTYPES, extension])
-    assert trace.job.stderr.count("cannot read the frames of Python 3.10.") == 1
+    trace = mpich.trace([conda_environment("python3.8") / "bin/python", PROGRAMS / CTYPES, extension])
+    assert trace.job.stderr.count("cannot read the frames of Python 3.8.") == 1
     (row,) = [row for row in trace.report()["sites"] if row["function"] == "MPI_Barrier"]
     assert row["calls"] == 1200 and "libffi" in row["site"]["module"]
     trace.check()
