@@ -14,21 +14,25 @@ namespace {
 TraceFolders folders;
 std::optional<std::string> page;
 std::optional<std::string> reportMpi;
+std::vector<std::string> sourceFolders;
 bool noSource = false;
 ReportOptions options;
 
 int run() {
   const report::TextStyle style = options.style();
   support::WorkerGroup& processes = joinProcesses(reportMpi);
+  const report::SourceFolders sources =
+      noSource ? report::SourceFolders() : report::sourceFolders(sourceFolders);
   std::optional<PageFile> file;
   if (page && processes.leads()) file.emplace(*page, options.json);
   if (processes.leads()) sayIfStale(folders.all);
   trace::Job job(folders.first(), folders.withOthers(), processes);
   analysis::mergeMpi4pyHelpers(job);
   const analysis::Results report = options.analyse(job, page.has_value());
-  const std::string html = page ? report::offlinePage(report, !noSource) : "";
+  const report::MadePage html = page ? report::offlinePage(report, sources) : report::MadePage();
   if (!processes.leads()) return 0;
-  if (file) file->write(html);
+  for (const std::string& remark : html.remarks) say(remark);
+  if (file) file->write(html.text);
   if (options.json) {
     report::writeJson(std::cout, report);
   } else if (!page) {
@@ -44,6 +48,7 @@ const Registration kReport({
     .options = options.after(
         {folders.option(),
          {"--html", &page, "Write one page, with a timeline, that works offline; - is stdout", "FILE"},
+         sourceOption(sourceFolders),
          {"--no-source", &noSource, "Leave the program's source lines out of the page"},
          {"--mpi", &reportMpi, "Under mpirun: the back end, if not the launcher's", "NAME"}}),
     .run = run,

@@ -1,6 +1,7 @@
 #include <system_error>
 
 #include "cli/common/installation.h"
+#include "cli/common/page_file.h"
 #include "cli/viewer/viewing.h"
 
 namespace mpitap::cli::view_command {
@@ -19,6 +20,7 @@ const Registration kView({
     .summary = "Serve the report's page at full detail, to this machine only",
     .example = "mpitap view mpitap-trace --port 8080",
     .options = viewing.options.filtersAfter({viewing.folders.option(),
+                                             sourceOption(viewing.sourceFolders),
                                              {"--port", &viewing.port,
                                               "On the loopback address; by default, any that is free", "N"}}),
     .run = view,

@@ -8,6 +8,7 @@
 #include "analysis/compare/gates.h"
 #include "analysis/compare/scaling.h"
 #include "analysis/results.h"
+#include "report/page/source_files.h"
 #include "report/table.h"
 #include "report/vocabulary.h"
 
@@ -33,8 +34,13 @@ constexpr const char* kPageSignature = R"(<meta name="generator" content="mpitap
 // Throws, saying what to install, if this build cannot make pages.
 void requirePages();
 
+struct MadePage {
+  std::string text;
+  std::vector<std::string> remarks;  // for whoever made it: which source files it holds, and lacks
+};
+
 // One page that needs no other file, of under 10 MB. The report must have its detail. All the job's processes
 // call it, and the leader gets the page.
-std::string offlinePage(const Results& report, bool withSource);
+MadePage offlinePage(const Results& report, const SourceFolders& sourceFolders);
 
 }  // namespace mpitap::report

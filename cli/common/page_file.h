@@ -4,9 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "cli/common/subcommand.h"
 #include "support/staging.h"
 
 namespace mpitap::cli {
+
+inline Option sourceOption(std::vector<std::string>& folders) {
+  return {"--source", &folders, "Show source files from this folder too, beside the working folder's", "DIR"};
+}
 
 class PageFile {
  public:

@@ -25,7 +25,7 @@ namespace {
 struct Snapshot {
   trace::Job job{viewing.folders.first(), viewing.folders.withOthers()};
   analysis::Results results = analyse(job);
-  report::ServedPage page{results};
+  report::ServedPage page{results, report::sourceFolders(viewing.sourceFolders)};
 
   static analysis::Results analyse(trace::Job& opened) {
     analysis::mergeMpi4pyHelpers(opened);
@@ -105,6 +105,7 @@ int serve() {
     return kMisuse;
   }
   report::requirePages();
+  report::sourceFolders(viewing.sourceFolders);  // it throws now, before the long part
   PrivateServer server(static_cast<int>(port));
   sayIfStale(viewing.folders.all);
   Viewer viewer;

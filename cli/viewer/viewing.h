@@ -10,6 +10,7 @@ namespace mpitap::cli {
 struct Viewing {
   TraceFolders folders;
   std::optional<std::int64_t> port;
+  std::vector<std::string> sourceFolders;
   ReportOptions options;
   int (*serve)() = nullptr;  // only the viewer has it
 };

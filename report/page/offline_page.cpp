@@ -27,6 +27,7 @@ class OfflinePage {
         detail_(detail),
         thrift_(thrift),
         summary_(summarise(report, std::max(atMost(24'000), kMostDrawnRows))),
+        sources_(sources),
         glossary_(report, sources, atMost(1'000'000)),
         roomForCalls_(atMost(4'000'000)) {}
 
@@ -52,6 +53,8 @@ class OfflinePage {
     data["pictures"] = std::move(pictures_);
     data["calls"] = std::move(calls_);
     data["glossary"] = glossary_.json();
+    if (std::string words = sources_.takenWords(); !words.empty())
+      data["caveats"].push_back(std::move(words));
     return pageOf(kPageMarkup, kPageScript, data, Connects::Never);
   }
 
@@ -105,6 +108,7 @@ class OfflinePage {
   const SharedDetail& detail_;
   std::size_t thrift_;
   Summary summary_;
+  const SourceFiles& sources_;
   Glossary glossary_;
   std::size_t roomForCalls_;
   Json pictures_ = Json::array();
@@ -114,18 +118,21 @@ class OfflinePage {
 
 }  // namespace
 
-std::string offlinePage(const Results& report, bool withSource) {
+MadePage offlinePage(const Results& report, const SourceFolders& sourceFolders) {
   constexpr std::size_t kMostThrift = 1024;
   const SharedDetail detail(report.scope.job, *report.detail);
   if (!report.scope.job.processGroup().leads()) {
     detail.answerLeader();
     return {};
   }
-  const SourceFiles sources(report.scope.job, withSource);
-  std::string page;
-  for (std::size_t thrift = 1; page.empty() || (page.size() >= kLargestPage && thrift <= kMostThrift);
-       thrift *= 2)
-    page = OfflinePage(report, detail, sources, thrift).text();
+  MadePage page;
+  for (std::size_t thrift = 1;
+       page.text.empty() || (page.text.size() >= kLargestPage && thrift <= kMostThrift); thrift *= 2) {
+    const SourceFiles sources(report.scope.job, sourceFolders);
+    page.text = OfflinePage(report, detail, sources, thrift).text();
+    page.remarks = {sources.takenWords(), sources.leftOutWords()};
+  }
+  std::erase(page.remarks, "");
   detail.dismiss();
   return page;
 }

@@ -17,9 +17,9 @@ std::string answerOf(const char* key, Json value, const Glossary& glossary) {
 
 }  // namespace
 
-ServedPage::ServedPage(const Results& report)
+ServedPage::ServedPage(const Results& report, SourceFolders sourceFolders)
     : report_(report),
-      sources_(report.scope.job, true),
+      sources_(report.scope.job, std::move(sourceFolders)),
       text_(pageOf(kPageMarkup, kPageScript, summarise(report, SIZE_MAX / 2).json, Connects::ToItsServer)) {}
 
 std::string ServedPage::picture(Span window, const std::vector<bool>& ranks, std::size_t columns) const {

@@ -13,7 +13,7 @@ namespace mpitap::report {
 class ServedPage {
  public:
   // The report must have its detail, all in this process.
-  explicit ServedPage(const Results& report);
+  ServedPage(const Results& report, SourceFolders sourceFolders);
 
   const std::string& text() const { return text_; }
   // Times count from the run's start. `columns` is the timeline's width.

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import mpitap
+from support import PROGRAMS, mpitap
 from support.page import Page, viewing
 
 
@@ -13,10 +13,12 @@ def addresses(tmp_path_factory):
 
     def address(folder, served):
         if (folder, served) not in known and served:
-            known[folder, served] = servers.enter_context(viewing(folder)).stdout.strip()
+            known[folder, served] = servers.enter_context(
+                viewing(folder, "--source", PROGRAMS)
+            ).stdout.strip()
         elif (folder, served) not in known:
             file = tmp_path_factory.mktemp("page") / "report.html"
-            mpitap("report", folder, "--html", file)
+            mpitap("report", folder, "--html", file, "--source", PROGRAMS)
             known[folder, served] = file.as_uri()
         return known[folder, served]
 

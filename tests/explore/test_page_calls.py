@@ -174,7 +174,7 @@ def test_source_lines_show_only_where_the_file_is_and_say_if_it_changed(browser,
     trace = openmpi.trace(source, 5, 0, 0, 1, 0, 100, options=["--format", "none"])
 
     def inspected(*options):
-        mpitap("report", trace.folder, "--html", tmp_path / "page.html", *options)
+        mpitap("report", trace.folder, "--html", tmp_path / "page.html", *options, cwd=tmp_path)
         page = Page(browser, (tmp_path / "page.html").as_uri())
         page.click(page.row("Functions", "MPI_Wait"))
         return page.text("#inspector")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support import MPITAP, mpitap
+from support import MPITAP, PROGRAMS, mpitap
 
 # Between them: every kind of wait, phases, pauses, threads, windows, files and many communicators.
 JOBS = {
@@ -37,7 +37,7 @@ def test_four_processes_give_the_figures_of_one(mpi, traces, program):
 
 
 def test_the_text_the_filters_and_the_page_are_the_same_too(mpi, ring, tmp_path):
-    words = ["report", ring.folder, "--ranks", "1-3", "--from", "1ms"]
+    words = ["report", ring.folder, "--ranks", "1-3", "--from", "1ms", "--source", PROGRAMS]
     assert mpi.run([MPITAP, *words], ranks=3).stdout == mpitap(*words).stdout
     mpi.run([MPITAP, *words, "--html", tmp_path / "shared.html"], ranks=3)
     mpitap(*words, "--html", tmp_path / "alone.html")

@@ -406,7 +406,7 @@ TEST_F(Analysis, ThePageOfALongTraceIsSmallAndKeepsAllTimeInMpi) {
   for (const Block& block : row.layers.front()) filled += block.filled();
   EXPECT_LE(row.layers.front().size(), 1000);
   EXPECT_EQ(filled, report.elapsed() - report.ranks[1].parts.computing);
-  EXPECT_LT(offlinePage(report, true).size(), 10'000'000);
+  EXPECT_LT(offlinePage(report, sourceFolders({})).text.size(), 10'000'000);
 }
 
 TEST_F(Analysis, DiffPairsSitesThatAnEditMoved) {
