@@ -254,7 +254,7 @@ void TraceScript::start(Thread& thread, const trace::Message& message, bool send
   auto& ends = call.messages.ends;
   ends.insert(sending && call.messages.blocks() ? ends.begin() : ends.end(),
               {message.operation, message.bytes, message.communicator, message.peer, message.localPeer, tag,
-               message.mode, sending, message.mode == Mode::Partitioned ? 1U : 0U});
+               message.mode, sending, message.series});
 }
 
 void TraceScript::start(Thread& thread, const trace::Collective& collective) {
@@ -273,7 +273,8 @@ void TraceScript::start(Thread& thread, const trace::Collective& collective) {
                      .peerBlock = collective.block,
                      .duplicates = call.info->duplicates,
                      .blocking = !collective.request && !options_.threaded,
-                     .inPlace = collective.inPlace};
+                     .inPlace = collective.inPlace,
+                     .series = collective.series};
   sizeCounts(*call.collective, collective, *seen);
   if (collective.request) {
     open_.insert(collective.operation);

@@ -196,16 +196,24 @@ static void partitioned(void) {
   for (int i = 0; i < 2; i++) MPI_Request_free(&r[i]);
 }
 
-// Two persistent collectives, started twice: in one order, or in each rank's own.
+// Three persistent collectives, two of them alike but for their size, are started three times: all in one
+// order, or each rank in its own. An ordinary collective runs between the starts.
 static void persistentCollectives(int crossed) {
-  MPI_Request r[2];
+  MPI_Request r[3];
   MPI_Allreduce_init(out, in[0], 2, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &r[0]);
   MPI_Bcast_init(in[1], 100, MPI_BYTE, 0, WORLD, MPI_INFO_NULL, &r[1]);
-  for (int round = 0; round < 2; round++) {
-    for (int i = 0; i < 2; i++) MPI_Start(&r[crossed ? i ^ rank : i]);
-    for (int i = 0; i < 2; i++) MPI_Wait(&r[i], MPI_STATUS_IGNORE);
+  MPI_Bcast_init(in[1] + 100, 30, MPI_BYTE, 0, WORLD, MPI_INFO_NULL, &r[2]);
+  for (int round = 0; round < 3; round++) {
+    MPI_Request order[3];
+    for (int i = 0; i < 3; i++) order[i] = r[crossed ? (i + rank * (round + 1)) % 3 : i];
+    if (round == 1) MPI_Startall(3, order);
+    for (int i = 0; i < 3 && round != 1; i++) {
+      if (round == 2 && i == (crossed ? rank % 3 : 0)) MPI_Barrier(WORLD);
+      MPI_Start(&order[i]);
+    }
+    for (int i = 0; i < 3; i++) MPI_Wait(&r[i], MPI_STATUS_IGNORE);
   }
-  for (int i = 0; i < 2; i++) MPI_Request_free(&r[i]);
+  for (int i = 0; i < 3; i++) MPI_Request_free(&r[i]);
 }
 #endif
 

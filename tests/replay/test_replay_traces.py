@@ -101,6 +101,35 @@ def test_an_awkward_trace_replays_and_simulates(request, mpich, hazard, recorder
     assert simulate(trace) > 0
 
 
+def test_persistent_collectives_in_one_order_stay_collectives(mpich, openmpi):
+    trace = mpich.trace(HAZARDS, "persistent", 0)
+    assert collectives(traced_replay(openmpi, trace)) == collectives(trace)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_persistent_collectives_in_different_orders_replay_export_and_predict(mpich, openmpi, ranks):
+    trace = mpich.trace(HAZARDS, "persistent", 1, ranks=ranks)
+    again = traced_replay(openmpi, trace)
+    again.audit()
+    assert "start them in different orders" in again.job.stderr
+    assert (pairs(again)[0, 1][0], pairs(again)[1, 0][0]) == (9, 3)  # only the reductions send back
+    assert pairs(again)[0, 1][1] - pairs(again)[1, 0][1] == pytest.approx(3 * (100 + 30), abs=8)
+    assert simulate(trace) > 0
+    openmpi.run([MPITAP, "replay", trace.folder / "ti", "--scale", 0], ranks=ranks)
+    predicted = json.loads(mpitap("predict", trace.folder, "--json", "--latency", "1s").stdout)
+    assert 3 <= predicted["predicted_s"] < 8  # a round takes one latency, and the barrier a few
+
+
+def test_partitioned_messages_keep_their_sizes_in_any_order_of_starts(mpich):
+    trace = mpich.trace(HAZARDS, "partitioned")
+    simulate(trace)
+    sent, received = (
+        sorted(action[2:4] for action in actions(trace, rank) if action[0].endswith(verb))
+        for rank, verb in enumerate(["send", "recv"])
+    )
+    assert sent == received and len(sent) == 3
+
+
 def test_the_time_of_a_job_with_sessions_ends_where_the_last_does(mpich):
     trace = mpich.trace("sessions.c")
     spans = []
