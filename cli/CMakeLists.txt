@@ -14,7 +14,7 @@ add_executable(mpitap common/alone.cpp)
 target_link_libraries(mpitap PRIVATE mpitap_cli)
 
 add_executable(viewer common/alone.cpp viewer/private_server.cpp viewer/serve.cpp)
-target_link_libraries(viewer PRIVATE mpitap_cli PkgConfig::HTTPLIB)
+target_link_libraries(viewer PRIVATE mpitap_cli httplib::httplib)
 set_target_properties(viewer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpitap)
 
 foreach(name IN LISTS MPITAP_BACK_ENDS)

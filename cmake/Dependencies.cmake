@@ -6,8 +6,19 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(absl REQUIRED)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+
+# From version 11 on, fmt has moved fmt::format and fmt::join to other headers.
+if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+  set_property(TARGET fmt::fmt APPEND PROPERTY INTERFACE_COMPILE_OPTIONS "SHELL:-include fmt/ranges.h" "SHELL:-include fmt/format.h")
+endif()
+
+# cpp-httplib has a CMake package if it was built with CMake, and a pkg-config file if with Meson.
+find_package(httplib QUIET)
+if(NOT httplib_FOUND)
+  pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+  add_library(httplib::httplib ALIAS PkgConfig::HTTPLIB)
+endif()
 
 # An interface target for a library of which we use only the headers.
 function(mpitap_headers target header)
@@ -18,13 +29,25 @@ endfunction()
 
 mpitap_headers(xxhash xxhash.h)
 target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
-mpitap_headers(protozero protozero/pbf_writer.hpp)
 mpitap_headers(unwind libunwind.h)
+
+find_path(MPITAP_PROTOZERO protozero/pbf_writer.hpp DOC "The folder that holds protozero's headers")
+if(NOT MPITAP_PROTOZERO)
+  message(STATUS "protozero not found (-DMPITAP_PROTOZERO=FOLDER): there will be no Perfetto output")
+endif()
 
 # It enters the job, hidden, as the program may have another version.
 mpitap_headers(zstd zstd.h)
 find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 target_link_libraries(zstd INTERFACE ${ZSTD_ARCHIVE})
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -shared -nostdlib -o ${PROJECT_BINARY_DIR}/CMakeFiles/zstd-test.so
+                        -Wl,-u,ZSTD_compress,-u,ZSTD_decompress,--exclude-libs,ALL,-z,text ${ZSTD_ARCHIVE}
+                RESULT_VARIABLE failed ERROR_VARIABLE why)
+if(failed)
+  string(SUBSTRING "${why}" 0 400 why)
+  message(FATAL_ERROR "${ZSTD_ARCHIVE} cannot be linked into a shared library. Build zstd with -fPIC (in Spack: "
+                      "zstd cflags=-fPIC), and name its libzstd.a with -DZSTD_ARCHIVE=FILE.\n${why}")
+endif()
 
 find_path(OTF2_INCLUDE_DIR otf2/otf2.h REQUIRED)
 find_library(OTF2_LIBRARY NAMES open-trace-format2 otf2 REQUIRED)

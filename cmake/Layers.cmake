@@ -22,13 +22,16 @@ endfunction()
 
 # Builds the current folder's sources as the library mpitap_FOLDER, but for those in mpi/, which are built
 # once for each MPI, and those in another processor's folder.
-# USES names the folders and libraries that it may use.
+# USES names the folders and libraries that it may use. WITHOUT is a regular expression for sources to leave out.
 function(mpitap_layer)
-  cmake_parse_arguments(PARSE_ARGV 0 layer "" "" "USES")
+  cmake_parse_arguments(PARSE_ARGV 0 layer "" "WITHOUT" "USES")
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
   list(JOIN MPITAP_OTHER_PROCESSORS "|" others)
   list(FILTER sources EXCLUDE REGEX "^(mpi|${others})/")
+  if(layer_WITHOUT)
+    list(FILTER sources EXCLUDE REGEX ${layer_WITHOUT})
+  endif()
   add_library(mpitap_${folder} STATIC ${sources})
   set_target_properties(mpitap_${folder} PROPERTIES OPTIMIZE_DEPENDENCIES ON)  # layers compile side by side
   mpitap_expose_folder(mpitap_${folder} PUBLIC)

@@ -60,7 +60,7 @@ build_mpitap() {
   export OMPI_CC=$CC PKG_CONFIG_LIBDIR=$work/prefix/lib/pkgconfig:$tools/lib/pkgconfig
   PATH=$tools/bin:$PATH build "$work/build" -DMPITAP_PORTABLE=ON -DMPITAP_FIND_MPIS=OFF \
     "-DMPITAP_MPICC=$(IFS=';' && echo "${wrappers[*]}")" "-DCMAKE_PREFIX_PATH=$work/prefix;$tools" \
-    -DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF -DMPITAP_D3=/usr/share/nodejs/d3/dist/d3.min.js \
+    -DCMAKE_DISABLE_FIND_PACKAGE_httplib=ON -DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF -DMPITAP_D3=/usr/share/nodejs/d3/dist/d3.min.js \
     "-DCMAKE_CXX_FLAGS=-ffile-prefix-map=$root=."
   rm -rf "$tree"
   cmake --install "$work/build" --prefix "$tree" >/dev/null

@@ -1,7 +1,18 @@
-mpitap_layer(USES mpitap_trace fmt::fmt Threads::Threads absl::flat_hash_map absl::flat_hash_set
+if(MPITAP_PROTOZERO)
+  set(unwanted "^perfetto_missing")
+else()
+  set(unwanted "^perfetto/")
+endif()
+mpitap_layer(WITHOUT ${unwanted}
+             USES mpitap_trace fmt::fmt Threads::Threads absl::flat_hash_map absl::flat_hash_set
                   absl::inlined_vector absl::strings)
 mpitap_compile_in_batches(mpitap_writers)
-target_link_libraries(mpitap_writers PRIVATE otf2 protozero absl::time)
+target_link_libraries(mpitap_writers PRIVATE otf2 absl::time)
+if(MPITAP_PROTOZERO)
+  target_include_directories(mpitap_writers SYSTEM PRIVATE ${MPITAP_PROTOZERO})
+  add_library(perfetto_missing OBJECT EXCLUDE_FROM_ALL perfetto_missing.cpp)  # for the linter
+  target_link_libraries(perfetto_missing PRIVATE mpitap_writers)
+endif()
 
 # The rows of colors.tsv, as C++ initialisers.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS colors.tsv)
