@@ -23,6 +23,7 @@ struct {
   std::optional<std::string> output;
   bool noAlign = false;
   bool noSamples = false;
+  bool forScalasca = false;
   std::optional<std::string> mpi;
   replay::TiOptions ti;
   std::optional<std::string> ranks;
@@ -37,6 +38,7 @@ void requireOptionsFitFormat() {
     throw std::invalid_argument(std::string(options) + " only with --to " + format);
   };
   onlyWith("otf2", "--mpi works", converting.mpi.has_value());
+  onlyWith("otf2", "--scalasca works", converting.forScalasca);
   onlyWith("ti", "--speed and --counter work", converting.ti.speed || converting.ti.counter);
   onlyWith("dot", "--max-calls works", converting.mostCalls.has_value());
   if ((converting.ranks || converting.from || converting.until) &&
@@ -59,6 +61,7 @@ FormatOptions formatOptions(const trace::Job& job) {
   const TimeFilter times = parseTimes(converting.from, converting.until);
   FormatOptions options{converting.ti, {parseRanks(converting.ranks, job.ranks()), times.from, times.until}};
   if (converting.mostCalls) options.mostDotCalls = static_cast<std::size_t>(*converting.mostCalls);
+  if (converting.forScalasca) options.otf2Form = writers::Otf2Form::ForScalasca;
   return options;
 }
 
@@ -80,7 +83,7 @@ int convert() {
     const Progress progress(job, "writing " + format.name);
     FormatOptions options = formatOptions(job);
     std::optional<trace::SampledCode> code;
-    if (!converting.noSamples &&
+    if (!converting.noSamples && !converting.forScalasca &&
         (format.name == "otf2" || format.name == "perfetto" || format.name == "sqlite") &&
         code.emplace(job).hasSamples())
       options.samples = &*code;
@@ -103,6 +106,8 @@ const Registration kConvert({
          {"--no-align", &converting.noAlign, "Trust the hosts' wall clocks; do not align them by messages"},
          {"--no-samples", &converting.noSamples,
           "Leave samples out; OTF2 then has plain Enter and Leave records"},
+         {"--scalasca", &converting.forScalasca,
+          "With --to otf2: leave out the records that Scalasca 2.6 cannot read"},
          {"--mpi", &converting.mpi, "With --to otf2 under mpirun: the back end, if not the launcher's",
           "NAME"},
          {"--speed", &converting.ti.speed,

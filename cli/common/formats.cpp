@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 Converted toOtf2(const trace::Job& job, const fs::path& anchor, const FormatOptions& options) {
-  return {writers::writeOtf2(job, anchor, options.samples)};
+  return {writers::writeOtf2(job, anchor, options.samples, options.otf2Form)};
 }
 
 Converted toPaje(const trace::Job& job, const fs::path& file, const FormatOptions& options) {

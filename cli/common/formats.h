@@ -10,6 +10,7 @@
 #include "trace/job.h"
 #include "trace/samples/sampled_code.h"
 #include "writers/dot/dot.h"
+#include "writers/otf2/form.h"
 
 namespace mpitap::cli {
 
@@ -17,6 +18,7 @@ struct FormatOptions {
   replay::TiOptions ti;
   trace::Selection selection;
   std::size_t mostDotCalls = writers::DotOptions().mostCalls;
+  writers::Otf2Form otf2Form = writers::Otf2Form::Whole;
   const trace::SampledCode* samples = nullptr;  // if there are any to write
 };
 

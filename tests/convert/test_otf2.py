@@ -1,8 +1,10 @@
 """What Scalasca asks of an archive, seen through otf2-print."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
+
+from support import Trace
 
 
 def steps_by_location(trace):
@@ -51,3 +53,18 @@ def test_all_ranks_share_one_self_communicator(mpi):
     (group,) = [g for g in trace.definitions("GROUP") if g.id == self.ref("Group")]
     assert group["Type"] == "COMM_SELF"
     assert [end.ref("Communicator") for end in trace.events("MPI_COLLECTIVE_END")] == [self.id] * 2
+
+
+def test_the_form_for_scalasca_has_all_but_the_lives_of_communicators_and_the_samples(openmpi):
+    whole = openmpi.trace("communicators.c", ranks=3, options=["--sample", 5000])
+    older = Trace(whole.convert("otf2", "--scalasca", "-o", whole.folder / "older").parent / "older")
+    older.audit()
+
+    def operations(trace):
+        ends = trace.events("MPI_COLLECTIVE_END", "NON_BLOCKING_COLLECTIVE_COMPLETE")
+        return sorted((end.rank, end["Operation"], str(end["Communicator"])) for end in ends)
+
+    assert whole.events("COMM_CREATE") and whole.events("COMM_DESTROY")
+    assert not older.events("COMM_CREATE", "COMM_DESTROY", "CALLING_CONTEXT_SAMPLE", "CALLING_CONTEXT_ENTER")
+    assert operations(older) == [entry for entry in operations(whole) if "HANDLE" not in entry[1]]
+    assert Counter(call.name for call in older.calls()) == Counter(call.name for call in whole.calls())

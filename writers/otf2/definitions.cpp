@@ -243,8 +243,9 @@ class Definitions {
       const OTF2_StringRef name = uniqueString(communicatorName(job_, id));
       const OTF2_GroupRef group = isSelf(job_, id) ? kSelfGroup : refs_.events.groups[communicator.group];
       const OTF2_CommRef parent = communicator.parent ? refs[*communicator.parent] : OTF2_UNDEFINED_COMM;
-      const OTF2_CommFlag flags =
-          isPredefined(job_, id) ? OTF2_COMM_FLAG_NONE : OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS;
+      const OTF2_CommFlag flags = isPredefined(job_, id) || refs_.form == Otf2Form::ForScalasca
+                                      ? OTF2_COMM_FLAG_NONE
+                                      : OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS;
       if (communicator.otherGroup) {
         OTF2_GlobalDefWriter_WriteInterComm(out_, refs[id], name, group,
                                             refs_.events.groups[*communicator.otherGroup], parent, flags);

@@ -240,13 +240,19 @@ class RankWriter {
         [[fallthrough]];
       case OperationKind::Receive: return out_.put<OTF2_EvtWriter_MpiRequestCancelled>(operation);
       case OperationKind::Collective:
+        if (!shows(*finished.collective)) return;
         return putCollective<OTF2_EvtWriter_NonBlockingCollectiveComplete>(*finished.collective, operation);
       case OperationKind::RmaOperation: return oneSided_.finish(finished);
       case OperationKind::FileAccess: return files_.finish(finished);
     }
   }
 
+  bool shows(const Collective& collective) const {
+    return context_.form == Otf2Form::Whole || !model::infoOf(collective.kind).manages;
+  }
+
   void on(const Collective& collective) {
+    if (!shows(collective)) return;
     lane_->creating = collective.kind == CollectiveKind::CreateCommunicator;
     if (collective.request)
       return out_.put<OTF2_EvtWriter_NonBlockingCollectiveRequest>(collective.operation);
@@ -282,7 +288,7 @@ class RankWriter {
     const OTF2_TimeStamp entered = lane_->last;
     if (created.kind == ObjectKind::File) return files_.create(created.id);
     if (created.kind == ObjectKind::Window) return oneSided_.create(created.id, entered);
-    if (isPredefined(context_.job, created.id)) return;
+    if (isPredefined(context_.job, created.id) || context_.form == Otf2Form::ForScalasca) return;
     if (!lane_->creating) {
       OTF2_EvtWriter_MpiCollectiveBegin(out_.writer, nullptr, entered);
       closeAtLeave(Collective{

@@ -30,7 +30,7 @@ std::vector<Rank> shareOf(const Job& job) {
 }  // namespace
 
 std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anchor,
-                               const SampledCode* samples) {
+                               const SampledCode* samples, Otf2Form form) {
   support::WorkerGroup& processes = job.processGroup();
   std::optional<support::Staging> staging;
   std::string name;
@@ -50,7 +50,8 @@ std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anch
 
   // Always, since only reading shows damage, or a receive that was freed before its message came.
   const Consistency found = checkConsistency(job, Strictness::Unrecorded);
-  const ArchiveRefs refs(job, samples);
+  ArchiveRefs refs(job, samples);
+  refs.form = form;
   std::vector<RankSummary> written(job.processes.size());
   const std::vector<Rank> share = shareOf(job);
   writeRanks(refs, share, &found, draft, written);
@@ -66,7 +67,7 @@ std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anch
 
 void writeRanks(const ArchiveRefs& refs, std::span<const Rank> ranks, const Consistency* leaveOut,
                 const StagedArchive& archive, std::span<RankSummary> written) {
-  const EventContext context{refs.job, refs.events, refs.code};
+  const EventContext context{refs.job, refs.events, refs.code, refs.form};
   support::onAllCores(ranks.size(), [&](std::size_t index) {
     const Rank rank = ranks[index];
     written[rank] =

@@ -9,6 +9,7 @@
 #include "trace/consistency.h"
 #include "trace/job.h"
 #include "trace/samples/sampled_code.h"
+#include "writers/otf2/form.h"
 
 namespace mpitap::writers {
 
@@ -19,7 +20,7 @@ struct RankSummary;
 // Writes the archive whose anchor file is `anchor`, with the ranks shared among the job's processes
 // and their cores. `samples` may be null. Returns what the archive lacks.
 std::vector<trace::Problem> writeOtf2(const trace::Job& job, const std::filesystem::path& anchor,
-                                      const trace::SampledCode* samples);
+                                      const trace::SampledCode* samples, Otf2Form form = Otf2Form::Whole);
 
 // Writes these ranks on this process's cores, and fills in their places in `written`, which is by rank.
 void writeRanks(const ArchiveRefs& refs, std::span<const trace::Rank> ranks,

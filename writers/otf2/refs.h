@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "trace/job.h"
+#include "writers/otf2/form.h"
 #include "writers/sampled_rows.h"
 
 namespace mpitap::writers {
@@ -96,6 +97,7 @@ class ArchiveRefs {
 
   const trace::Job& job;
   const trace::SampledCode* code;
+  Otf2Form form = Otf2Form::Whole;
   EventRefs events;
   std::vector<Source> sources;
   std::vector<Routine> routines;                          // their regions follow those of the phases
@@ -155,6 +157,7 @@ struct EventContext {
   const trace::Job& job;
   const EventRefs& refs;           // by the Job's ids
   const trace::SampledCode* code;  // of the Job; null if there are no samples to write
+  Otf2Form form = Otf2Form::Whole;
   MemberRefs members{job};
 };
 
