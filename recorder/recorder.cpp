@@ -130,6 +130,12 @@ void Recorder::attachUnlessInCall() {
 }
 
 std::error_code Recorder::close() {
+  if (requests_.hasGuessedRest()) {
+    process().remark(
+        "shared-handle",
+        "some requests were never completed, but which is a guess: this MPI gives one handle to all "
+        "sends that complete at once, and the program copies its handles");
+  }
   attach();
   writer_.publish();
   return attached_ ? process().spool().close(store_) : std::error_code{};

@@ -41,7 +41,7 @@ void RequestTable::dropFromIndex(Index index) {
 Pending RequestTable::takeFromQueue(Index* link, std::uint32_t variable) {
   const Index head = *link;
   Node& first = nodes_[head];
-  if (first.variable != variable) {
+  if (first.variable != variable || nodes_[first.lastSame].variable == variable) {
     indexQueue(head);
     if (Index* const found = findByVariable(first.handle, variable); *found != kEnd) {
       const Index index = std::exchange(*found, nodes_[*found].next);
@@ -52,6 +52,7 @@ Pending RequestTable::takeFromQueue(Index* link, std::uint32_t variable) {
       if (after == kEnd) first.lastSame = lastIndexed_[head] = before;
       return release(index);
     }
+    if (first.kind != Pending::Nothing) guessedHandle_ = first.handle;
   }
   const Index heir = first.nextSame;
   if (isIndexed(heir)) {

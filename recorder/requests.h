@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -39,7 +40,8 @@ struct Pending {
 };
 
 // A handle is no identity: MPI gives one value to all requests that completed at once. So each handle has a
-// queue, and the address of the program's variable picks from it. Failing that, the oldest is taken.
+// queue, and the address of the program's variable picks from it. If it has held several of them,
+// it holds the latest. Failing that, the oldest is taken.
 class RequestTable {
  public:
   RequestTable();
@@ -71,6 +73,8 @@ class RequestTable {
   }
 
   bool empty() const;
+  // Whether a request is left in a queue from which the oldest was taken, for want of its variable.
+  bool hasGuessedRest() { return guessedHandle_ && *find(*guessedHandle_) != kEnd; }
 
   // Needed only under MPI_THREAD_MULTIPLE, and contended only when a thread ends another's request.
   void lock() {
@@ -121,6 +125,7 @@ class RequestTable {
   std::vector<Node> nodes_;
   std::vector<Index> byVariable_;   // buckets, with the latest request of each handle and variable
   std::vector<Index> lastIndexed_;  // by the first of a queue; valid if the second is indexed
+  std::optional<std::uint64_t> guessedHandle_;
   Index free_ = kEnd;
   std::size_t mask_ = 0;
   std::atomic<bool> locked_ = false;

@@ -11,8 +11,7 @@ namespace mpitap::report {
 std::string placeWords(const trace::Frame& frame) {
   if (!frame.file.empty() && frame.line > 0) return fmt::format("{}:{}", fileName(frame.file), frame.line);
   if (frame.module.empty()) return "";
-  return fmt::format("{}@{:#x}",
-                     frame.symbol.empty() ? fileName(frame.module) : bareName(frame.symbol),
+  return fmt::format("{}@{:#x}", frame.symbol.empty() ? fileName(frame.module) : bareName(frame.symbol),
                      frame.address);
 }
 

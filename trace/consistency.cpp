@@ -38,6 +38,8 @@ class ConsistencyCheck {
       for (std::size_t index = 0; index < slices_.size(); ++index) countAndMatch(index);
       matching_.exchange();
       listLosses();
+      for (const ShortReceive& receive : matching_.outcomes().shortReceives)
+        trueSizes_.push_back({receive.rank, {receive.operation, receive.bytes}});
     }
     for (std::size_t index = 0; index < slices_.size(); ++index) {
       for (const Total& total : slices_.remainder(index).totals) {
@@ -106,6 +108,10 @@ class ConsistencyCheck {
       for (const auto& [rank, range] : part) all.listed[rank].push_back(range);
     }
     for (Ranges& ranges : all.listed) sortAndJoin(ranges);
+    for (const auto& part : support::sendToFirst(slices_.group, receivers, std::move(trueSizes_))) {
+      for (const auto& [rank, size] : part) all.trueSizes[rank].push_back(size);
+    }
+    for (auto& [rank, sizes] : all.trueSizes) std::ranges::sort(sizes, {}, &Consistency::TrueSize::operation);
     return all;
   }
 
@@ -114,11 +120,19 @@ class ConsistencyCheck {
   Matching<> matching_;
   CallCounts counts_;
   std::vector<Ranges> listed_;  // by rank
+  std::vector<std::pair<Rank, Consistency::TrueSize>> trueSizes_;
 };
 
 }  // namespace
 
 bool Consistency::complete() const { return std::ranges::none_of(problems, &Problem::incomplete); }
+
+std::uint64_t Consistency::sizeOfReceive(Rank rank, OperationId operation, std::uint64_t recorded) const {
+  const auto sizes = trueSizes.find(rank);
+  if (sizes == trueSizes.end()) return recorded;
+  const auto size = std::ranges::lower_bound(sizes->second, operation, {}, &TrueSize::operation);
+  return size != sizes->second.end() && size->operation == operation ? size->bytes : recorded;
+}
 
 bool Consistency::lists(Rank rank, OperationId operation) const {
   if (static_cast<std::size_t>(rank) >= listed.size()) return false;

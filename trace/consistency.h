@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "trace/job.h"
@@ -31,11 +32,19 @@ struct Consistency : CallCounts {
     OperationId last;
   };
 
-  std::vector<Problem> problems;           // the job's own too
-  std::uint64_t messages = 0;              // with both ends
-  std::vector<std::vector<Range>> listed;  // by rank, sorted
+  // A receive whose journal has too many bytes; see ShortReceive.
+  struct TrueSize {
+    OperationId operation;
+    std::uint64_t bytes;
+  };
+
+  std::vector<Problem> problems;                         // the job's own too
+  std::uint64_t messages = 0;                            // with both ends
+  std::vector<std::vector<Range>> listed;                // by rank, sorted
+  std::map<Rank, std::vector<TrueSize>> trueSizes = {};  // each rank's sorted
 
   bool complete() const;
+  std::uint64_t sizeOfReceive(Rank rank, OperationId operation, std::uint64_t recorded) const;
   bool lists(Rank rank, OperationId operation) const;
   void add(const std::vector<std::pair<Rank, OperationId>>& operations);
 };

@@ -51,6 +51,7 @@ class Matching {
   bool beginSlice() {
     outcomes_.messages.clear();
     outcomes_.notAfterSend.clear();
+    outcomes_.shortReceives.clear();
     outcomes_.lostEnds.clear();
     outcomes_.lostParts.clear();
     return slices_.next(messages_.waiting() + collectives_.waiting());
@@ -80,6 +81,8 @@ class Matching {
       changed = anySilentOrPaused_ = true;
     });
     messages_.exchange(anySilentOrPaused_);
+    for (const ShortReceive& receive : outcomes_.shortReceives)
+      slices_[slices_.indexOf(receive.rank)].receives[receive.row].bytes = receive.bytes;
     collectives_.exchange(changed);
   }
 

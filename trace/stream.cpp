@@ -164,6 +164,8 @@ class RankStream::Expander {
       auto& received = add<Received>(time);
       fill(received, row);
       received.posted = row.started;
+      if (leaveOut_ != nullptr && !leaveOut_->trueSizes.empty()) [[unlikely]]
+        received.bytes = leaveOut_->sizeOfReceive(rank_, row.operation, row.bytes);
     } else if (entry.kind() == Entry::kCollectiveEnds) {
       const CollectivePart& part = tables.collectives[entry.row()];
       if (part.request && part.of.on == ObjectKind::Communicator && shows(part.collective.operation))

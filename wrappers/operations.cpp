@@ -21,10 +21,9 @@ Exchanges& exchanges() {
 Pending keepSendrecv(const Sendrecv& exchange) {
   Pending pending;
   recorder::slowPath([&] {
-    if (!kExchangeFillsStatus) {
-      recorder::process().remark("exchange",
-                                 "this MPI gives no status for MPI_Isendrecv: a message is taken to fill "
-                                 "its buffer, and a wildcard stays unmatched");
+    if (!kExchangeFillsStatus && exchange.wild) {
+      recorder::process().remark(
+          "exchange", "this MPI gives no status for MPI_Isendrecv, so one with a wildcard stays unmatched");
     }
     const std::lock_guard lock(exchanges().mutex);
     exchanges().open.emplace(++exchanges().tickets, exchange);

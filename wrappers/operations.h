@@ -66,7 +66,7 @@ struct Sendrecv {
 Pending keepSendrecv(const Sendrecv& exchange);
 Sendrecv takeSendrecv(Pending pending);
 
-// Without a status, the message is taken to fill the buffer, and a wildcard stays unknown.
+// Without a status, the size is left to the reader, which knows the send, and a wildcard stays unknown.
 inline void completeBlindly(Call& call, const Sendrecv& exchange) {
   if (exchange.wild) return call.ended(exchange.receive, Outcome::Freed);
   call.received(exchange.receive, journal::kAsPosted, journal::kAsPosted, exchange.capacity);

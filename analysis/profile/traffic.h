@@ -8,6 +8,7 @@
 
 #include "analysis/profile/profile.h"
 #include "analysis/scope.h"
+#include "trace/match/outcomes.h"
 #include "trace/tables.h"
 
 namespace mpitap::analysis {
@@ -40,6 +41,12 @@ class TrafficProfiler {
     } else if (entry.kind() != trace::Entry::kReceiveStarts) {
       addOther(tables, call, entry, file);
     }
+  }
+
+  // For a receive that add() has counted with the size of its buffer.
+  void correct(const trace::ShortReceive& receive) {
+    if (scope_.includes(receive.rank) && scope_.window.holds(receive.received))
+      bytes_[receive.site] -= std::min(bytes_[receive.site], receive.recordedBytes - receive.bytes);
   }
 
   void addFileTime(std::uint32_t file, Span span) { files_[file].time += window_.overlap(span); }

@@ -22,6 +22,7 @@ void WaitAnalysis::run(const std::function<void()>& afterSlice) {
     timekeeper_.beginSlice();
     for (std::size_t index = 0; index < slices.size(); ++index) timekeeper_.addRank(index);
     matching.exchange();
+    for (const trace::ShortReceive& receive : matching.outcomes().shortReceives) traffic.correct(receive);
     collectives_.exchange(matching);
     others_.exchange();
     matching.forEachKeptStart([&](const Start& start) { keepIfOld(network_, slices, start); });

@@ -69,7 +69,7 @@ static void sendAndReceive(void) {
          "send to=%d tag=6 bytes=4; recv from=%d tag=6 bytes=4", rank, rank);
 #if MPI_VERSION >= 4
   MPI_Request both;
-  EXPECT(MPI_Isendrecv(out, 2, MPI_INT, peer, 7, in, 2, MPI_INT, peer, 7, WORLD, &both),
+  EXPECT(MPI_Isendrecv(out, 2, MPI_INT, peer, 7, in, 50, MPI_INT, peer, 7, WORLD, &both),
          "r0 send to=%d tag=7 bytes=8; r1 post", peer);
   EXPECT(MPI_Wait(&both, MPI_STATUS_IGNORE), "r0 sent; r1 recv from=%d tag=7 bytes=8", peer);
   EXPECT(MPI_Isendrecv_replace(in, 3, MPI_INT, peer, 8, peer, 8, WORLD, &both),

@@ -26,7 +26,7 @@ def mpi(request, mpi_of):
 def assert_whole_and_quiet(trace):
     trace.audit()
     trace.check()
-    assert len([line for line in trace.job.messages if "no status for MPI_Isendrecv" not in line]) == 1
+    assert len(trace.job.messages) == 1
 
 
 @pytest.mark.parametrize("program", ["point_to_point.c", "request_corners.c", "one_sided.c"])
@@ -39,7 +39,7 @@ def test_calls_from_c(mpi, program):
 def test_calls_from_fortran_have_the_programs_lines(mpi):
     program = mpi.compile("bindings.F90", flags=["-O0", "-ffree-line-length-none", *BINDINGS["mpif.h"]])
     trace = mpi.trace(program)
-    assert_same(transcript(trace, 0), list(fortran_calls(program, 1)), "rank 0")
+    assert_same(transcript(trace, 0), list(fortran_calls(1)), "rank 0")
     assert_whole_and_quiet(trace)
 
 

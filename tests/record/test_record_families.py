@@ -41,9 +41,7 @@ def test_the_trace_is_whole(traces, program):
     trace = traces(program)
     trace.audit()
     trace.check()
-    warned = sum("no status for MPI_Isendrecv" in message for message in trace.job.messages)
-    assert warned <= (program == "point_to_point.c")
-    assert len(trace.job.messages) == warned + 1, "nothing else but the closing line"
+    assert len(trace.job.messages) == 1, "nothing else but the closing line"
 
 
 @pytest.mark.parametrize("program", RANKS)

@@ -24,7 +24,7 @@ TEST(RequestTable, KeepsAQueueForEachHandleWhileItGrows) {
     const std::uint64_t handle = 64 * (1 + random() % (random() % 2 == 0 ? 3 : 5000));
     auto& queue = expected[handle];
     if (random() % 5 < 3) {
-      table.add(handle, nullptr, {id, Pending::Other});
+      table.add(handle, &queue, {id, Pending::Other});
       queue.push_back(id);
     } else if (queue.empty()) {
       ASSERT_EQ(table.take(handle, nullptr).kind, Pending::Absent);
@@ -45,6 +45,19 @@ TEST(RequestTable, TellsRequestsWithOneHandleApartByTheirVariables) {
   EXPECT_EQ(table.take(9, nullptr).id, 0);
   EXPECT_EQ(table.take(9, nullptr).id, 3);
   EXPECT_TRUE(table.empty());
+}
+
+TEST(RequestTable, AVariableThatWasReusedHoldsItsLatestRequest) {
+  RequestTable table;
+  int variable = 0;
+  for (std::uint64_t id = 0; id < 100; id += 2) {
+    table.add(9, &variable, {id, Pending::Other});
+    table.add(9, &variable, {id + 1, Pending::Other});
+    ASSERT_EQ(table.take(9, &variable).id, id + 1);
+  }
+  EXPECT_FALSE(table.hasGuessedRest());
+  EXPECT_EQ(table.take(9, nullptr).id, 0);
+  EXPECT_TRUE(table.hasGuessedRest());
 }
 
 TEST(RequestTable, FindsAVariableAnywhereInALongQueue) {

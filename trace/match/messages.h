@@ -346,17 +346,29 @@ class MessageMatcher {
     if (receipt.status != Status::Matched || receive.state != State::Completed || receipt.untimed)
         [[unlikely]]
       return concludeWithLoss(ends.tables.rank, receive, receipt);
-    MatchCounts& counts = outcomes_.counts;
-    ++counts.messages;
-    counts.resized += receipt.sendBytes != receive.bytes ? 1 : 0;
+    ++outcomes_.counts.messages;
+    if (receipt.sendBytes != receive.bytes) [[unlikely]]
+      noteOtherSize(ends, row);
     if (keepMessages_ || receipt.received <= receipt.send.time) keep(receive, receipt);
+  }
+
+  [[gnu::noinline]] void noteOtherSize(Ends& ends, std::uint32_t row) {
+    const MessageEnd& receive = ends.tables.receives[row];
+    const Receipt& receipt = ends.receipts[row];
+    if (receipt.sendBytes < receive.bytes &&
+        slices_.job.functionOf(receive.site).starts_with("MPI_Isendrecv")) {
+      outcomes_.shortReceives.push_back({ends.tables.rank, row, receive.operation, receive.site,
+                                         receipt.received, receipt.sendBytes, receive.bytes});
+    } else {
+      ++outcomes_.counts.resized;
+    }
   }
 
   void keep(const MessageEnd& receive, const Receipt& receipt) {
     const Moment& send = receipt.send;  // without its stamp
     const MatchedMessage message{send,
                                  receipt.sendOperation,
-                                 receive.bytes,
+                                 std::min(receive.bytes, receipt.sendBytes),
                                  receive.started,
                                  receipt.received,
                                  receipt.receiver,

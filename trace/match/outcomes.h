@@ -42,6 +42,17 @@ struct MatchedMessage {
   OperationId receiveOperation;
 };
 
+// MPICH gives no status for MPI_Isendrecv, so the journal has the size of its buffer. The send tells better.
+struct ShortReceive {
+  Rank rank;
+  std::uint32_t row;
+  OperationId operation;
+  SiteId site;
+  Time received;
+  std::uint64_t bytes;
+  std::uint64_t recordedBytes;
+};
+
 // Why an end of a message has no partner.
 enum class Loss : std::uint8_t {
   Unrecorded,   // the other end is paused, past the limit, damaged or missing
@@ -129,6 +140,7 @@ struct MatchOutcomes {
   // In the latest slice.
   std::vector<MatchedMessage> messages;      // only if asked for
   std::vector<MatchedMessage> notAfterSend;  // those whose arrival the clocks put at their send or before
+  std::vector<ShortReceive> shortReceives;   // whose rows have their true sizes only after the exchange
   std::vector<LostEnd> lostEnds;
   std::vector<LostPart> lostParts;
   // In all so far.

@@ -114,7 +114,8 @@ Frame placeOfInlining(Dwarf_Die unit, Dwarf_Die inlined) {
   Dwarf_Files* files = nullptr;
   Dwarf_Die own;  // which is not `unit` if that is split
   const auto file = numberOf(inlined, DW_AT_call_file);
-  if (!file || dwarf_getsrcfiles(dwarf_diecu(&inlined, &own, nullptr, nullptr), &files, nullptr) != 0) return {};
+  if (!file || dwarf_getsrcfiles(dwarf_diecu(&inlined, &own, nullptr, nullptr), &files, nullptr) != 0)
+    return {};
   return placeIn(unit, dwarf_filesrc(files, *file, nullptr, nullptr),
                  numberOf(inlined, DW_AT_call_line).value_or(0));
 }
@@ -136,7 +137,8 @@ Dwarf_Addr targetOfCall(Dwfl_Module* module, Dwarf_Addr returnAddress) {
   const auto* const bytes = static_cast<const std::uint8_t*>(code->d_buf) + offset;
   std::uint32_t last = 0;
   std::memcpy(&last, bytes + 1, sizeof last);
-  if (header->e_machine == EM_X86_64 && bytes[0] == 0xe8) return returnAddress + static_cast<std::int32_t>(last);
+  if (header->e_machine == EM_X86_64 && bytes[0] == 0xe8)
+    return returnAddress + static_cast<std::int32_t>(last);
   if (header->e_machine == EM_AARCH64 && last >> 26 == 0b100101)
     return returnAddress - 4 + (static_cast<std::int32_t>(last << 6) >> 4);
   return 0;
@@ -179,8 +181,9 @@ struct DebugInfo::State {
         type != DW_UT_skeleton)
       return unit;
     if (split.addr != nullptr) return split;
-    remarks.insert("lacks the .dwo files of -gsplit-dwarf, so an inlined routine has its caller's name; "
-                   "keep them where the compiler wrote them");
+    remarks.insert(
+        "lacks the .dwo files of -gsplit-dwarf, so an inlined routine has its caller's name; "
+        "keep them where the compiler wrote them");
     return unit;
   }
 
@@ -291,7 +294,8 @@ std::unique_ptr<DebugInfo> DebugInfo::open(const journal::Module& module, const 
     // Every sample has such frames. Their lines help nobody, and take half a second to unpack.
     state->wantsLines = !support::isCLibrary(module.path) && !support::isMathLibrary(module.path);
     if (!state->load(path, -1) || !isSameBuild(module, state->module, file)) continue;
-    if (const int copy = state->wantsLines ? state->unpackedCopy() : -1; copy >= 0 && !state->load(path, copy))
+    if (const int copy = state->wantsLines ? state->unpackedCopy() : -1;
+        copy >= 0 && !state->load(path, copy))
       continue;
     std::error_code error;
     state->builtAt = fs::last_write_time(path, error);
@@ -304,7 +308,9 @@ bool DebugInfo::hasLines() const {
   return state_->wantsLines && dwfl_module_getdwarf(state_->module, &state_->bias) != nullptr;
 }
 
-std::vector<std::string> DebugInfo::remarks() const { return {state_->remarks.begin(), state_->remarks.end()}; }
+std::vector<std::string> DebugInfo::remarks() const {
+  return {state_->remarks.begin(), state_->remarks.end()};
+}
 
 std::vector<Frame> DebugInfo::describeTailCall(std::uint64_t returnAddress, const std::string& function) {
   state_->indexUnits();
@@ -315,7 +321,8 @@ std::vector<Frame> DebugInfo::describeTailCall(std::uint64_t returnAddress, cons
   std::set<std::pair<std::string, int>> places;
   std::set<std::string> names;
   if (unit && caller) {
-    for (const Dwarf_Addr jump : state_->tailCalls.find(state_->wholeUnit(*unit), *caller, address, function)) {
+    for (const Dwarf_Addr jump :
+         state_->tailCalls.find(state_->wholeUnit(*unit), *caller, address, function)) {
       frames = describe(jump + state_->bias);
       places.emplace(frames[0].file, frames[0].line);
       names.insert(frames[0].symbol);
@@ -324,13 +331,15 @@ std::vector<Frame> DebugInfo::describeTailCall(std::uint64_t returnAddress, cons
   if (places.size() == 1) return frames;
   if (names.empty()) {
     std::string callee = state_->symbolAt(targetOfCall(state_->module, returnAddress));
-    if (callee.empty() && unit) callee = demangle(state_->tailCalls.calleeAt(state_->wholeUnit(*unit), address));
+    if (callee.empty() && unit)
+      callee = demangle(state_->tailCalls.calleeAt(state_->wholeUnit(*unit), address));
     if (callee.empty() || isMpisName(callee)) return {};
     names.insert(callee);
   }
   if (unit)
-    state_->remarks.insert("has MPI calls that the compiler made jumps, whose sites have a function and no line; "
-                           "-fno-optimize-sibling-calls keeps them");
+    state_->remarks.insert(
+        "has MPI calls that the compiler made jumps, whose sites have a function and no line; "
+        "-fno-optimize-sibling-calls keeps them");
   std::vector<std::string> few(names.begin(), names.end());
   if (few.size() > 3) (few.resize(3), few.emplace_back("..."));
   return {{.symbol = support::joined(few, "|"), .file = places.empty() ? "" : places.begin()->first}};
@@ -349,8 +358,9 @@ std::map<std::uint64_t, int> DebugInfo::correctLines(const std::vector<Call>& ca
   }
   std::map<std::uint64_t, int> lines = lost.trueLines();
   if (std::ranges::any_of(lines, [](const auto& entry) { return entry.second == 0; }))
-    state_->remarks.insert("has Fortran calls to which the compiler gave no line, and the source did not tell "
-                           "it, so their sites have only a procedure");
+    state_->remarks.insert(
+        "has Fortran calls to which the compiler gave no line, and the source did not tell "
+        "it, so their sites have only a procedure");
   return lines;
 }
 

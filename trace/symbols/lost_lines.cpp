@@ -22,8 +22,8 @@ std::vector<LineRow> lineRowsOf(Dwarf_Die unit, const std::string& file) {
     Dwarf_Line* const entry = dwarf_onesrcline(table, index);
     const char* const source = dwarf_linesrc(entry, nullptr, nullptr);
     LineRow row{};
-    if (dwarf_lineaddr(entry, &row.address) == 0 && dwarf_lineno(entry, &row.line) == 0 && source != nullptr &&
-        std::string_view(source).ends_with(name))
+    if (dwarf_lineaddr(entry, &row.address) == 0 && dwarf_lineno(entry, &row.line) == 0 &&
+        source != nullptr && std::string_view(source).ends_with(name))
       rows.push_back(row);
   }
   return rows;
@@ -45,7 +45,8 @@ void LostLines::add(Call call) {
   dwarf_decl_line(&call.procedure, &first);
   const char* const home = dwarf_decl_file(&call.procedure);
   // A call in an included file has lines of that file.
-  if (home != nullptr && std::filesystem::path(home).filename() != std::filesystem::path(call.place.file).filename())
+  if (home != nullptr &&
+      std::filesystem::path(home).filename() != std::filesystem::path(call.place.file).filename())
     return;
   const FortranSource& source = sourceOf(call.place.file);
   int end = source.endOfProcedure(first);

@@ -1,5 +1,5 @@
-// gfortran gives some calls of a generic interface, such as those of `use mpi`, the first or last line of their
-// procedure. The source and the lines of the code around such a call tell its true line.
+// gfortran gives some calls of a generic interface, such as those of `use mpi`, the first or last line of
+// their procedure. The source and the lines of the code around such a call tell its true line.
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -73,7 +73,8 @@ std::optional<std::string> cppName(const std::string& mangled) {
 std::string demangle(const std::string& symbol) {
   std::string name = withoutCloneSuffix(symbol);
   if (const auto cpp = name.starts_with("_Z") ? cppName(name) : std::nullopt) return *cpp;
-  if (name.size() > kLongestName) return withHashOf(name.substr(0, std::min<std::size_t>(name.find('<'), 80)), name);
+  if (name.size() > kLongestName)
+    return withHashOf(name.substr(0, std::min<std::size_t>(name.find('<'), 80)), name);
   if (auto gnu = moduleProcedure(name, "__", "_MOD_", "")) return *gnu;
   if (auto flang = moduleProcedure(name, "_QM", "P", "")) return *flang;
   if (auto intel = moduleProcedure(name, "", "_mp_", "_")) return *intel;

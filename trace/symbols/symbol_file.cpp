@@ -36,7 +36,8 @@ void merge(const Json& file, Symbols& symbols) {
     ModuleSymbols& known = symbols[module.at("build").get<std::string>()];
     known.path = module.at("path").get<std::string>();
     known.hasLines |= module.at("has_lines").get<bool>();
-    for (const Json& remark : module.value("remarks", Json::array())) known.remarks.insert(remark.get<std::string>());
+    for (const Json& remark : module.value("remarks", Json::array()))
+      known.remarks.insert(remark.get<std::string>());
     for (const Json& entry : module.at("addresses")) {
       std::vector<Frame> frames = framesFrom(entry);
       if (!frames.empty()) known.addresses[entry.at("address").get<std::uint64_t>()] = std::move(frames);

@@ -21,10 +21,11 @@ struct Order {
   OTF2_MetricRef metricClass = OTF2_UNDEFINED_METRIC;
   std::vector<Consistency::Range> leaveOut;
   SampleRefs samples;
+  std::vector<Consistency::TrueSize> trueSizes;
 
   static auto fields(auto& o) {
     return std::tie(o.refs.sites, o.refs.phases, o.refs.groups, o.refs.communicators, o.refs.windows,
-                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples);
+                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples, o.trueSizes);
   }
 };
 
@@ -103,6 +104,7 @@ RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolde
   Consistency leaveOut;
   leaveOut.listed.resize(rank + 1);
   leaveOut.listed[rank] = order.leaveOut;
+  if (!order.trueSizes.empty()) leaveOut.trueSizes[rank] = order.trueSizes;
   const auto code = order.samples.period == 0 ? nullptr : std::make_unique<SampledCode>(own, false);
   return writeRank({own, refs, code.get()}, {rank, order.metricClass, &leaveOut, order.samples},
                    archive.locationsAnchor());
@@ -138,7 +140,9 @@ class Otf2Leader {
     }
     const RankMapping mapping = mappingOf(job_, rank);
     return packed(Order{byJournalIds(refs_.events, mapping), mapping.clock, refs_.metricClassOfRank[rank],
-                        checked_.listed[rank], refs_.sampleRefsOf(rank)});
+                        checked_.listed[rank], refs_.sampleRefsOf(rank),
+                        checked_.trueSizes.contains(rank) ? checked_.trueSizes.at(rank)
+                                                          : std::vector<Consistency::TrueSize>()});
   }
 
   void writeHere(const std::vector<Rank>& ranks) { writeRanks(refs_, ranks, &checked_, archive_, written_); }
