@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support import MPITAP, mpitap
+from support import MPITAP, ROOT, mpitap
 
 ROUNDS = 300
 MESSAGES = 2 * ROUNDS
@@ -45,14 +45,12 @@ def hazard(mpi, *words):
     return mpi.trace("replay_hazards.c", *words, options=["--format", "none"]).folder
 
 
-def test_a_job_of_known_sleeps_has_a_true_baseline(openmpi):
-    """Load adds time that no model has, so the best of several recordings counts."""
-    for _ in range(10):
-        result = mpitap("predict", hazard(openmpi, "relay"), "--json")
-        times = json.loads(result.stdout)
-        if abs(times["baseline_error"]) < 0.1:
-            break
-    assert times["baseline_s"] >= 0.4 and abs(times["baseline_error"]) < 0.1
+def test_a_job_that_had_its_cores_has_a_true_baseline(tmp_path):
+    """A new recording would have the time that this machine's load adds, which no model has."""
+    trace = shutil.copytree(ROOT / "tests/fixtures/version-2-sampled", tmp_path / "trace")
+    result = mpitap("predict", trace, "--json")
+    times = json.loads(result.stdout)
+    assert times["baseline_s"] == pytest.approx(times["recorded_s"], rel=0.02)
     assert times["baseline_trusted"] and "do not trust" not in result.stderr
 
 

@@ -191,11 +191,12 @@ def test_gaps_are_kept_and_scaled(relay, mpich, tmp_path):
     assert rows == ["action", "MPI_Send", "MPI_Recv", "MPI_Finalize"]
 
 
-@pytest.mark.parametrize("scale", [0, 0.5])
-def test_gaps_are_no_longer_than_asked(relay, mpich, scale):
-    """Load can only lengthen a replay, so the best of several counts."""
-    runs = (json.loads(replay(mpich, relay, "--json", "--scale", scale).stdout) for _ in range(10))
-    assert any(times["replayed_s"] < (scale + 0.3) * times["recorded_s"] for times in runs)
+@pytest.mark.parametrize(("scale", "seconds"), [(0, 0), (0.0002, 0.2)])
+def test_gaps_are_no_longer_than_asked(mpich, tmp_path, scale, seconds):
+    """The gap of 1,000 s is far longer than any delay that a busy machine adds."""
+    (tmp_path / "actions.txt").write_text("0 compute 1e12\n")
+    result = mpich.run([MPITAP, "replay", tmp_path / "actions.txt", "--json", "--scale", scale], ranks=1)
+    assert seconds <= json.loads(result.stdout)["replayed_s"] < 20
 
 
 def test_time_becomes_flops_at_the_stated_speed(relay):
