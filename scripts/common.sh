@@ -80,6 +80,19 @@ build() {
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(parallel_jobs)}" ${1:+--target} "${@:2}"
 }
 
+# build_with_asan TARGET...: in build/asan, which serves the unit tests and the fuzzer. It is not optimised,
+# since compiling takes far longer than they run.
+build_with_asan() {
+  need_packages build extra test asan
+  local sanitizers=address,undefined,float-cast-overflow
+  build "$root/build/asan" -DMPITAP_BUILD_TESTS=ON -DMPITAP_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
+    "-DCMAKE_CXX_FLAGS=-g1 -fsanitize=$sanitizers -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" -- "$@"
+}
+
+# Older sanitizers cannot cope with the address randomisation of newer kernels.
+run_sanitized() { setarch --addr-no-randomize "$@"; }
+
 # A login node has many cores, and other users.
 parallel_jobs() {
   local cores

@@ -1,6 +1,7 @@
 // Makes a small job's journals from the input, with true checksums so that the bytes get past them, and
 // reads it in every way. The input is a series of pieces: a byte that says what the piece is and whose,
-// a byte of length, and that many bytes.
+// a byte of length, and that many bytes. From kFirstOfSamples on, the first byte stands for a piece of
+// samples.
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
@@ -9,12 +10,14 @@
 #include <string_view>
 
 #include "bench/journal_builder.h"
+#include "fuzzed_samples.h"
 #include "stream_promises.h"
 
 namespace mpitap::journal {
 namespace {
 
 constexpr int kRanks = 3;
+constexpr int kFirstOfSamples = 192;
 
 enum class Piece : std::uint8_t {
   Block,
@@ -26,11 +29,6 @@ enum class Piece : std::uint8_t {
   Loose,
   Setting
 };
-
-template <class Value>
-std::string bytesOf(const Value& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 class FuzzedRank {
  public:
@@ -47,7 +45,7 @@ class FuzzedRank {
       case Piece::SecondThread: threads_[1].events += block(1, BlockKind::Events, bytes, true); break;
       case Piece::OpenBlock: tail_ += block(0, BlockKind::Events, bytes, bytes.size() % 2 == 0); break;
       case Piece::Totals: threads_[0].events += block(0, BlockKind::Totals, bytes, true); break;
-      case Piece::Definition: definitions_ += frame(bytes); break;
+      case Piece::Definition: definitions_ += framed(bytes); break;
       case Piece::Loose:
         (setting(0) ? definitions_ : (setting(1) ? tail_ : threads_[0].events)) += bytes;
         break;
@@ -80,11 +78,6 @@ class FuzzedRank {
   };
 
   bool setting(int bit) const { return (settings_ >> bit & 1) != 0; }
-
-  static std::string frame(const std::string& payload) {
-    const auto checksum = static_cast<std::uint32_t>(hashBytes(std::as_bytes(std::span{payload})));
-    return bytesOf(FrameHeader{kFrameMagic, static_cast<std::uint32_t>(payload.size()), checksum}) + payload;
-  }
 
   std::string startOfSegment() const {
     std::string bytes =
@@ -136,13 +129,21 @@ class FuzzedRank {
 
 void writeJournals(std::string_view input, const std::string& folder) {
   std::array<FuzzedRank, kRanks> ranks;
+  std::array<FuzzedSamples, kRanks> samples;
   while (input.size() >= 2) {
     const auto head = static_cast<std::uint8_t>(input[0]);
     const std::string_view bytes = input.substr(2, static_cast<std::uint8_t>(input[1]));
-    ranks[head / 8 % kRanks].add(static_cast<Piece>(head % 8), std::string(bytes));
+    if (head < kFirstOfSamples) {
+      ranks[head / 8 % kRanks].add(static_cast<Piece>(head % 8), std::string(bytes));
+    } else {
+      samples[head / 8 % kRanks].add(head % 8, std::string(bytes));
+    }
     input.remove_prefix(2 + bytes.size());
   }
-  for (int rank = 0; rank < kRanks; ++rank) ranks[rank].write(folder, rank);
+  for (int rank = 0; rank < kRanks; ++rank) {
+    ranks[rank].write(folder, rank);
+    samples[rank].write(folder, rank);
+  }
 }
 
 }  // namespace
@@ -155,7 +156,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   try {
     // Without symbols, as the input would name the files to open.
     const trace::Job job(scratch.folder(), {.symbols = false});
-    if (job.ranks() <= 64) trace::checkPromises(job);
+    if (job.ranks() > 64) return 0;
+    trace::checkPromises(job);
+    trace::checkSamples(job);
   } catch (const trace::Unreadable&) {
     return 0;  // a fair answer
   }

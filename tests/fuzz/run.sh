@@ -1,19 +1,28 @@
 #!/usr/bin/env bash
-# Fuzzes the journal's readers, the tables and matching under AddressSanitizer and UndefinedBehaviorSanitizer.
-# usage: tests/fuzz/run.sh [SECONDS]      needs the packages clang and libclang-rt-dev
+# Fuzzes the readers of journals and samples, the tables and matching, under AddressSanitizer and
+# UndefinedBehaviorSanitizer.
+# usage: tests/fuzz/run.sh [SECONDS | --quick]
+# --quick tries a fixed number of inputs from a fixed seed, and keeps no corpus.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/../../scripts/common.sh"
+cd "$root"
 
-sanitizers=address,undefined,float-cast-overflow,fuzzer-no-link
-cmake -S . -B build/fuzz -DMPITAP_BUILD_TESTS=ON -DMPITAP_FUZZ=ON -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \
-  "-DCMAKE_CXX_FLAGS=-O1 -g1 -fsanitize=$sanitizers -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" >/dev/null
-cmake --build build/fuzz --parallel 2 --target fuzz_journal
-mkdir -p build/fuzz/corpus
-# A start: rank 0 makes a send, an MPI_Isend and a barrier, and rank 1 the receives and a barrier.
+build_with_asan fuzz_journal
+corpus=build/asan/corpus
+length=("-max_total_time=${1:-600}")
+if [[ ${1:-} == --quick ]]; then
+  corpus=build/asan/quick-corpus
+  length=(-seed=1 -runs=4000)
+  rm -rf "$corpus"
+fi
+mkdir -p "$corpus"
+# Rank 0 makes a send, an MPI_Isend and a barrier, and rank 1 the receives and a barrier.
 printf '%b' '\x00\x14\x40\x03\x24\x03\x81\x40\x03\x21\x70\x81\x40\x03\x09\x01\x01\x07\x01\x01\x01\x85' \
-  '\x08\x14\x41\x03\x10\x78\x89\x41\x03\x11\x78\x81\x40\x03\x09\x01\x01\x07\x01\x01\x01\x85' >build/fuzz/corpus/start
-# Older sanitizers cannot cope with the address randomisation of newer kernels. The entropic schedule would
-# take more time than the inputs do.
-TMPDIR=/dev/shm setarch --addr-no-randomize build/fuzz/tests/fuzz/fuzz_journal build/fuzz/corpus \
-  -max_total_time="${1:-600}" -max_len=1024 -len_control=0 -entropic=0 -timeout=20 -artifact_prefix=build/fuzz/
+  '\x08\x14\x41\x03\x10\x78\x89\x41\x03\x11\x78\x81\x40\x03\x09\x01\x01\x07\x01\x01\x01\x85' >"$corpus/calls"
+# Rank 0 has a native frame, a script's frame and a sample of I/O; then a record of its usage, and a fault.
+printf '%b' '\xc3\x0f\x00\x00\x04\x10\x00\x00\x01\x01\x01\x00\x54\x00\x02\x03\x01' \
+  '\xc0\x08\x06\x09\x01\x01\x05\x06\x07\x08\xc0\x05\x07\x09\x01\x0b\x02' >"$corpus/samples"
+# The entropic schedule would take more time than the inputs do.
+TMPDIR=/dev/shm run_sanitized build/asan/tests/fuzz/fuzz_journal "$corpus" "${length[@]}" \
+  -max_len=1024 -len_control=0 -entropic=0 -timeout=60 -verbosity=0 -print_final_stats=1 -artifact_prefix=build/asan/
