@@ -195,10 +195,14 @@ def test_fortran_calls_without_a_line_get_it_from_the_source(mpi, module, level)
     assert {site for site in found if site[0] != "MPI_Init"} == expected
 
 
-def test_without_the_source_such_a_call_has_no_line_rather_than_anothers(openmpi, tmp_path):
+@pytest.mark.parametrize("change", ["gone", "shifted"])
+def test_without_its_source_such_a_call_has_no_line_rather_than_anothers(openmpi, tmp_path, change):
     source = shutil.copy(PROGRAMS / "lost_lines.F90", tmp_path)
     run([openmpi.tool("mpifort"), "-g", "-DMODULE=mpi", source, "-o", "a"], cwd=tmp_path)
+    text = (PROGRAMS / "lost_lines.F90").read_text()
     os.remove(source)
+    if change == "shifted":
+        (tmp_path / "lost_lines.F90").write_text(text.replace("    field = field + 1\n", "    field = 1\n\n"))
     site = sites(openmpi.trace([tmp_path / "a"], ranks=1))["MPI_Comm_size"]
     assert site["symbol"] == "halo::swap" and site["line"] in (None, line_of("lost_lines.F90", "loop"))
 

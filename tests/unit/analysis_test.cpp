@@ -469,7 +469,7 @@ TEST(AnalysisParts, Words) {
   EXPECT_EQ(support::timeWords(-41'230'000), "-41.2 ms");
   EXPECT_EQ(support::bytesWords(1536), "1.50 KiB");
   EXPECT_EQ(placeWords({.module = "/lib/a.so", .symbol = "(anonymous namespace)::f(int)", .address = 16}),
-            "(anonymous namespace)::f@0x10");
+            "f@0x10");
   EXPECT_EQ(support::printable("é\"\\\n\033\xff\xc2\x9b z\xe2\x82"), "é\"\\\\n\\x1b\\xff\\x9b z\\xe2\\x82");
 }
 

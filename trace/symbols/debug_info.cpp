@@ -276,7 +276,6 @@ struct DebugInfo::State {
   CodeIndex units;
   std::map<const void*, CodeIndex> functions;  // by unit
   std::set<std::string> remarks;
-  fs::file_time_type builtAt;
   std::unordered_map<std::string_view, Dwarf_Addr> addressesByName;
   TailCalls tailCalls{[this](const std::string& name) { return unitDefining(name); }};
 };
@@ -297,8 +296,6 @@ std::unique_ptr<DebugInfo> DebugInfo::open(const journal::Module& module, const 
     if (const int copy = state->wantsLines ? state->unpackedCopy() : -1;
         copy >= 0 && !state->load(path, copy))
       continue;
-    std::error_code error;
-    state->builtAt = fs::last_write_time(path, error);
     return std::unique_ptr<DebugInfo>(new DebugInfo(std::move(state)));
   }
   return nullptr;
@@ -346,7 +343,7 @@ std::vector<Frame> DebugInfo::describeTailCall(std::uint64_t returnAddress, cons
 }
 
 std::map<std::uint64_t, int> DebugInfo::correctLines(const std::vector<Call>& calls) {
-  LostLines lost(state_->builtAt);
+  LostLines lost;
   state_->indexUnits();
   for (const auto& [returnAddress, function] : calls) {
     const Dwarf_Addr address = returnAddress - 1 - state_->bias;

@@ -14,6 +14,7 @@ class FortranSource {
   explicit FortranSource(const std::string& path);
   FortranSource() = default;
 
+  bool isBlank(int line) const { return line > 0 && (line > std::ssize(lines_) || lines_[line - 1].empty()); }
   // The line of the END or CONTAINS after the statements of the procedure that begins there; or 0.
   int endOfProcedure(int firstLine) const;
   // The statements that begin between these two lines, and call the procedure. Those that have code under one

@@ -1,6 +1,7 @@
 #include "trace/symbols/lost_lines.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <string_view>
 
 namespace mpitap::trace {
@@ -34,9 +35,7 @@ std::vector<LineRow> lineRowsOf(Dwarf_Die unit, const std::string& file) {
 const FortranSource& LostLines::sourceOf(const std::string& path) {
   const auto [source, isNew] = sources_.try_emplace(path);
   std::error_code error;
-  if (isNew && std::filesystem::is_regular_file(path, error) &&
-      std::filesystem::last_write_time(path, error) <= builtAt_)
-    source->second = FortranSource(path);
+  if (isNew && std::filesystem::is_regular_file(path, error)) source->second = FortranSource(path);
   return source->second;
 }
 
@@ -69,6 +68,9 @@ void LostLines::add(Call call) {
   Run& run = runs_[{call.procedure.addr, before.address, call.function}];
   run.lines = source.lostCallsOf(call.function, first, end, withCode);
   if (run.lines.size() > 1) run.lines = source.lostCallsOf(call.function, before.line, after + 1, withCode);
+  // A source that has been edited since the build has blanks or comments on lines with code.
+  if (std::ranges::any_of(rows, [&](const LineRow& row) { return source.isBlank(row.line); }))
+    run.lines.clear();
   run.returnAddresses.insert(call.returnAddress);
 }
 

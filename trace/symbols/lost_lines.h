@@ -5,7 +5,6 @@
 #include <elfutils/libdw.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <string>
@@ -27,9 +26,6 @@ class LostLines {
     Frame place;          // by the unit's table of lines
   };
 
-  // A source that has been edited since `builtAt` has other lines, and is not read.
-  explicit LostLines(std::filesystem::file_time_type builtAt) : builtAt_(builtAt) {}
-
   void add(Call call);
   // By the return addresses of those calls that have lost their lines. 0 where it cannot be told.
   std::map<std::uint64_t, int> trueLines() const;
@@ -43,7 +39,6 @@ class LostLines {
 
   const FortranSource& sourceOf(const std::string& path);
 
-  std::filesystem::file_time_type builtAt_;
   std::map<std::string, FortranSource> sources_;
   std::map<std::tuple<const void*, Dwarf_Addr, std::string>, Run> runs_;  // by procedure and first address
 };
