@@ -107,13 +107,15 @@ class StackWalker::State {
       if (ofCaller.whole) return ofCaller;
       beyondCopy_ = beyondCopy;
     }
+    if (!stack.whole && stack.frames.size() == 1 && processor::kLink >= 0 && !registers.has(processor::kLink))
+      addCallersOfLeaf(stack, registers.stack());
     return stack;
   }
 
   // The thread has run on since its snapshot. If its outer frames have changed, they are taken from the last
   // time that the same function was seen at this depth.
   void checkFramesBeyondCopy(NativeStack& stack) {
-    if (!beyondCopy_ || beyondCopy_->frames == 0) return;
+    if (!beyondCopy_ || beyondCopy_->frames == 0 || beyondCopy_->frames > stack.frames.size()) return;
     const auto [copied, address] = *beyondCopy_;
     stack.exceedsCopy = true;
     if (callers_.size() >= kMostRememberedCallers) callers_.clear();
@@ -143,7 +145,8 @@ class StackWalker::State {
       for (std::size_t index = words.size(); index-- > 0;) {
         const std::uint64_t word = processor::withoutSignature(words[index]);
         if (word == 0 || !code_.holds(word)) continue;
-        if (auto stack = systemCallFrom(word, page + index * sizeof word)) return stack;
+        if (!systemCallOfWrapper(links_.calledBefore(word).value_or(0))) continue;
+        if (auto stack = framesFrom(word, page + index * sizeof word)) return stack;
       }
     }
     return std::nullopt;
@@ -165,23 +168,37 @@ class StackWalker::State {
     isInDoubt_ = false;
   }
 
-  // `slot` is where the return address lies.
-  std::optional<NativeStack> systemCallFrom(std::uint64_t returnAddress, std::uintptr_t slot) {
-    const std::uint64_t wrapper = links_.calledBefore(returnAddress).value_or(0);
-    if (!systemCallOfWrapper(wrapper)) return std::nullopt;
+  // The frames from a return address that lies at `slot`, after one for the function that it has called.
+  // Nothing unless they are whole, and each one's call leads to the next.
+  std::optional<NativeStack> framesFrom(std::uint64_t returnAddress, std::uintptr_t slot) {
+    const std::uint64_t callee = links_.calledBefore(returnAddress).value_or(0);
     begin(Registers::ofBlockedThread(slot + sizeof slot, returnAddress), {});
     isInDoubt_ = true;
     if (processor::kLink >= 0) {
-      // The wrapper has saved its caller's frame pointer too, which points at the bottom of that frame.
+      // The callee has saved its caller's frame pointer too, which points at the bottom of that frame.
       registers_.set(processor::kFrameBase, stackWordAt(slot - sizeof slot).value_or(0));
       registers_.set(processor::kStack, registers_.values[processor::kFrameBase]);
     }
     NativeStack stack;
     follow(stack, false);
-    auto library = code_.find(wrapper);
-    if (!library || !stack.whole || countLinked(stack, 1) != stack.frames.size()) return std::nullopt;
-    stack.frames.insert(stack.frames.begin(), {std::move(library), wrapper + 1});
-    return stack;
+    if (!stack.whole || countLinked(stack, 1) != stack.frames.size()) return std::nullopt;
+    if (code_.holds(callee)) stack.frames.insert(stack.frames.begin(), {code_.find(callee), callee + 1});
+    return stack.frames.front().code ? std::optional(std::move(stack)) : std::nullopt;
+  }
+
+  // On aarch64, a function without a frame keeps its return address in a register, which the kernel does not
+  // tell of a blocked thread. Its caller's own return address lies near the top of the stack, though.
+  void addCallersOfLeaf(NativeStack& stack, std::uintptr_t stackPointer) {
+    constexpr std::uintptr_t kFarthest = 256;
+    for (std::uintptr_t slot = stackPointer + 8; slot < stackPointer + kFarthest; slot += 16) {
+      const std::uint64_t word = processor::withoutSignature(stackWordAt(slot).value_or(0));
+      const auto callers =
+          code_.holds(word) && links_.calledBefore(word) ? framesFrom(word, slot) : std::nullopt;
+      if (!callers) continue;
+      stack.frames.insert(stack.frames.end(), callers->frames.begin(), callers->frames.end());
+      stack.whole = true;
+      return;
+    }
   }
 
   // How many frames there are before the first whose call does not lead to the frame inside it.
@@ -204,7 +221,9 @@ class StackWalker::State {
 
   void follow(NativeStack& stack, bool interrupted) {
     followWithKnownRegisters(stack, interrupted);
-    if (stack.whole || !wantedFrameBase_ || !guessFrameBase(stack.frames.back().address - 1)) return;
+    if (stack.whole || stack.frames.empty() || !wantedFrameBase_ ||
+        !guessFrameBase(stack.frames.back().address - 1))
+      return;
     NativeStack guessed;
     followWithKnownRegisters(guessed, interrupted);
     if (guessed.whole || guessed.frames.size() > stack.frames.size() + 1) stack = std::move(guessed);
@@ -280,7 +299,7 @@ class StackWalker::State {
 
   std::optional<std::uint64_t> stackWordAt(std::uintptr_t address) {
     if (const auto word = wordIn(copy_, address - copyStart_)) return word;
-    if (!copy_.empty()) {
+    if (copy_.data() != nullptr) {
       if (copyStart_ - address <= kRedZone) return 0;  // below the copy lie only registers that are restored
       if (!beyondCopy_) beyondCopy_ = {framesFound_, address};
       isInDoubt_ = true;
@@ -348,7 +367,7 @@ class StackWalker::State {
   std::size_t framesFound_ = 0;
   Registers registers_;
   std::uintptr_t copyStart_ = 0;
-  std::span<const std::byte> copy_;  // empty for a walk in place
+  std::span<const std::byte> copy_;  // null for a walk in place
   std::optional<BeyondCopy> beyondCopy_;
   std::uintptr_t windowStart_ = 0;
   std::span<const std::byte> window_;  // the part of the thread's own stack that was read last

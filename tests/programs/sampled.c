@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -126,6 +127,13 @@ ROUTINE void relax(void) {
 
 static void large_frames(void) {
   for (int i = 0; i < 100; i++) relax();
+}
+
+/* The C library's syscall() has no frame of its own. */
+ROUTINE void nap_directly(void) { syscall(SYS_nanosleep, &(struct timespec){0, 30000000}, NULL); }
+
+static void leaf_asleep(void) {
+  for (int i = 0; i < 20; i++) nap_directly();
 }
 
 static void kernel(void) {
@@ -263,11 +271,13 @@ static void unfinalized(void) {
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(routines),     SCENE(threads),           SCENE(asleep),          SCENE(kernel),
-               SCENE(large_frames), SCENE(one_core),          SCENE(endless),         SCENE(segv),
-               SCENE(divide),       SCENE(segv_in_thread),    SCENE(give_up),         SCENE(recovered),
-               SCENE(mended),       SCENE(segv_beside_calls), SCENE(unfinalized),     SCENE(fleeting_threads),
-               SCENE(chained),      SCENE(probed_deadlock),   SCENE(watched_deadlock)};
+} kScenes[] = {SCENE(routines),        SCENE(threads),          SCENE(asleep),
+               SCENE(kernel),          SCENE(large_frames),     SCENE(leaf_asleep),
+               SCENE(one_core),        SCENE(endless),          SCENE(segv),
+               SCENE(divide),          SCENE(segv_in_thread),   SCENE(give_up),
+               SCENE(recovered),       SCENE(mended),           SCENE(segv_beside_calls),
+               SCENE(unfinalized),     SCENE(fleeting_threads), SCENE(chained),
+               SCENE(probed_deadlock), SCENE(watched_deadlock)};
 
 int main(int argc, char** argv) {
   int level;

@@ -91,3 +91,11 @@ def test_a_large_frame_keeps_its_callers(openmpi, how):
     assert [caller["symbol"] for caller in found["smooth"]["callers"]] == ["relax", "large_frames", "main"]
     assert found["smooth"]["callers"][0]["line"] == line_of("sampled.c", "relax")
     assert found["main"]["total_s"] == approx(0.8, abs=0.15)
+
+
+def test_a_thread_that_blocks_in_a_function_without_a_frame_has_its_callers(openmpi):
+    found = routines_of(
+        openmpi.trace(confined(openmpi, "free", "sampled.c"), "leaf_asleep", ranks=1).report()
+    )
+    assert [caller["symbol"] for caller in found["nap_directly"]["callers"]] == ["leaf_asleep", "main"]
+    assert found["nap_directly"]["states"]["asleep_s"] > 0.4
