@@ -1,5 +1,6 @@
 #include "shim/held_threads.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,6 +27,9 @@ bool stayIfAsked(const siginfo_t& info, const void* /*context*/) {
   const recorder::Recorder* const own = recorder::Recorder::current();
   if (recorder::SlowPath::underWay() || (own != nullptr && own->isBusy()) || releaseBell.rings() != 0)
     return true;
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // until this handler returns
   while (releaseBell.rings() == 0) releaseBell.wait(0, support::kSecond);
   releaseBell.wait(1, support::kSecond);
   return true;

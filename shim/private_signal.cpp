@@ -41,7 +41,8 @@ bool standBeforeLibrary() {
     return false;
   if (action.handler == onPrivateSignal) return true;
   librarysHandler = action.handler;
-  action = {onPrivateSignal, action.flags | SA_ONSTACK | SA_RESTART, action.restorer, ~std::uint64_t{0}};
+  // It blocks no other signal, or one for the process would go to another thread than usual meanwhile.
+  action = {onPrivateSignal, action.flags | SA_ONSTACK | SA_RESTART, action.restorer, 0};
   return syscall(SYS_rt_sigaction, collectors::kTimerSignal, &action, nullptr, sizeof action.mask) == 0;
 }
 

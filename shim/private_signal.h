@@ -7,7 +7,7 @@
 
 namespace mpitap::shim {
 
-// Runs in the handler, with all signals blocked. Returns false if the signal is not meant for it.
+// Runs in the handler. Returns false if the signal is not meant for it.
 using PrivateSignalUser = bool (*)(const siginfo_t& info, const void* context);
 
 // Returns false if the signal cannot be had. The process must have started a thread.

@@ -32,49 +32,41 @@ constinit NextFunction<SetHandler> nextSigset("sigset");
   nextSigset.get();
 }
 
+std::array<std::atomic<bool>, NSIG> caught;
+std::atomic<SignalFilter> signalFilter = nullptr;
+std::atomic<pid_t> catchingProcess = 0;  // a child of vfork shares this memory, but not the handlers
+
 // The program's actions for the signals that mpitap catches. One thread's handler may read an action while
-// another thread sets it, and must not get half of each.
+// another thread sets it, and must not get half of each. So this is a sequence lock.
 class ProgramsActions {
  public:
-  Action get(int number) {
-    const Lock lock(holder_);
-    return actions_[number];
+  Action get(int number) const {
+    for (;; std::this_thread::yield()) {
+      const unsigned before = version_;
+      const Action action = actions_[number];
+      std::atomic_thread_fence(std::memory_order_acquire);
+      // A forked child must not wait for a thread that it lacks.
+      if (version_ == before && (before % 2 == 0 || catchingProcess != getpid())) return action;
+    }
   }
+
+  // Signals are blocked meanwhile, since a handler would wait for its own thread.
   void set(int number, const Action& action) {
-    const Lock lock(holder_);
+    const std::uint64_t all = ~std::uint64_t{0};
+    std::uint64_t mask = 0;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
+    while (version_.fetch_or(1) % 2 != 0) std::this_thread::yield();
     actions_[number] = action;
+    ++version_;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
   }
 
  private:
-  // No handler can interrupt its holder. It holds the process's id, so a forked child does not wait for a
-  // thread that it lacks.
-  class Lock {
-   public:
-    explicit Lock(std::atomic<pid_t>& holder) : holder_(holder) {
-      const std::uint64_t all = ~std::uint64_t{0};
-      syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask_, sizeof all);
-      for (const pid_t own = getpid(); holder_.exchange(own) == own;) std::this_thread::yield();
-    }
-    Lock(const Lock&) = delete;
-    Lock& operator=(const Lock&) = delete;
-    ~Lock() {
-      holder_ = 0;
-      syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask_, nullptr, sizeof mask_);
-    }
-
-   private:
-    std::atomic<pid_t>& holder_;
-    std::uint64_t mask_ = 0;
-  };
-
-  std::atomic<pid_t> holder_ = 0;
+  std::atomic<unsigned> version_ = 0;  // odd during a change
   std::array<Action, NSIG> actions_{};
 };
 
 constinit ProgramsActions programsActions;
-std::array<std::atomic<bool>, NSIG> caught;
-std::atomic<SignalFilter> signalFilter = nullptr;
-std::atomic<pid_t> catchingProcess = 0;  // a child of vfork shares this memory, but not the handlers
 
 void onSignal(int number, siginfo_t* info, void* context);
 
