@@ -3,15 +3,15 @@
 #include <map>
 #include <stdexcept>
 
-#include "analysis/causes/diagnose.h"
-#include "analysis/causes/evidence.h"
 #include "analysis/errors/error_finder.h"
 #include "analysis/hang/open_operations.h"
+#include "analysis/predictions.h"
 #include "analysis/profile/merge.h"
 #include "analysis/profile/time_profiler.h"
+#include "analysis/retime/workload.h"
 #include "analysis/sampled/joining.h"
-#include "analysis/sampled/survey.h"
 #include "analysis/steps/step_finder.h"
+#include "analysis/timeline/sleepy_polls.h"
 #include "analysis/waits/wait_analysis.h"
 #include "support/words.h"
 #include "support/workers.h"
@@ -52,11 +52,11 @@ Time sharePath(WaitAnalysis& analysis, Span run, PathStore& path) {
 
 // The leader gets all workers' parts.
 Profile profileRanks(const Results& results, WaitAnalysis& analysis, PathStore& path, DetailCollector* detail,
-                     LoadTally& loads, VisitsByRank& visits) {
+                     PassTally& passes, VisitsByRank& visits) {
   const Scope& scope = results.scope;
   Profile part;
   std::vector<std::pair<Rank, RankProfile>> own;
-  TimeProfiler profiler(scope, path, detail, part, loads);
+  TimeProfiler profiler(scope, path, detail, part, passes);
   for (const Rank rank : analysis.slices.ranks()) {
     own.emplace_back(rank, profiler.add(rank, analysis.runs[rank].end));
     visits.emplace_back(rank, profiler.takeVisits());
@@ -84,24 +84,18 @@ TimeBreakdown breakdownOf(const Results& results, Rank rank, const RankRun& run)
           .unknown = ended - run.waitInFinalize};
 }
 
-void narrowToPhase(Results& results, const std::vector<RankRun>& runs, const Loads& loads) {
+void narrowToPhase(Results& results, const std::vector<RankRun>& runs,
+                   const std::vector<RankPasses>& passes) {
   results.inPhase = results.criticalPath = 0;
   for (const RankRun& run : runs)
     results.inPhase = std::max(*results.inPhase, run.counted() + run.waitInFinalize);
-  for (const RankLoad& rank : loads.ranks) results.criticalPath += rank.onPath;
+  for (const RankPasses& rank : passes) results.criticalPath += rank.onPath;
 }
 
-void splitTime(Results& results, const std::vector<RankRun>& runs, const PhaseTally& phases) {
-  std::vector<Time> computing;
-  Time ideal = 0;
+void splitTime(Results& results, const std::vector<RankRun>& runs) {
   for (Rank rank = 0; rank < results.scope.job.ranks(); ++rank) {
-    ideal = std::max(ideal, phases.idealOf(rank) - results.profile.ranks[rank].counted);
-    if (!results.scope.includes(rank)) continue;
-    const TimeBreakdown parts = breakdownOf(results, rank, runs[rank]);
-    results.ranks.push_back({rank, parts});
-    computing.push_back(parts.computing);
+    if (results.scope.includes(rank)) results.ranks.push_back({rank, breakdownOf(results, rank, runs[rank])});
   }
-  results.efficiency = efficiencyOf(computing, ideal, results.elapsed());
 }
 
 TimeBreakdown meanOf(const std::vector<RankBreakdown>& ranks) {
@@ -147,7 +141,8 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   const Scope& scope = results.scope;
   const trace::SampledCode& code = results.code;
   const Routines& routines = results.routines;
-  WaitAnalysis analysis(scope, workers);
+  Graph graph;
+  WaitAnalysis analysis(scope, workers, &graph);
   std::optional<DetailCollector> detail;
   if (results.detail) detail.emplace(scope, *results.detail, analysis.slices);
   std::optional<OpenOperationsTracker> tracker;
@@ -177,33 +172,32 @@ void analyse(Results& results, support::WorkerGroup& workers) {
                  support::SpillStacks::kMemory / std::min<std::size_t>(workers.size(), 16));
   const Time pathLength = sharePath(analysis, run, path);
   VisitsByRank visits;
-  LoadTally tally(scope, code, routines, run);
+  PassTally tally(scope, code, routines, run);
   Profile profile = profileRanks(results, analysis, path, detail ? &*detail : nullptr, tally, visits);
-  const Loads loads = tally.gather(workers);
-  std::optional<Steps> steps = findSteps(scope, profile, analysis.slices, run);
+  std::vector<RankPasses> passes = tally.gather(workers);
   SampledProfile sampled = profileSamples(scope, code, routines, workers, visits, run);
-  if (!workers.leads()) return;
+  if (!workers.leads()) return void(findSteps(scope, analysis.slices, run, {}));
 
   results.run = run;
   results.problems = std::move(matched.problems);
   results.criticalPath = pathLength;
   results.profile = std::move(profile);
   results.waits = std::move(analysis.waits);
-  results.phases = analysis.phases.takePhases();
   results.errors = std::move(errors);
   const Time lastSampled = std::ranges::max(analysis.runs, {}, &RankRun::lastSampled).lastSampled;
   if (open) results.hang = analyseHang(scope, *open, std::max(analysis.end(), lastSampled));
-  if (scope.options.phase) narrowToPhase(results, analysis.runs, loads);
-  splitTime(results, analysis.runs, analysis.phases);
+  if (scope.options.phase) narrowToPhase(results, analysis.runs, passes);
+  splitTime(results, analysis.runs);
   results.sampled = std::move(sampled);
-  addCoreWaits(results, loads);
+  addCoreWaits(results, passes);
   results.mean = meanOf(results.ranks);
   sumFunctions(results);
   results.cost = estimateCost(scope.job, results.profile.ranks);
-  results.steps = std::move(steps);
   results.problems.insert(results.problems.end(), code.problems.begin(), code.problems.end());
+  const Workload workload(results, std::move(passes));
+  results.steps = findSteps(scope, analysis.slices, run, chooseMarker(results, workload));
+  addPredictions(results, graph, analysis.transfers, workload);
   joinSamples(results);
-  results.diagnosis = diagnose(results, loads, routines);
 }
 
 }  // namespace
@@ -218,6 +212,12 @@ Results::Results(const trace::Job& job, Options options)
 bool Results::allFinished() const {
   return std::ranges::count(scope.job.processes, trace::Ending::Finalized, &trace::Process::ending) ==
          scope.job.ranks();
+}
+
+bool movesFileData(const Results& results, const SiteProfile& site) {
+  const model::Family family = results[site.site].info.family;
+  return family == model::Family::FileData || family == model::Family::FileMetadata ||
+         site.fileAccesses > site.messages.count;
 }
 
 bool Results::complete() const { return std::ranges::none_of(problems, &trace::Problem::incomplete); }

@@ -80,11 +80,14 @@ struct Results {
   std::vector<Wait> waits;                 // longest first
   Time criticalPath = 0;
   Diagnosis diagnosis;
+  std::optional<Time> whatIf;  // the elapsed time under Options::whatIf
   TracingCost cost;
   Hang hang;
   Errors errors;
   std::vector<trace::Problem> problems;
   std::optional<Detail> detail;  // if it was asked for; every process has its part
 };
+
+bool movesFileData(const Results& results, const SiteProfile& site);
 
 }  // namespace mpitap::analysis

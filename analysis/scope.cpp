@@ -17,6 +17,12 @@ Scope::Scope(const trace::Job& traced, Options asked)
   narrowTo({options.from ? start + *options.from : 0, options.until ? start + *options.until : kForever});
 }
 
+bool Scope::isMain(Rank rank, const trace::SampledThread& thread) const {
+  if (starts[rank].startedMpi) return thread.startedMpi;
+  return std::ranges::count(job.processes[rank].systemThreads,
+                            std::pair(job.locations[mainThread(rank)].thread, thread.tid)) > 0;
+}
+
 void Scope::narrowTo(Span span) {
   window = span;
   if (!trace::ranToItsEnd(job)) return;

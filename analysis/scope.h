@@ -7,10 +7,22 @@
 
 #include "analysis/call_sites.h"
 #include "analysis/span.h"
+#include "analysis/timeline/walker.h"
 #include "trace/job.h"
 #include "trace/run_start.h"
+#include "trace/samples/rank_samples.h"
 
 namespace mpitap::analysis {
+
+// What the user asks to imagine: a routine or an MPI function that takes `factor` times as long, or a latency
+// or bandwidth of so many times what it was.
+struct Supposition {
+  enum class Of : std::uint8_t { Routine, Latency, Bandwidth };
+
+  Of of;
+  std::string name;
+  double factor;
+};
 
 struct Options {
   std::vector<bool> ranks;   // which to report on; empty for all
@@ -20,13 +32,13 @@ struct Options {
   bool detail = false;            // keep the single calls, for a page or a database
   std::size_t sliceCalls = 0;     // see trace::SliceOptions
   std::optional<std::uint32_t> phase = {};  // into Job::phases; only the time in it counts
+  std::vector<Supposition> whatIf = {};
 };
 
 struct SampledAhead {
   Time last =
       0;  // of a rank that did not finish. If it is stuck outside MPI, nothing else shows that it lives
-  // Those whose loops sleep, and so wait; with the most time that they can have spent off the core.
-  std::vector<std::pair<CallSiteId, Time>> sleepyPolls;
+  std::vector<CallSiteId> sleepyPolls;  // those whose loops mostly sleep between the polls, and so wait
 };
 
 struct Scope {
@@ -38,8 +50,13 @@ struct Scope {
            job.processes[rank].ending != trace::Ending::Missing;
   }
   bool filtersTime() const { return options.from || options.until || options.phase; }
-  // The thread that stands for its rank where ranks are compared.
+  // The thread that stands for its rank, among those that call MPI and among those that are sampled.
   LocationId mainThread(Rank rank) const { return starts[rank].location; }
+  bool isMain(Rank rank, const trace::SampledThread& thread) const;
+  Walker walkerOf(LocationId location) const {
+    const Rank rank = job.locations[location].rank;
+    return {sites, location == mainThread(rank), sampled[rank].sleepyPolls};
+  }
   // The part of a rank's time that the results are about.
   Span counted(Rank rank) const { return window.clip({starts[rank].time, kForever}); }
   // Sets the time filter, in the job's time.

@@ -1,5 +1,5 @@
 # Journals made without MPI, for unit tests, the fuzz target and measurements at scale.
-add_library(mpitap_bench STATIC EXCLUDE_FROM_ALL journal_builder.cpp)
+add_library(mpitap_bench STATIC EXCLUDE_FROM_ALL journal_builder.cpp sample_builder.cpp)
 mpitap_expose_folder(mpitap_bench PUBLIC)
 target_link_libraries(mpitap_bench PUBLIC mpitap_journal)
 

@@ -152,11 +152,14 @@ void RankBuilder::finalize() {
   }
   threads_.clear();
   define(journal::Progress{journal::Stage::Finalized});
+  finalized_ = true;
   kill();
 }
 
 void RankBuilder::kill() {
   writeFile(journal::definitionsPath(folder_, rank_), definitions_);
+  if (samples_) writeFile(journal::samplesPath(folder_, rank_), samples_->finish(finalized_));
+  samples_.reset();
   threads_.clear();
   ended_ = true;
 }

@@ -12,9 +12,11 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "bench/sample_builder.h"
 #include "journal/block_store.h"
 #include "journal/definitions.h"
 #include "journal/event_writer.h"
@@ -83,6 +85,9 @@ class RankBuilder {
                         const std::vector<std::int32_t>& remote = {});
   ObjectId newObject() { return ++objects_; }
 
+  void sampleEvery(Ticks period) { samples_.emplace(period, period * rank_ / 7 + 17); }
+  SampleBuilder& samples() { return samples_.value(); }
+
   // Either ends the rank and frees its memory.
   void finalize();
   void kill();
@@ -93,8 +98,10 @@ class RankBuilder {
   std::string definitions_;
   std::map<std::uint32_t, std::unique_ptr<ThreadBuilder>> threads_;
   std::map<std::pair<std::string, std::uint64_t>, journal::SiteId> sites_;
+  std::optional<SampleBuilder> samples_;
   std::uint32_t groups_ = 1;
   ObjectId objects_ = kWorldObject;
+  bool finalized_ = false;
   bool ended_ = false;
 };
 

@@ -49,6 +49,10 @@ const Registration kReport({
         {folders.option(),
          {"--html", &page, "Write one page, with a timeline, that works offline; - is stdout", "FILE"},
          sourceOption(sourceFolders),
+         {"--what-if", &options.whatIf,
+          "Predict the run if a routine took FACTOR times as long, or latency or bandwidth were FACTOR times "
+          "what it was",
+          "NAME=FACTOR"},
          {"--no-source", &noSource, "Leave the program's source lines out of the page"},
          {"--mpi", &reportMpi, "Under mpirun: the back end, if not the launcher's", "NAME"}}),
     .run = run,

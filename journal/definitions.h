@@ -189,10 +189,17 @@ struct CallCost {
   static auto fields(auto& d) { return std::tie(d.ns); }
 };
 
+// The kernel's id of a thread that has taken this index, by which its samples know it.
+struct SystemThread {
+  std::uint32_t index;
+  std::int32_t tid;
+  static auto fields(auto& d) { return std::tie(d.index, d.tid); }
+};
+
 // The order is part of the format: add at the end.
 using Definition =
     std::variant<Process, Anchor, Thread, Counters, Module, Site, Group, Communicator, Topology, Window, File,
-                 Name, Phase, Note, Progress, Token, ScriptFrame, CallCost>;
+                 Name, Phase, Note, Progress, Token, ScriptFrame, CallCost, SystemThread>;
 
 // The definition as a frame of a definitions file.
 std::string encodeFrame(const Definition& definition);

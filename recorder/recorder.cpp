@@ -1,6 +1,8 @@
 #include "recorder/recorder.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -77,6 +79,10 @@ Recorder* Recorder::currentOrNew() {
     ofThisThread = process().threads().acquire();
     pthread_setspecific(atThreadExit, ofThisThread);
     showRecorderToSampler(ofThisThread);
+    constexpr int kMostNamed = 256;  // a program may start millions of threads, one after another
+    if (static std::atomic<std::int64_t> named = 0; named++ < kMostNamed)
+      process().define(
+          journal::SystemThread{ofThisThread->thread_, static_cast<std::int32_t>(syscall(SYS_gettid))});
   });
   return ofThisThread;
 }

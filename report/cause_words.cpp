@@ -1,8 +1,10 @@
 #include "report/cause_words.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 #include "report/findings.h"
 #include "report/sampled_views.h"
@@ -23,26 +25,58 @@ class CauseSentences {
       : report_(report), cause_(cause), one_(cause.ranks.size() == 1) {}
 
   std::string text() const {
-    std::string words = what() + since() + "." + waiters();
-    words += fmt::format(" Without that {} would be {} shorter", subjectOf(report_), gainWords(cause_.gain));
-    if (cause_.evenGain > 0 && gainWords(cause_.evenGain) != gainWords(cause_.gain))
-      words += "; shared evenly, " + gainWords(cause_.evenGain);
-    return words + ".";
+    if (cause_.hidden.empty()) return finding() + gains();
+    const std::string both =
+        fmt::format("{} {} shorter", subjectOf(report_), "at most " + gainWords(cause_.jointGain));
+    const std::string other = CauseSentences(report_, cause_.hidden.front()).what();
+    if (cause_.gain == cause_.jointGain)
+      return fmt::format(
+          "Two bottlenecks hide each other. {} {}. Mending either alone gains next to nothing; mending both "
+          "would make {}.",
+          finding(), other, both);
+    return fmt::format("{}{} Another bottleneck then sets the pace: {}. Mending both would make {}.",
+                       finding(), gains(), lowered(other), both);
   }
 
   std::string advice() const {
+    return cause_.hidden.empty()
+               ? ownAdvice()
+               : ownAdvice() + " " + CauseSentences(report_, cause_.hidden.front()).ownAdvice();
+  }
+
+ private:
+  static std::string lowered(std::string words) {
+    words.front() = absl::ascii_tolower(words.front());
+    return words;
+  }
+
+  std::string finding() const { return what() + "." + chiefs() + waiters(); }
+
+  // Only sharing work out is sure to be possible. Other mends take their time away whole, which is a bound.
+  std::string gains() const {
+    const char* const subject = subjectOf(report_);
+    if (cause_.kind != CauseKind::Imbalance)
+      return fmt::format(" Without that {} would be at most {} shorter.", subject, gainWords(cause_.gain));
+    const std::string removed = gainWords(cause_.removedGain);
+    return fmt::format(
+        " With the work shared evenly, {} would be {} shorter{}.", subject, gainWords(cause_.gain),
+        removed == gainWords(cause_.gain) ? "" : "; if the extra work went away, at most " + removed);
+  }
+
+  std::string ownAdvice() const {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance:
+        if (cause_.lateChanges)
+          return "Share the work out anew as it moves, so that all ranks have as much at any time.";
         if (2 * cause_.ranks.size() > report_.ranks.size())
           return "Let the other ranks take a share of this work.";
         return fmt::format("Give {} less of this work.", one_ ? "that rank" : "those ranks");
       case ThreadImbalance:
         return "Share this work evenly among the threads, as with a dynamic schedule, or run fewer threads.";
+      case Barrier: return "Remove the barrier if nothing needs it, so that the work can even out.";
       case Serialisation:
-        return waitsAtBarrier()
-                   ? "Remove the barrier if nothing needs it, so that the work can even out."
-                   : "Let each rank work before it needs the others, or pass results on in parts.";
+        return "Let each rank work before it needs the others, or pass results on in parts.";
       case NoProgress:
         return "Complete the transfer before computing, call MPI_Test meanwhile, or turn on MPI's own "
                "progress thread.";
@@ -59,97 +93,120 @@ class CauseSentences {
     return "";
   }
 
- private:
-  std::string what() const {
+  std::string what() const { return whatWithoutOnset() + since(); }
+
+  std::string whatWithoutOnset() const {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance: return imbalance();
       case ThreadImbalance:
         return fmt::format("{} {} {} to threads that idle while one works{}", who(), one_ ? "loses" : "lose",
-                           amount(), inCode());
-      case Serialisation:
-        return cause_.evenWork ? "The ranks have about as much work each, but do it at different times"
-                               : "Apart from any imbalance, the ranks work at different times";
+                           amount(), inRoutine(""));
+      case Barrier:
+        return who() + " have their work on different sides of a barrier, so they do it at different times";
+      case Serialisation: return who() + " take turns: each works while another waits for its result";
       case NoProgress:
         return fmt::format("A transfer stalls for {} in all, until {} next {} MPI, in {}", amount(),
                            trace::rankList(cause_.ranks), one_ ? "calls" : "call",
                            callWords(report_[cause_.site]));
-      case SmallMessages: return spend("on small messages: " + calls());
-      case LargeMessages: return spend("moving large messages: " + calls());
+      case SmallMessages: return spend("on small messages" + calls());
+      case LargeMessages: return spend("moving the bytes of messages" + calls());
       case LockContention:
         return fmt::format("A rank waits up to {} for a window's lock, which {} {} until {}", amount(),
                            trace::rankList(cause_.ranks), one_ ? "holds" : "hold",
                            callWords(report_[cause_.site]));
       case Io:
         return spend((cause_.file.empty() ? "on file I/O" : "on I/O to or from " + cause_.file) +
-                     (cause_.site != kNoSite ? ", in " + callWords(report_[cause_.site]) : inCode(",")));
-      case Blocked: return spend("asleep or blocked outside MPI" + inCode(","));
+                     (cause_.site != kNoSite ? calls() : inRoutine(",")));
+      case Blocked: return spend("asleep or blocked outside MPI" + inRoutine(","));
       case NoCore: return spend("ready to run, but without a core");
-      case PageFaults: return spend("getting fresh memory from the kernel" + inCode(","));
+      case PageFaults: return spend("getting fresh memory from the kernel" + inRoutine(","));
     }
     return "";
   }
 
   std::string who() const { return "R" + trace::rankList(cause_.ranks).substr(1); }
-  std::string whoBesides() const {
-    if (cause_.besides.empty()) return who();
-    std::vector<std::string> names;
-    for (const trace::Frame& frame : cause_.besides) names.push_back(routineWords(frame));
-    return fmt::format("Apart from {}, {}", fmt::join(names, " and "), trace::rankList(cause_.ranks));
-  }
   std::string spend(const std::string& how) const {
     return fmt::format("{} {} {} {}", who(), one_ ? "spends" : "each spend", amount(), how);
   }
+  std::string amount() const { return timeWords(cause_.time); }
 
   bool beginsInSteps() const {
     return report_.steps && (!cause_.since || (*cause_.since >= report_.steps->starts.front() &&
                                                *cause_.since < report_.steps->starts.back()));
   }
-  // Since the cause began; 0 unless it comes once in each.
+  // Since the cause began; 0 unless it comes in each.
   Time steps() const {
-    if (!beginsInSteps()) return 0;
-    const std::uint64_t all = report_.steps->lengths.count;
-    if (5 * cause_.passes < 4 * all || 4 * cause_.passes > 5 * all) return 0;
-    return static_cast<Time>(all - (cause_.since ? report_.steps->numberAt(*cause_.since) : 0));
+    if (!beginsInSteps() || !cause_.liesInSteps) return 0;
+    return static_cast<Time>(report_.steps->lengths.count -
+                             (cause_.since ? report_.steps->numberAt(*cause_.since) : 0));
   }
-  std::string amount() const { return timeWords(cause_.time); }
+
+  const ChiefRoutine* soleRoutine() const {
+    return !cause_.routines.empty() && cause_.routines.front().share >= kNearlyAll ? &cause_.routines.front()
+                                                                                   : nullptr;
+  }
 
   std::string imbalance() const {
-    std::string late = timeWords(cause_.time);
-    Time others = cause_.othersTime;
+    const ChiefRoutine* const routine = soleRoutine();
+    const Time late = routine != nullptr ? routine->time : cause_.time;
+    Time others = routine != nullptr ? routine->othersTime : cause_.othersTime;
+    std::string time = timeWords(late);
     if (steps() > 0) {
+      const Time excess = (late - others) / steps();
       others /= static_cast<Time>(report_.steps->lengths.count);
-      late = timeWords(others + (cause_.time - cause_.othersTime) / steps()) + " a step";
+      time = timeWords(others + excess) + " a step";
     }
-    std::string where = inCode();
-    if (where.empty() && cause_.site == kNoSite && cause_.from == kNoSite) {
-      where = " computing";
-    } else if (where.empty()) {
+    std::string where = routine != nullptr ? inRoutine("") : " computing";
+    if (cause_.routines.empty() && (cause_.site != kNoSite || cause_.from != kNoSite)) {
       const std::string region = fmt::format("between {} and {}", endWords(report_, cause_.from, true),
                                              endWords(report_, cause_.site, false));
-      where =
-          " computing " + (cause_.alsoElsewhere ? "in several regions (above all " + region + ")" : region);
+      where +=
+          cause_.shareOfSite < kNearlyAll ? " in several regions (above all " + region + ")" : " " + region;
     }
-    const bool oneOther = cause_.ranks.size() + 1 == report_.ranks.size();
-    return fmt::format("{} {} {}{}, where the {} {}", whoBesides(), one_ ? "spends" : "each spend", late,
-                       where, oneOther ? "other spends" : "others spend",
-                       others > 0 ? timeWords(others) : "none");
+    const bool oneOther =
+        cause_.lateChanges ? report_.ranks.size() == 2 : cause_.ranks.size() + 1 == report_.ranks.size();
+    const std::string subject =
+        cause_.lateChanges
+            ? who() + (one_ ? " has" : " have") + " too much work at changing times. The late one spends"
+            : who() + (one_ ? " spends" : " each spend");
+    return fmt::format("{} {}{}, where the {} {}", subject, time, where,
+                       oneOther ? "other spends" : "others spend", others > 0 ? timeWords(others) : "none");
   }
 
-  std::string inCode(const char* before = "") const {
-    const std::string name = cause_.code ? routineWords(*cause_.code) : "";
-    return name.empty() ? ""
-                        : fmt::format("{} {}in {}", before, cause_.alsoElsewhere ? "above all " : "", name);
+  std::string inRoutine(const char* before) const {
+    const ChiefRoutine* const routine = soleRoutine();
+    if (routine == nullptr) return "";
+    const bool isAll = cause_.routines.size() == 1 || cause_.kind == CauseKind::Imbalance;
+    return fmt::format("{} {}in {}", before, isAll ? "" : "mostly ", routineWords(routine->frame));
+  }
+
+  std::string chiefs() const {
+    const bool isNamed = soleRoutine() != nullptr;
+    std::vector<std::string> parts;
+    for (const ChiefRoutine& routine : std::span(cause_.routines).subspan(isNamed ? 1 : 0))
+      parts.push_back(fmt::format("{} {}in {}", percentWords(routine.share), parts.empty() ? "is " : "",
+                                  routineWords(routine.frame)));
+    if (parts.empty()) return "";
+    const char* const whole = cause_.kind == CauseKind::Imbalance ? "the difference" : "that time";
+    return fmt::format(" Of {}, {}{}.", whole, isNamed ? "another " : "", listWords(parts));
   }
 
   std::string calls() const {
-    return fmt::format("{} of {}, with {} a message", countWords(cause_.calls, "call"),
-                       callWords(report_[cause_.site]), bytesWords(cause_.bytes));
+    const std::string size =
+        cause_.bytes < 0 ? "" : fmt::format(", with {} a message", bytesWords(cause_.bytes));
+    const std::string part =
+        cause_.shareOfSite >= kNearlyAll
+            ? ":"
+            : fmt::format(", of which {} in", timeWords(std::llround(cause_.shareOfSite * cause_.time)));
+    return fmt::format("{} {} of {}{}", part, countWords(cause_.calls, "call"),
+                       callWords(report_[cause_.site]), size);
   }
 
   std::string since() const {
     if (!cause_.since) return "";
-    if (beginsInSteps()) return fmt::format(", since step {}", report_.steps->numberAt(*cause_.since));
+    if (beginsInSteps() && (cause_.liesInSteps || cause_.kind != CauseKind::Imbalance))
+      return fmt::format(", since step {}", report_.steps->numberAt(*cause_.since));
     return fmt::format(", since {} into the run", timeWords(*cause_.since - report_.scope.start));
   }
 
@@ -157,20 +214,11 @@ class CauseSentences {
     if (cause_.waitSites.empty()) return "";
     std::vector<std::string> sites;
     for (const CallSiteId site : cause_.waitSites) sites.push_back(callWords(report_[site]));
-    std::string subject = one_ ? "Others wait for it" : "Others wait for them";
-    if (cause_.kind == CauseKind::Serialisation) subject = "They wait for each other";
+    std::string subject = one_ || cause_.lateChanges ? "Others wait for it" : "Others wait for them";
+    if (cause_.kind == CauseKind::Serialisation || cause_.kind == CauseKind::Barrier) subject = "They wait";
     if (cause_.kind == CauseKind::LockContention || cause_.kind == CauseKind::NoProgress)
       subject = "The wait is";
-    return fmt::format(" {} in {}.", subject, fmt::join(sites, " and "));
-  }
-
-  // Ranks that also wait for messages would take turns without the barrier.
-  bool waitsAtBarrier() const {
-    const auto waitsIn = [&](model::Family family) {
-      return std::ranges::any_of(cause_.waitSites,
-                                 [&](CallSiteId site) { return report_[site].info.family == family; });
-    };
-    return waitsIn(model::Family::Barrier) && !waitsIn(model::Family::PointToPoint);
+    return fmt::format(" {} in {}.", subject, listWords(sites));
   }
 
   std::string gainWords(Time gain) const { return percentWords(share(gain, report_.elapsed())); }
@@ -179,6 +227,13 @@ class CauseSentences {
   const RootCause& cause_;
   bool one_;
 };
+
+std::string suppositionWords(const Supposition& supposition) {
+  const auto& [of, name, factor] = supposition;
+  if (of == Supposition::Of::Routine) return fmt::format("{} took {:g} times as long", name, factor);
+  return fmt::format("the {} were {:g} times what it was",
+                     of == Supposition::Of::Latency ? "latency" : "bandwidth", factor);
+}
 
 // A rank records from its first call in a window, and may be in a long one when that opens.
 std::string windowAdvice(const Results& report) {
@@ -195,10 +250,18 @@ std::string windowAdvice(const Results& report) {
 }  // namespace
 
 const char* nameOf(CauseKind kind) {
-  constexpr std::array<const char*, kCauseKinds> kNames{
-      "io",           "blocked",        "page_faults",    "thread_imbalance", "lock_contention",
-      "no_progress",  "small_messages", "large_messages", "imbalance",        "no_core",
-      "serialisation"};
+  constexpr std::array<const char*, kCauseKinds> kNames{"io",
+                                                        "blocked",
+                                                        "page_faults",
+                                                        "no_core",
+                                                        "thread_imbalance",
+                                                        "lock_contention",
+                                                        "no_progress",
+                                                        "small_messages",
+                                                        "large_messages",
+                                                        "serialisation",
+                                                        "imbalance",
+                                                        "serialisation"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -237,6 +300,17 @@ std::string noCauseWords(const Results& report) {
       return "Not looked for, as too much of the run was not recorded call by call." + windowAdvice(report);
   }
   return "";
+}
+
+std::string whatIfWords(const Results& report) {
+  if (!report.whatIf) return "";
+  std::vector<std::string> parts;
+  for (const Supposition& supposition : report.scope.options.whatIf)
+    parts.push_back(suppositionWords(supposition));
+  const double change = share(*report.whatIf - report.elapsed(), report.elapsed());
+  return fmt::format("If {}, {} would take {}, which is {} {}.", listWords(parts), subjectOf(report),
+                     timeWords(*report.whatIf), percentWords(std::abs(change)),
+                     change > 0 ? "longer" : "shorter");
 }
 
 std::vector<std::string> stepWords(const Results& report) {

@@ -20,6 +20,9 @@ std::vector<std::string> causeLines(const Results& report);
 std::string noCauseWords(const Results& report);
 
 // The step's count and lengths, then a change and the steps that stand out. Empty if none was found.
+// Empty unless the user asked.
+std::string whatIfWords(const Results& report);
+
 std::vector<std::string> stepWords(const Results& report);
 
 }  // namespace mpitap::report

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "analysis/waits/wait_groups.h"
-#include "report/sampled_views.h"
 #include "report/words.h"
 #include "trace/problems.h"
 
@@ -75,25 +74,6 @@ void findTransfers(const Results& report, std::vector<Finding>& found) {
   }
 }
 
-// Code on the critical path that the mean rank spends less time in: balancing it would shorten the run.
-void findImbalance(const Results& report, std::vector<Finding>& found) {
-  if (!report.scope.options.ranks.empty() && std::ssize(report.ranks) < report.scope.job.ranks()) return;
-  const auto mean = [&](const ComputeRegion& region) { return region.time.total / std::ssize(report.ranks); };
-  const auto excess = [&](const ComputeRegion& region) { return region.onPath.total - mean(region); };
-  const auto worst = std::ranges::max_element(report.profile.regions, {}, excess);
-  if (worst == report.profile.regions.end() || share(excess(*worst), report.elapsed()) < 5 * kLeastShare)
-    return;
-  const bool mostlyOne = 4 * worst->onPath.most >= 3 * worst->onPath.total;
-  // It explains waits that are listed already, so it comes after them.
-  found.push_back(
-      {0, fmt::format("the critical path spends {}{} computing between {} and {}, where the mean rank "
-                      "spends {}",
-                      amountWords(report, worst->onPath.total),
-                      mostlyOne ? fmt::format(", mostly on rank {},", worst->onPath.mostRank) : "",
-                      endWords(report, worst->from, true), endWords(report, worst->to, false),
-                      timeWords(mean(*worst)))});
-}
-
 }  // namespace
 
 std::string headline(const Results& report) {
@@ -116,10 +96,8 @@ std::vector<std::string> findings(const Results& report) {
   std::vector<Finding> found;
   findWaits(report, found);
   findTransfers(report, found);
-  for (auto& [cost, text] : sampledFindings(report)) found.push_back({cost, std::move(text)});
   std::ranges::stable_sort(found, std::greater(), &Finding::cost);
   found.resize(std::min(found.size(), kMostFindings));
-  findImbalance(report, found);
   std::vector<std::string> texts(found.size());
   std::ranges::transform(found, texts.begin(), &Finding::text);
   return texts;

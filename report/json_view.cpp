@@ -76,6 +76,7 @@ Json unfinishedJson(const Results& report, const Unfinished& thread) {
 }
 
 Json regionJson(const Results& report, const std::vector<Ratio>& ratios, const ComputeRegion& region) {
+  if (region.time.total == 0 && region.onPath.total == 0) return nullptr;
   Json json{{"from", callJson(report[region.from])},
             {"to", callJson(report[region.to])},
             {"passes", region.passes},
@@ -122,6 +123,7 @@ void writeDiagnosis(ObjectWriter& json, const Results& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   json.value("healthy", diagnosis.unknown ? Json() : Json(diagnosis.causes.empty()));
   json.list("causes", diagnosis.causes, [&](const RootCause& cause) { return causeJson(report, cause); });
+  json.value("what_if", report.whatIf ? Json{{"elapsed_s", seconds(*report.whatIf)}} : Json());
   json.value("steps", report.steps ? stepsJson(report, *report.steps) : Json());
 }
 
@@ -282,13 +284,25 @@ Json efficiencyJson(const Efficiency& of) {
 }
 
 Json causeJson(const Results& report, const RootCause& cause) {
-  return Json{{"kind", nameOf(cause.kind)},
-              {"ranks", cause.ranks},
-              {"code", cause.code ? siteJson(*cause.code) : Json()},
-              {"gain_s", seconds(cause.gain)},
-              {"since_s", cause.since ? Json(seconds(*cause.since - report.scope.start)) : Json()},
-              {"text", causeText(report, cause)},
-              {"advice", adviceFor(report, cause)}};
+  Json json{{"kind", nameOf(cause.kind)},
+            {"ranks", cause.ranksToMend()},
+            {"code", cause.code ? siteJson(*cause.code) : Json()},
+            {"gain_s", seconds(cause.gain)}};
+  if (cause.kind == CauseKind::Imbalance)
+    json["removed_gain_s"] = seconds(std::max(cause.removedGain, cause.gain));
+  json["routines"] = Json::array();
+  for (const ChiefRoutine& routine : cause.routines)
+    json["routines"].push_back({{"code", siteJson(routine.frame)}, {"share", routine.share}});
+  json["together_with"] = nullptr;
+  for (const RootCause& other : cause.hidden)
+    json["together_with"] = {{"kind", nameOf(other.kind)},
+                             {"ranks", other.ranks},
+                             {"code", other.code ? siteJson(*other.code) : Json()},
+                             {"gain_s", seconds(cause.jointGain)}};
+  json.update({{"since_s", cause.since ? Json(seconds(*cause.since - report.scope.start)) : Json()},
+               {"text", causeText(report, cause)},
+               {"advice", adviceFor(report, cause)}});
+  return json;
 }
 
 void writeJson(std::ostream& out, const Results& report) {

@@ -32,6 +32,8 @@ Json routineJson(const Results& report, const RoutineProfile& routine) {
   return withSpread({{"code", siteJson(routine.frame)},
                      {"self_s", seconds(routine.self.total)},
                      {"total_s", seconds(routine.total)},
+                     {"gain_if_twice_as_fast_s",
+                      routine.gainIfTwiceAsFast ? Json(seconds(*routine.gainIfTwiceAsFast)) : Json()},
                      {"self_s_by_rank", byRank},
                      {"states", activitiesJson(routine.selfByActivity)},
                      {"lines", std::move(lines)},

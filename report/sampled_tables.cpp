@@ -15,7 +15,8 @@ Cells withSpreadCells(Cells first, const RankSum& time, const Results& report, c
 Table routineTable(const Results& report, std::size_t most) {
   Table table{
       "Routines outside MPI, by samples: summed over ranks and threads, and their own time for one rank",
-      {"own", "share", "with calls", "least", "mean", "most", "on rank", "routine", "called from"}};
+      {"own", "share", "with calls", "least", "mean", "most", "on rank", "if twice as fast", "routine",
+       "called from"}};
   Time all = 0;
   std::vector<const RoutineProfile*> own;
   for (const RoutineProfile& routine : report.sampled.routines) {
@@ -28,7 +29,9 @@ Table routineTable(const Results& report, std::size_t most) {
         {timeCell(routine->self.total), percentCell(share(routine->self.total, all)),
          timeCell(routine->total)},
         routine->self, report,
-        {textCell(routineWords(routine->frame)),
+        {routine->gainIfTwiceAsFast ? percentCell(share(*routine->gainIfTwiceAsFast, report.elapsed()))
+                                    : Cell{"-", -1},
+         textCell(routineWords(routine->frame)),
          textCell(routine->callers.empty() ? "" : routineWords(routine->callers.front()))});
   });
   return table;

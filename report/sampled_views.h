@@ -14,8 +14,6 @@ std::string routineWords(const trace::Frame& frame);  // "chemistry (model.f90:8
 
 std::vector<Table> sampledTables(const Results& report, std::size_t most);
 
-// Time that threads lost outside MPI, with its share of all threads' time.
-std::vector<std::pair<double, std::string>> sampledFindings(const Results& report);
 std::vector<std::string> sampledCaveats(const Results& report);
 // Null unless it tells more than MPI's efficiencies do.
 const HybridEfficiency* notableHybridEfficiency(const Results& report);

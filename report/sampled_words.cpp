@@ -12,17 +12,6 @@ namespace mpitap::report {
 namespace {
 
 constexpr double kNotableLoss = 0.1;  // of a rank's threads' time
-constexpr Time kLeastSamples = 5;
-
-std::string costliestRoutineWords(const Results& report,
-                                  const std::function<Time(const ActivityTimes&)>& timeOf, Time all) {
-  const auto& routines = report.sampled.routines;
-  const auto weight = [&](const RoutineProfile& routine) { return timeOf(routine.selfByActivity); };
-  const auto costliest = std::ranges::max_element(routines, {}, weight);
-  if (costliest == routines.end() || 2 * weight(*costliest) <= all) return "";
-  return fmt::format(", {}in {}", 20 * weight(*costliest) < 19 * all ? "mostly " : "",
-                     routineWords(costliest->frame));
-}
 
 // The innermost frames may be the C library's, which tell the user little.
 std::size_t firstOwnFrame(const std::vector<trace::Frame>& stack) {
@@ -74,53 +63,6 @@ std::string routineWords(const trace::Frame& frame) {
   if (frame.symbol.empty()) return frame.module.empty() ? "" : "code in " + fileName(frame.module);
   const std::string name = bareName(frame.symbol);
   return frame.line > 0 ? fmt::format("{} ({})", name, placeWords(frame)) : name;
-}
-
-std::vector<std::pair<double, std::string>> sampledFindings(const Results& report) {
-  std::vector<std::pair<double, std::string>> found;
-  const auto find = [&](const std::function<Time(const SystemProfile&)>& lossOf, const auto& wordsOf) {
-    std::vector<Rank> ranks;
-    Time lost = 0;
-    Time available = 0;
-    for (const SystemProfile& rank : report.sampled.ranks) {
-      const Time own = rank.threads * report.elapsed();
-      if (share(lossOf(rank), own) < kNotableLoss || lossOf(rank) < kLeastSamples * report.sampled.period)
-        continue;
-      ranks.push_back(rank.rank);
-      lost += lossOf(rank);
-      available += own;
-    }
-    if (ranks.empty()) return;
-    const bool threaded = available > std::ssize(ranks) * report.elapsed();
-    found.emplace_back(
-        share(lost, available) * share(ranks.size(), report.ranks.size()),
-        fmt::format("{}{} spent {} of the time {}", threaded ? "the threads of " : "", trace::rankList(ranks),
-                    percentWords(share(lost, available)), wordsOf(lost)));
-  };
-  using Of = const SystemProfile&;
-  using Times = const ActivityTimes&;
-  find([](Of rank) { return rank.main.blocked(); },
-       [&](Time lost) {
-         return "asleep or blocked outside MPI" +
-                costliestRoutineWords(report, &ActivityTimes::blocked, lost);
-       });
-  find([](Of rank) { return rank.all[Activity::NoCore]; },
-       [](Time) { return "ready to run but without a core: check the binding, and what else runs there"; });
-  find([](Of rank) { return rank.all.inOpenMp(); }, [](Time) { return "idle in OpenMP's runtime"; });
-  find([](Of rank) { return rank.all[Activity::PageFaults]; },
-       [&](Time lost) {
-         return "in page faults" + costliestRoutineWords(
-                                       report, [](Times of) { return of[Activity::PageFaults]; }, lost);
-       });
-  find([](Of rank) { return rank.all[Activity::FileIo]; },
-       [&](Time lost) {
-         const SampledFile& file = report.sampled.files.front();
-         return (2 * file.time.total > lost && !file.path.empty() ? "in I/O, most of it on " + file.path
-                                                                  : "in file I/O") +
-                costliestRoutineWords(
-                    report, [](Times of) { return of[Activity::FileIo]; }, lost);
-       });
-  return found;
 }
 
 std::vector<std::string> sampledCaveats(const Results& report) {

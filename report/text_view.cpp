@@ -75,6 +75,11 @@ void writeText(std::ostream& out, const Results& report, const TextStyle& style)
   writeHeading(out, printable(headline(report)), style);
   writeList(out, "The job did not finish, or has not yet", hangWords(report, style.rows), style);
   writeList(out, "Errors", errorWords(report, style.rows), style);
+  if (report.whatIf) {
+    out << '\n';
+    writeHeading(out, "What if", style);
+    writeParagraph(out, "  ", printable(whatIfWords(report)), style);
+  }
   writeCauses(out, report, style);
   writeList(out, "Steps", stepWords(report), style);
   writeSplit(out, report, style);

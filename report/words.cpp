@@ -21,4 +21,9 @@ std::string callWords(const CallSite& site) {
   return fmt::format("{} {} {}", site.function, site.frame.line > 0 ? "at" : "in", place);
 }
 
+std::string listWords(const std::vector<std::string>& parts) {
+  if (parts.size() < 2) return parts.empty() ? "" : parts.front();
+  return fmt::format("{} and {}", fmt::join(parts.begin(), parts.end() - 1, ", "), parts.back());
+}
+
 }  // namespace mpitap::report

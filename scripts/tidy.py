@@ -28,7 +28,7 @@ TOGETHER = [
     r"(trace|writers|replay)/",
     r"(analysis|report)/",
     r"cli/(?!mpi/)",
-    r"tests/unit/|bench/journal_builder",
+    r"tests/unit/|bench/(journal|sample)_builder",
 ]
 
 Flags = tuple[str, ...]

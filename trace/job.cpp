@@ -72,6 +72,8 @@ class Opener {
     job_.processes[rank].lag = lagOf(journal);
     for (const journal::CallCost& cost : journal.all<journal::CallCost>())
       job_.processes[rank].callCost = std::clamp<Time>(cost.ns, 0, kDearestCall);
+    for (const auto& [index, tid] : journal.all<journal::SystemThread>())
+      job_.processes[rank].systemThreads.emplace_back(index, tid);
     auto source = std::make_unique<RankSource>();
     for (const journal::Anchor& anchor : journal.all<journal::Anchor>()) source->anchors.add(anchor);
     if (!joinClock(process, *source)) {

@@ -45,6 +45,8 @@ struct Process {
   std::vector<LocationId> locations;    // never empty: a missing rank has one without events
   std::vector<std::uint32_t> counters;  // for each value in its events, an index into Job::counters
   Lag lag = Lag::None;
+  // Location::thread, and the kernel's id of a thread that had it.
+  std::vector<std::pair<std::uint32_t, int>> systemThreads;
   Time callCost = 0;  // of recording one call; 0 if it was not measured
 
   bool endedEarly() const { return ending == Ending::Exited || ending == Ending::Unfinished; }

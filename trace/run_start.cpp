@@ -68,7 +68,8 @@ std::vector<RunStart> findRunStarts(const Job& job) {
     auto& [rank, start] = own[index];
     start = startOf(
         job, [&](SiteId site) -> bool { return startsMpi[site]; }, rank);
-    start.location = ownerOf(job, communicates, start.location);
+    const LocationId owner = ownerOf(job, communicates, start.location);
+    start = {start.time, owner, owner == start.location};
   });
   for (const auto& part : support::allGather(job.processGroup(), std::move(own))) {
     for (const auto& [rank, start] : part) starts[rank] = start;

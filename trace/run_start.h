@@ -10,6 +10,7 @@ namespace mpitap::trace {
 struct RunStart {
   Time time;  // the end of its MPI_Init; without one, its first event, or else the earliest of the others'
   LocationId location;  // the thread that stands for the rank
+  bool startedMpi = true;
 };
 
 // A rank's thread is the one that started MPI, or else its first; unless another communicates more than twice

@@ -1,7 +1,9 @@
-// Why a job is slow: what held its critical path up, where, and what mending that would gain.
+// Why a job is slow: what holds it up, where, and what mending that would gain.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,46 +13,63 @@
 
 namespace mpitap::analysis {
 
-// Of two causes that gain as much, the earlier kind comes first.
+// From the most specific to the most general. Where two explain the same loss, the earlier is the cause.
 enum class CauseKind : std::uint8_t {
   Io,
   Blocked,
   PageFaults,
+  NoCore,
   ThreadImbalance,
   LockContention,
   NoProgress,
   SmallMessages,
   LargeMessages,
+  Barrier,  // to users, a case of serialisation
   Imbalance,
-  NoCore,
   Serialisation,
 };
 constexpr std::size_t kCauseKinds = static_cast<std::size_t>(CauseKind::Serialisation) + 1;
 
-// What gains less of the elapsed time is no cause.
-constexpr double kLeastGain = 0.05;
+// With all that it calls.
+struct ChiefRoutine {
+  trace::Frame frame;  // at its costliest line
+  Time time;           // of the mean one of the cause's ranks
+  Time othersTime;
+  double share;  // in the cause
+};
 
 struct RootCause {
+  // Those whose mending `gain` stands for.
+  std::vector<Rank> ranksToMend() const {
+    if (hidden.empty() || gain != jointGain) return ranks;
+    std::vector<Rank> both;
+    std::ranges::set_union(ranks, hidden.front().ranks, std::back_inserter(both));
+    return both;
+  }
+
   CauseKind kind;
   std::vector<Rank> ranks;  // at its root, sorted
   Time gain = 0;
   Time time = 0;  // that the mean one of them spends in it
   std::optional<trace::Frame> code;
-  std::optional<Time> since;          // in the job's time, if it began part-way through
-  CallSiteId site = kNoSite;          // the call that it is about, or that ends its compute region
-  std::vector<CallSiteId> waitSites;  // where the others wait for it, longest first
-  bool alsoElsewhere = false;         // much of `time` lies outside that routine or region
+  std::vector<ChiefRoutine> routines;  // largest first
+  std::optional<Time> since;           // in the job's time, if it began part-way through
+  CallSiteId site = kNoSite;           // the call that it is about, or that ends its compute region
+  double shareOfSite = 1;              // in the cause: of that call or region
+  std::vector<CallSiteId> waitSites;   // where the others wait for it, longest first
+
+  // Another bottleneck that would soon set the pace if this one were mended; at most one. If this gains
+  // nothing alone, `gain` is that of both.
+  std::vector<RootCause> hidden;
+  Time jointGain = 0;
 
   // Of an imbalance.
+  Time removedGain = 0;  // if the excess went away, and no other rank got it
   Time othersTime = 0;
-  Time evenGain = 0;  // if the work were shared evenly
+  bool lateChanges = false;  // the ranks are late at different times
   CallSiteId from = kNoSite;
-  std::uint64_t passes = 0;           // of its compute region, by the mean rank
-  std::vector<trace::Frame> besides;  // routines there that are causes of their own, and no part of this one
-  // Of serialisation: whether the busiest rank has hardly more work than the mean one, and no imbalance is
-  // named.
-  bool evenWork = true;
-  // Of messages, at `site`.
+  bool liesInSteps = false;  // it comes in each, and hardly outside them
+  // Of calls, at `site`.
   std::uint64_t calls = 0;  // of the mean rank
   double bytes = 0;         // of each message
   // Of I/O, if known.

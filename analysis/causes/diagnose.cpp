@@ -1,11 +1,16 @@
 #include "analysis/causes/diagnose.h"
 
 #include <algorithm>
+#include <bit>
 
-#include "analysis/causes/finders.h"
+#include "analysis/causes/describe.h"
 
 namespace mpitap::analysis {
 namespace {
+
+constexpr std::uint32_t only(std::size_t candidate) { return std::uint32_t{1} << candidate; }
+
+}  // namespace
 
 std::optional<Undiagnosed> obstacleOf(const Results& results) {
   if (!results.hasEfficiencies()) return Undiagnosed::Unfinished;
@@ -22,24 +27,133 @@ std::optional<Undiagnosed> obstacleOf(const Results& results) {
   return std::nullopt;
 }
 
-}  // namespace
+Diagnoser::Diagnoser(const JobModel& model, std::vector<Candidate> candidates)
+    : model_(model),
+      candidates_(std::move(candidates)),
+      leastGain_(leastGainOf(model.results)),
+      all_(only(candidates_.size()) - 1) {}
 
-Diagnosis diagnose(const Results& results, const Loads& loads, const Routines& routines) {
-  Diagnosis diagnosis{.unknown = obstacleOf(results)};
-  if (diagnosis.unknown) return diagnosis;
-  const Evidence evidence(results, loads, routines);
+Scenario Diagnoser::scenarioOf(Set mended) const {
+  Scenario scenario{.removeExcess = mended == kExcessRemoved};
+  for (std::size_t index = 0; index < candidates_.size(); ++index) {
+    if ((mended & only(index)) != 0) scenario += candidates_[index].mended;
+  }
+  return scenario;
+}
+
+std::vector<Scenario> Diagnoser::firstScenarios() {
+  for (std::size_t index = 0; index < candidates_.size(); ++index) {
+    first_.push_back(only(index));
+    if (index > 0)
+      first_.push_back(only(index + 1) - 1);  // with those before, which often spares a second sweep
+  }
+  if (model_.balance != nullptr && !model_.balance->isNoise()) first_.push_back(kExcessRemoved);
+  std::vector<Scenario> scenarios;
+  for (const Set set : first_) scenarios.push_back(scenarioOf(set));
+  return scenarios;
+}
+
+void Diagnoser::retimeAll(const std::vector<Set>& sets) {
+  std::vector<Set> unknown;
+  std::vector<Scenario> scenarios;
+  for (const Set set : sets) {
+    if (!gains_.try_emplace(set).second) continue;
+    unknown.push_back(set);
+    scenarios.push_back(scenarioOf(set));
+  }
+  const std::vector<Time> elapsed = retime(model_, scenarios).elapsed;
+  for (std::size_t index = 0; index < unknown.size(); ++index)
+    gains_[unknown[index]] = unchanged_ - elapsed[index];
+}
+
+// A candidate that gains nothing more once the more specific ones are mended only tells of their loss again.
+Diagnoser::Set Diagnoser::dropThoseExplained(Set gaining) {
+  std::vector<Set> prefixes;
+  for (std::size_t index = 0; index < candidates_.size(); ++index)
+    prefixes.push_back(gaining & (only(index + 1) - 1));
+  retimeAll(prefixes);
+  Set causes = 0;
+  Set before = 0;
+  for (const Set prefix : prefixes) {
+    if (gains_[prefix] - gains_[before] > leastGain_) causes |= prefix & ~before;
+    before = prefix;
+  }
+  return causes;
+}
+
+// Two bottlenecks hide each other if mending both gains much more than the two gains alone.
+std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set causes) {
+  const auto alone = [&](std::size_t index) { return std::max<Time>(gains_[only(index)], 0); };
+  Time named = 0;
+  for (std::size_t index = 0; index < candidates_.size(); ++index)
+    named += (causes & only(index)) != 0 ? alone(index) : 0;
+  if (gains_[all_] - named <= leastGain_) return {};
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  std::vector<Set> sets;
+  for (std::size_t one = 0; one < candidates_.size(); ++one) {
+    for (std::size_t other = one + 1; other < candidates_.size(); ++other) {
+      pairs.push_back(alone(one) >= alone(other) ? std::pair(one, other) : std::pair(other, one));
+      sets.push_back(only(one) | only(other));
+    }
+  }
+  retimeAll(sets);
+  const auto surplus = [&](const auto& pair) {
+    return gains_[only(pair.first) | only(pair.second)] - alone(pair.first) - alone(pair.second);
+  };
+  std::ranges::stable_sort(pairs, std::greater(), surplus);
+  Set paired = 0;
+  std::erase_if(pairs, [&](const auto& pair) {
+    const Set both = only(pair.first) | only(pair.second);
+    // Two causes that are named anyway are clearer apart, unless that leaves out much of their gain.
+    const double least = (causes & both) == both ? kPartOfWorst * gains_[both] : 0;
+    if (surplus(pair) <= std::max<double>(leastGain_, least) || (paired & both) != 0) return true;
+    paired |= both;
+    return false;
+  });
+  return pairs;
+}
+
+Diagnoser::Set Diagnoser::imbalanceOfNoise() const {
+  if (model_.balance == nullptr || !model_.balance->isNoise()) return 0;
+  return only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
+}
+
+RootCause Diagnoser::causeOf(std::size_t candidate) const {
+  RootCause cause = describe(model_, candidates_[candidate]);
+  cause.gain = gains_.at(only(candidate));
+  if (cause.kind == CauseKind::Imbalance) cause.removedGain = std::max(gains_.at(kExcessRemoved), cause.gain);
+  return cause;
+}
+
+Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged) {
+  unchanged_ = unchanged;
+  for (std::size_t index = 0; index < first_.size(); ++index) gains_[first_[index]] = gainsOfFirst[index];
+  Set gaining = 0;
+  for (std::size_t index = 0; index < candidates_.size(); ++index)
+    gaining |= gains_[only(index)] > leastGain_ ? only(index) : 0;
+  Set named = dropThoseExplained(gaining);
+
+  // Noise still explains what waiting for each other less would gain.
+  const auto hiddenPairs = findHiddenPairs(named);
+  named &= ~imbalanceOfNoise();
+
+  Diagnosis diagnosis;
   std::vector<RootCause>& causes = diagnosis.causes;
-  findLostTime(evidence, causes);
-  findCostlyTransfers(evidence, causes);
-  findUnevenWork(evidence, causes);
-  std::erase_if(causes, [&](const RootCause& cause) { return cause.gain <= kLeastGain * results.elapsed(); });
+  for (const auto& [one, other] : hiddenPairs) {
+    if (((only(one) | only(other)) & imbalanceOfNoise()) != 0) continue;
+    RootCause& cause = causes.emplace_back(causeOf(one));
+    cause.hidden.push_back(causeOf(other));
+    cause.jointGain = gains_[only(one) | only(other)];
+    if (cause.gain <= leastGain_) {
+      cause.gain = cause.jointGain;
+      cause.removedGain = 0;
+    }
+    named &= ~(only(one) | only(other));
+  }
+  for (; named != 0; named &= named - 1) causes.push_back(causeOf(std::countr_zero(named)));
   std::ranges::stable_sort(causes, {},
                            [](const RootCause& cause) { return std::pair(-cause.gain, cause.kind); });
-  for (RootCause& cause : causes) {
-    if (results.inPhase) cause.since.reset();  // it may only be when the phase began
-    if (cause.since && results.steps) cause.since = results.steps->nearestStart(*cause.since, results.run);
-  }
-  constexpr double kMostInMpi = 0.15;  // of a healthy job's time
+  const Results& results = model_.results;
   if (causes.empty() && share(results.mean.waiting + results.mean.transfer, results.elapsed()) > kMostInMpi)
     diagnosis.unknown = Undiagnosed::Unexplained;
   return diagnosis;

@@ -1,11 +1,43 @@
-// Finds a job's root causes, once all else is known of it.
+// Chooses a job's root causes among the candidates, by what the re-timer says that mending them gains.
 #pragma once
 
-#include "analysis/causes/loads.h"
-#include "analysis/results.h"
+#include <map>
+#include <vector>
+
+#include "analysis/causes/candidates.h"
 
 namespace mpitap::analysis {
 
-Diagnosis diagnose(const Results& results, const Loads& loads, const Routines& routines);
+// Why the trace cannot tell, if that is known before anything is re-timed.
+std::optional<Undiagnosed> obstacleOf(const Results& results);
+
+class Diagnoser {
+ public:
+  Diagnoser(const JobModel& model, std::vector<Candidate> candidates);
+
+  // Those that it needs in any case. The caller re-times them, together with its own.
+  std::vector<Scenario> firstScenarios();
+  // `unchanged` is the elapsed time of the empty scenario.
+  Diagnosis diagnose(std::span<const Time> gainsOfFirst, Time unchanged);
+
+ private:
+  using Set = std::uint32_t;  // a bit for each candidate that is mended
+  static constexpr Set kExcessRemoved = Set{1} << 31;
+
+  Scenario scenarioOf(Set mended) const;
+  void retimeAll(const std::vector<Set>& sets);
+  Set dropThoseExplained(Set gaining);
+  std::vector<std::pair<std::size_t, std::size_t>> findHiddenPairs(Set causes);
+  Set imbalanceOfNoise() const;
+  RootCause causeOf(std::size_t candidate) const;
+
+  const JobModel& model_;
+  std::vector<Candidate> candidates_;
+  Time leastGain_;
+  Time unchanged_ = 0;
+  Set all_;
+  std::vector<Set> first_;
+  std::map<Set, Time> gains_{{0, 0}};
+};
 
 }  // namespace mpitap::analysis

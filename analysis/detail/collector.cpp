@@ -72,12 +72,6 @@ void DetailCollector::addRow(const trace::RankTables& tables, const Call& call,
 }
 
 void DetailCollector::enter(Thread& thread, const trace::RankTables& tables, const Call& call) {
-  const CallSites::OfPath site = scope_.sites.ofPath(call.site);
-  if (thread.depth == 0 && !site.local && thread.regionFrom != kNoSite) {
-    const Instance computing = Instance::of(call.location, {thread.regionBegin, call.enter});
-    offer(Subject::region(thread.regionFrom, site.id), computing);
-    offer(Subject::rank(tables.rank), computing);
-  }
   if (thread.calls == 0) addAbsence(call.location, {0, call.enter});
   if (thread.depth == thread.open.size()) thread.open.emplace_back();
   OpenCall& open = thread.open[thread.depth++];
@@ -112,10 +106,6 @@ void DetailCollector::leave(Thread& thread, const trace::RankTables& tables, con
   const Span span{open.enter, call.leave};
   const trace::Fold fold = tables.foldOf(call);
   thread.lastLeave = call.has(Call::kUnfinished) ? kForever : std::max(call.leave, fold.loopEnd);
-  if (const CallSites::OfPath site = scope_.sites.ofPath(call.site); thread.depth == 0 && !site.local) {
-    thread.regionFrom = site.id;
-    thread.regionBegin = call.leave;
-  }
   if (touch(span, scope_.window)) {
     lanes.calls.add(detail_.store,
                     {span.begin, span.end, open.serial, call.site, call.has(Call::kFold) ? fold.calls : 0,
@@ -159,7 +149,6 @@ void DetailCollector::mark(Thread& thread, const Call& call) {
     const bool records = static_cast<trace::Recording>(call.site) == trace::Recording::On;
     if (records) addBlock(call.location, Layer::Pauses, {thread.pausedSince, call.enter}, 0);
     thread.pausedSince = records ? kForever : std::min(thread.pausedSince, call.enter);
-    thread.regionFrom = kNoSite;
   }
 }
 
@@ -226,8 +215,14 @@ void DetailCollector::addCriticalPath(LocationId location, Span segment) {
   if (includes(location)) addBlock(location, Layer::CriticalPath, segment, 0, 1);
 }
 
-void DetailCollector::addRegionOnPath(LocationId location, CallSiteId from, CallSiteId to, Span span) {
-  if (includes(location)) offer(Subject::regionOnPath(from, to), Instance::of(location, span));
+void DetailCollector::addPass(LocationId location, const Pass& pass, Time onPath) {
+  if (!includes(location) || !pass.counts) return;
+  const Instance whole = Instance::of(location, pass.span);
+  offer(Subject::region(pass.from, pass.to), whole);
+  offer(Subject::rank(scope_.job.locations[location].rank), whole);
+  if (onPath > 0)
+    offer(Subject::regionOnPath(pass.from, pass.to),
+          Instance::of(location, {pass.span.end - onPath, pass.span.end}));
 }
 
 void DetailCollector::endRank(Rank rank, const trace::SampledCode& code, const Routines& routines) {

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "analysis/call_clock.h"
 #include "analysis/detail/detail.h"
 #include "analysis/scope.h"
 #include "trace/match/outcomes.h"
@@ -22,7 +21,7 @@ class DetailCollector {
   // In the second, a rank after another. A piece without calls continues the one before it.
   void addPiece(LocationId location, const Piece& piece, std::uint64_t calls);
   void addCriticalPath(LocationId location, Span segment);
-  void addRegionOnPath(LocationId location, CallSiteId from, CallSiteId to, Span span);
+  void addPass(LocationId location, const Pass& pass, Time onPath);
   void endRank(Rank rank, const trace::SampledCode& code, const Routines& routines);
 
   // All workers call it.
@@ -40,8 +39,6 @@ class DetailCollector {
     std::vector<OpenCall> open = {};  // those beyond `depth` are kept for their room
     std::size_t depth = 0;
     std::uint64_t calls = 0;
-    CallSiteId regionFrom = kNoSite;
-    Time regionBegin = 0;
     Time lastLeave = 0;
     std::vector<std::pair<std::uint32_t, Time>> phases = {};  // each with its begin
     Time phaseSince = 0;                                      // the innermost has been that

@@ -8,7 +8,7 @@ using OperationKind = OperationRecord::Kind;
 void describeRow(const trace::Operation& row, OperationKind kind, bool ends, OperationRecord& record) {
   using Part = OperationRecord::Part;
   record.kind = kind;
-  record.part = !row.request ? Part::Whole : (ends ? Part::End : Part::Start);
+  record.part = !row.request ? Part::Whole : (ends ? Part::Ends : Part::Starts);
   // Only a cancellation is always known beforehand. Other endings depend on where the slice ends.
   record.state = ends || row.state == trace::State::Cancelled ? row.state : trace::State::Open;
   record.age = record.entered - row.started;

@@ -28,7 +28,7 @@ struct CallRecord {
 // What a call starts, ends, or does from start to end.
 struct OperationRecord {
   enum class Kind : std::uint8_t { Send, Receive, Probe, Collective, Transfer, FileAccess, Counter };
-  enum class Part : std::uint8_t { Whole, Start, End };
+  enum class Part : std::uint8_t { Whole, Starts, Ends };
 
   Time entered;        // the call's,
   std::uint64_t call;  // and its serial

@@ -36,7 +36,7 @@ void addSampleBlocks(const Scope& scope, const trace::SampledCode& code, const R
   absl::flat_hash_map<std::uint32_t, SampleRuns> threads;
   const auto add = [&](const trace::Sample& sample) {
     const Span span = shown.clip({sample.time - sample.length, sample.time});
-    const bool isMain = samples.threads[sample.thread].startedMpi;
+    const bool isMain = scope.isMain(rank, samples.threads[sample.thread]);
     const Activity activity = routines.activityOf(sample);
     const bool inRoutine = countsForRoutine(activity, isMain);
     if (span.length() <= 0 || activity >= Activity::MpiRunning || !(isMain || inRoutine)) return;

@@ -50,13 +50,14 @@ std::vector<ComputeRegion> mergeRegions(const std::vector<Profile>& parts) {
       sum.passes += region.passes;
       sum.time.merge(region.time);
       sum.onPath.merge(region.onPath);
-      sum.pathBeyondMean.add(region.pathBeyondMean);
+      sum.mainPasses.merge(region.mainPasses);
       std::ranges::transform(sum.counters, region.counters, sum.counters.begin(), std::plus());
     }
   }
   std::vector<ComputeRegion> regions;
   for (auto& [sites, region] : merged) {
-    if (region.time.total > 0 || region.onPath.total > 0) regions.push_back(std::move(region));
+    if (region.time.total > 0 || region.onPath.total > 0 || region.mainPasses.total > 0)
+      regions.push_back(std::move(region));
   }
   std::ranges::stable_sort(regions, {}, [](const ComputeRegion& region) { return -region.time.total; });
   return regions;

@@ -9,7 +9,6 @@
 
 #include "analysis/call_sites.h"
 #include "analysis/profile/rank_sum.h"
-#include "analysis/profile/series.h"
 #include "analysis/span.h"
 
 namespace mpitap::analysis {
@@ -54,10 +53,10 @@ struct ComputeRegion {
   RankSum time;
   RankSum onPath;                      // on the critical path
   std::vector<std::int64_t> counters;  // as Job::counters
-  Series pathBeyondMean;               // times the number of ranks
+  RankSum mainPasses;                  // a count, by the main threads alone
 
   static auto fields(auto& r) {
-    return std::tie(r.from, r.to, r.passes, r.time, r.onPath, r.counters, r.pathBeyondMean);
+    return std::tie(r.from, r.to, r.passes, r.time, r.onPath, r.counters, r.mainPasses);
   }
 };
 

@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "analysis/span.h"
+#include "analysis/thresholds.h"
 
 namespace mpitap::analysis {
 
@@ -55,5 +57,15 @@ class RankSum {
   Time least_ = kForever;  // among those
   Time added_ = 0;
 };
+
+// The ranks that have a good part of what the one with most has.
+inline std::vector<Rank> ranksWithMuch(const std::vector<double>& byRank) {
+  const double most = std::ranges::max(byRank);
+  std::vector<Rank> ranks;
+  for (Rank rank = 0; rank < std::ssize(byRank); ++rank) {
+    if (byRank[rank] >= kPartOfWorst * most || byRank[rank] == most) ranks.push_back(rank);
+  }
+  return ranks;
+}
 
 }  // namespace mpitap::analysis

@@ -1,32 +1,33 @@
 #include "analysis/profile/series.h"
 
-#include <numeric>
-#include <span>
+#include <algorithm>
+
+#include "analysis/change_point.h"
+#include "analysis/thresholds.h"
 
 namespace mpitap::analysis {
 
+void Series::add(Span run, Span span, double time) {
+  const Time length = binLength(run);
+  span = run.clip(span);
+  for (Time bin = (span.begin - run.begin) / length; run.begin + bin * length < span.end; ++bin)
+    bins[bin] +=
+        time * share(span.overlap({run.begin + bin * length, run.begin + (bin + 1) * length}), span.length());
+}
+
 std::optional<Time> Series::onset(Span run) const {
-  constexpr std::size_t kLeastBins = 4;  // on each side
-  const auto mean = [](std::span<const Time> part) {
+  const auto mean = [](std::span<const double> part) {
     return std::accumulate(part.begin(), part.end(), 0.0) / static_cast<double>(part.size());
   };
-  const std::span<const Time> all(bins);
-  std::size_t best = 0;
-  double most = 0;
-  for (std::size_t split = 1; split < kBins; ++split) {
-    // The split that explains most of the variance.
-    const double rise = mean(all.subspan(split)) - mean(all.first(split));
-    const double explained = rise * rise * static_cast<double>(split * (kBins - split));
-    if (rise <= 0 || explained <= most) continue;
-    best = split;
-    most = explained;
-  }
-  if (best < kLeastBins || kBins - best < kLeastBins) return std::nullopt;
-  const double after = mean(all.subspan(best));
-  const auto present = std::ranges::count_if(all.subspan(best), [&](Time bin) { return 4.0 * bin > after; });
-  if (4 * mean(all.first(best)) > after || 3 * present < 2 * std::ssize(all.subspan(best)))
+  const std::span<const double> all(bins);
+  const std::size_t split = bestSplit(all, 1);
+  const std::span<const double> later = all.subspan(split);
+  if (share(std::min(split, later.size()), kBins) < kLeastBesideOnset) return std::nullopt;
+  const double least = kMostBeforeOnset * mean(later);
+  const auto absent = std::ranges::count_if(later, [&](double bin) { return bin <= least; });
+  if (mean(all.first(split)) > least || share(absent, later.size()) > kMostAbsentAfterOnset)
     return std::nullopt;
-  return run.begin + static_cast<Time>(best) * binLength(run);
+  return run.begin + static_cast<Time>(split) * binLength(run);
 }
 
 }  // namespace mpitap::analysis

@@ -3,15 +3,11 @@
 // first.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <array>
 #include <vector>
 
-#include "analysis/call_clock.h"
-#include "analysis/causes/load_tally.h"
 #include "analysis/detail/collector.h"
 #include "analysis/profile/profile.h"
+#include "analysis/retime/pass_tally.h"
 #include "analysis/scope.h"
 #include "analysis/waits/critical_path.h"
 #include "trace/read/rank_reader.h"
@@ -22,7 +18,8 @@ class TimeProfiler {
  public:
   // It adds to `sums`, unsorted: sites are by their id. The path is used up. The detail, if any, gets its
   // blocks.
-  TimeProfiler(const Scope& scope, PathStore& path, DetailCollector* detail, Profile& sums, LoadTally& loads);
+  TimeProfiler(const Scope& scope, PathStore& path, DetailCollector* detail, Profile& sums,
+               PassTally& passes);
 
   // Returns what is the rank's own. Its run ended at `end`.
   RankProfile add(Rank rank, Time end);
@@ -30,11 +27,6 @@ class TimeProfiler {
   Visits takeVisits() { return std::move(visits_); }
 
  private:
-  struct OpenCall {
-    Time entered;
-    trace::SiteId path;
-  };
-
   struct Tally {
     std::uint64_t calls = 0;
     Time time = 0;
@@ -44,41 +36,30 @@ class TimeProfiler {
     LocationId location;
     bool main;
     Span onPath;  // its segment of the critical path that is under way, or next
-    bool started = false;
+    Walker walker;
     Time pausedSince = kForever;
-    CallClock clock = {};
-    trace::SiteId lastPath = 0;
-    std::vector<OpenCall> open = {};  // those that are in several rows
     std::vector<std::int64_t> counters = {};
 
-    // The compute region that is under way.
-    CallSiteId from = kNoSite;
-    Time gap = 0;
-    Time gapOnPath = 0;                          // how much of that was on the critical path
-    std::vector<std::int64_t> gapCounters = {};  // as Job::counters, or empty
-
-    // A region must begin somewhere, so the first call that is read counts even if it is local.
-    bool regionEndsAt(CallSites::OfPath site) const { return !site.local || from == kNoSite; }
+    // Of the pass that is under way.
+    Time passOnPath = 0;
+    std::vector<std::int64_t> passCounters = {};  // as Job::counters, or empty
   };
+
+  struct Intervals;
 
   void narrow();
   void mark(Thread& thread, const trace::Call& call);
   void setRecording(Thread& thread, Time time, bool records);
   void readRank();
   void addCalls(const trace::RankTables& tables);
-  const trace::Call* addUsualCalls(Thread& thread, const trace::Call* call, const trace::Call* end);
-  ComputeRegion& regionOf(CallSiteId from, CallSiteId to);
-  void enter(Thread& thread, const trace::RankTables& tables, const trace::Call& call,
-             CallSites::OfPath site);
-  void leave(Thread& thread, const trace::RankTables& tables, const trace::Call& call,
-             CallSites::OfPath site);
-  void pass(Thread& thread, const CallClock::Gap& gap);
-  void passPolls(Thread& thread, const CallClock::Gap& gap);
-  void spend(Thread& thread, trace::SiteId path, const Piece& piece, std::uint64_t calls);
+  void addRow(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
+  void leave(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
+  void spend(const Thread& thread, const Piece& piece, std::uint64_t calls);
+  void count(const trace::Call& call, Time entered, std::uint64_t calls);
   Time takePath(Thread& thread, Span span);
   void advancePath(Thread& thread);
-  std::uint32_t findRegion(CallSiteId from, CallSiteId to);
-  void endRegion(Thread& thread, CallSiteId to, Time time);
+  void addPass(Thread& thread, const Pass& pass);
+  void addRegions();
   void readCounters(Thread& thread, Time time, std::span<const std::int64_t> values, bool computed);
   void addTotals(const std::vector<trace::Total>& totals);
   void endRank();
@@ -88,12 +69,12 @@ class TimeProfiler {
   PathStore& path_;
   DetailCollector* detail_;
   Profile& sums_;
-  LoadTally& loads_;
-  absl::flat_hash_map<std::uint64_t, std::uint32_t> regionIndex_;
-  std::array<std::uint32_t, 1024> likelyRegion_{};  // a cache before the index
+  PassTally& passes_;
+  RegionIndex regions_;
 
   // Of the rank being added.
   Rank rank_ = 0;
+  bool included_ = false;
   Time end_ = 0;
   std::optional<PhaseGate> gate_;
   Visits visits_;

@@ -51,7 +51,7 @@ void LastSeenTracker::add(const trace::Fault& fault) {
 }
 
 bool LastSeenTracker::isWorker(const trace::Sample& sample) const {
-  return !samples_.threads.at(sample.thread).startedMpi && routines_.activityOf(sample) <= Activity::FileIo;
+  return !isMain(sample.thread) && routines_.activityOf(sample) <= Activity::FileIo;
 }
 
 SeenThread LastSeenTracker::describe(std::uint32_t thread, const Trail& trail) const {
@@ -63,10 +63,10 @@ SeenThread LastSeenTracker::describe(std::uint32_t thread, const Trail& trail) c
   return seen;
 }
 
-LastSeen LastSeenTracker::finish(Rank rank) const {
-  LastSeen seen{rank};
+LastSeen LastSeenTracker::finish() const {
+  LastSeen seen{rank_};
   for (const auto& [thread, trail] : trails_) {
-    if (samples_.threads.at(thread).startedMpi) {
+    if (isMain(thread)) {
       seen.main = describe(thread, trail);
     } else if (isWorker(trail.last) && trail.last.time > seen.worker.time) {
       seen.worker = describe(thread, trail);
@@ -77,8 +77,8 @@ LastSeen LastSeenTracker::finish(Rank rank) const {
   seen.signal = fault_->signal;
   const trace::SampledThread& thread = samples_.threads.at(fault_->thread);
   seen.workedUntilFault = workedUntilFault_;
-  seen.faultedElsewhere = !thread.startedMpi;
-  seen.faulted = {thread.startedMpi ? "" : thread.name, fault_->time};
+  seen.faultedElsewhere = !isMain(fault_->thread);
+  seen.faulted = {isMain(fault_->thread) ? "" : thread.name, fault_->time};
   seen.faulted.stack = routines_.framesOf(fault_->stack);
   return seen;
 }

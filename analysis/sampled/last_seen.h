@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/sampled/routines.h"
+#include "analysis/scope.h"
 
 namespace mpitap::analysis {
 
@@ -41,12 +42,12 @@ struct LastSeen {
 
 class LastSeenTracker {
  public:
-  LastSeenTracker(const Routines& routines, const trace::RankSamples& samples)
-      : routines_(routines), samples_(samples) {}
+  LastSeenTracker(const Scope& scope, Rank rank, const Routines& routines, const trace::RankSamples& samples)
+      : scope_(scope), rank_(rank), routines_(routines), samples_(samples) {}
 
   void add(const trace::Sample& sample);
   void add(const trace::Fault& fault);
-  LastSeen finish(Rank rank) const;
+  LastSeen finish() const;
 
  private:
   struct Trail {
@@ -55,9 +56,12 @@ class LastSeenTracker {
   };
 
   bool isInsideFault(StackId stack) const;
+  bool isMain(std::uint32_t thread) const { return scope_.isMain(rank_, samples_.threads.at(thread)); }
   bool isWorker(const trace::Sample& sample) const;
   SeenThread describe(std::uint32_t thread, const Trail& trail) const;
 
+  const Scope& scope_;
+  Rank rank_;
   const Routines& routines_;
   const trace::RankSamples& samples_;
   std::map<std::uint32_t, Trail> trails_;

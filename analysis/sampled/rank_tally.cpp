@@ -16,8 +16,8 @@ constexpr std::size_t kMostUsages = 32;
 
 class RankTallier {
  public:
-  RankTallier(const Routines& routines, trace::RankSamples& samples, Span span)
-      : routines_(routines), samples_(samples), span_(span), uneven_(routines) {}
+  RankTallier(const Scope& scope, Rank rank, const Routines& routines, trace::RankSamples& samples, Span span)
+      : scope_(scope), rank_(rank), routines_(routines), samples_(samples), span_(span), uneven_(routines) {}
 
   void add(const trace::Sample& sample) {
     const Span part = span_.clip({sample.time - sample.length, sample.time});
@@ -26,7 +26,7 @@ class RankTallier {
     Thread& thread = threads_[sample.thread];
     thread.times[activity] += part.length();
     thread.alive = {std::min(thread.alive.begin, part.begin), part.end};
-    const bool isMain = samples_.threads[sample.thread].startedMpi;
+    const bool isMain = isMainThread(sample.thread);
     if (isMain && activity == Activity::NoCore && !routines_.endsInMpi(sample.stack))
       noCoreOutsideMpi_ += part.length();
     if (!countsForRoutine(activity, isMain)) return;
@@ -43,8 +43,8 @@ class RankTallier {
     if (usages_.empty() || usages_.back().time < span_.end) usages_.push_back(usage);
   }
 
-  RankTally finish(Rank rank) {
-    RankTally tally{{rank}};
+  RankTally finish() {
+    RankTally tally{{rank_}};
     tally.system.noCoreOutsideMpi = noCoreOutsideMpi_;
     tally.system.unevenStack = uneven_.leastEven();
     addThreads(tally.system);
@@ -59,17 +59,21 @@ class RankTallier {
     ActivityTimes times;
     Span alive{kForever, 0};
 
-    bool works() const { return times.inOpenMp() > 0 || 20 * times.useful() > alive.length(); }
+    bool works() const {
+      return times.inOpenMp() > 0 || times.useful() > kLeastUsefulThread * alive.length();
+    }
   };
+
+  bool isMainThread(std::uint32_t index) const { return scope_.isMain(rank_, samples_.threads[index]); }
 
   void addThreads(SystemProfile& system) {
     for (const auto& [index, thread] : threads_) {
       const trace::SampledThread& known = samples_.threads[index];
       system.all.add(thread.times);
-      system.byThread.push_back({known.name, known.tid, known.startedMpi, thread.times});
-      if (known.startedMpi) system.main = thread.times;
+      system.byThread.push_back({known.name, known.tid, isMainThread(index), thread.times});
+      if (isMainThread(index)) system.main.add(thread.times);
       system.lastSample = std::max(system.lastSample, thread.alive.end);
-      if (!known.startedMpi && thread.works() && index != journal::kShortLivedThreads)
+      if (!isMainThread(index) && thread.works() && index != journal::kShortLivedThreads)
         system.mostUsefulOfOthers = std::max(system.mostUsefulOfOthers, thread.times.useful());
     }
     system.threads = mostAtOnce([](std::uint32_t) { return true; });
@@ -85,7 +89,7 @@ class RankTallier {
     std::map<Time, int> changes;
     int shortLived = 0;
     for (const auto& [index, thread] : threads_) {
-      if (samples_.threads[index].startedMpi || !thread.works() || !counts(index)) continue;
+      if (isMainThread(index) || !thread.works() || !counts(index)) continue;
       if (index == journal::kShortLivedThreads) {
         shortLived = static_cast<int>(std::ceil(share(thread.times.useful(), span_.length()) - 0.1));
       } else {
@@ -102,7 +106,8 @@ class RankTallier {
   bool isHelper(const SystemProfile& system, std::uint32_t index) const {
     const ActivityTimes& times = threads_.at(index).times;
     const Time most = std::max(system.main.useful(), system.mostUsefulOfOthers);
-    return times.inOpenMp() == 0 && 4 * times.useful() < most && !uneven_.hasRun(index, system.unevenStack);
+    return times.inOpenMp() == 0 && times.useful() < kMostOfHelper * most &&
+           !uneven_.hasRun(index, system.unevenStack);
   }
 
   void addUsage(SystemProfile& system) const {
@@ -115,6 +120,8 @@ class RankTallier {
       system.overTime.push_back(usages_[step * (usages_.size() - 1) / std::max<std::size_t>(count - 1, 1)]);
   }
 
+  const Scope& scope_;
+  Rank rank_;
   const Routines& routines_;
   trace::RankSamples& samples_;
   Span span_;
@@ -128,12 +135,12 @@ class RankTallier {
 
 }  // namespace
 
-RankTally tallyRank(const trace::Job& job, const trace::SampledCode& code, const Routines& routines,
-                    Rank rank, Span span, const Visits& visits) {
-  trace::RankSamples samples(job, code, rank);
-  RankTallier tallier(routines, samples, span);
+RankTally tallyRank(const Scope& scope, const trace::SampledCode& code, const Routines& routines, Rank rank,
+                    Span span, const Visits& visits) {
+  trace::RankSamples samples(scope.job, code, rank);
+  RankTallier tallier(scope, rank, routines, samples, span);
   std::optional<LastSeenTracker> tracker;
-  if (job.processes[rank].endedEarly()) tracker.emplace(routines, samples);
+  if (scope.job.processes[rank].endedEarly()) tracker.emplace(scope, rank, routines, samples);
   samples.read({[&](const trace::Sample& sample) {
                   if (visits.hold(sample.time)) tallier.add(sample);
                   if (tracker) tracker->add(sample);
@@ -142,8 +149,8 @@ RankTally tallyRank(const trace::Job& job, const trace::SampledCode& code, const
                 [&](const trace::Fault& fault) {
                   if (tracker) tracker->add(fault);
                 }});
-  RankTally tally = tallier.finish(rank);
-  if (tracker) tally.lastSeen.push_back(tracker->finish(rank));
+  RankTally tally = tallier.finish();
+  if (tracker) tally.lastSeen.push_back(tracker->finish());
   return tally;
 }
 

@@ -24,7 +24,7 @@ struct RankTally {
   std::vector<LastSeen> lastSeen;  // one, if the rank did not finish
 };
 
-RankTally tallyRank(const trace::Job& job, const trace::SampledCode& code, const Routines& routines,
-                    Rank rank, Span span, const Visits& visits);
+RankTally tallyRank(const Scope& scope, const trace::SampledCode& code, const Routines& routines, Rank rank,
+                    Span span, const Visits& visits);
 
 }  // namespace mpitap::analysis

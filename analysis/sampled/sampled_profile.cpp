@@ -36,7 +36,7 @@ SampledPart sumRanks(const Scope& scope, const trace::SampledCode& code, const R
   absl::flat_hash_map<std::pair<StackId, Activity>, Time> stacks;
   for (const auto& [rank, visits] : ranks) {
     if (!scope.includes(rank) || code.periods[rank] == 0) continue;
-    RankTally tally = tallyRank(scope.job, code, routines, rank, run, visits);
+    RankTally tally = tallyRank(scope, code, routines, rank, run, visits);
     absl::flat_hash_map<RoutineId, Time> own;
     for (const auto& [stack, activity, time] : tally.stacks) {
       stacks[{stack, activity}] += time;

@@ -8,11 +8,11 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/phase_gate.h"
 #include "analysis/profile/rank_sum.h"
 #include "analysis/sampled/last_seen.h"
 #include "analysis/sampled/routines.h"
 #include "analysis/scope.h"
+#include "analysis/timeline/phase_gate.h"
 
 namespace mpitap::analysis {
 
@@ -29,8 +29,9 @@ struct RoutineProfile {
   Time total = 0;  // with the routines that it calls
   ActivityTimes selfByActivity;
   std::vector<std::pair<Rank, Time>> selfByRank;
-  std::vector<Line> lines;            // the costliest few
-  std::vector<trace::Frame> callers;  // on its costliest path, innermost first
+  std::vector<Line> lines;                // the costliest few
+  std::vector<trace::Frame> callers;      // on its costliest path, innermost first
+  std::optional<Time> gainIfTwiceAsFast;  // of the job; only for the largest few
 };
 
 struct ThreadProfile {

@@ -1,9 +1,8 @@
 // The count, least, median and most of many durations, in little memory.
 #pragma once
 
-#include <absl/container/btree_map.h>
-
 #include <cstdint>
+#include <vector>
 
 #include "analysis/span.h"
 
@@ -28,7 +27,7 @@ class Durations {
   };
 
   Spread spread_;
-  absl::btree_map<Time, Bucket> buckets_;  // by the leading bits
+  std::vector<std::vector<Bucket>> buckets_;  // by the number of bits dropped, and then by the leading ones
 };
 
 }  // namespace mpitap::analysis

@@ -2,146 +2,235 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "support/mail.h"
-#include "trace/read/rank_reader.h"
 
 namespace mpitap::analysis {
 namespace {
 
-constexpr std::uint64_t kLeastSteps = 4;
+constexpr std::size_t kMostKept = 1 << 13;
+constexpr std::size_t kLongestPattern = 64;
 
-struct Marker {
-  Rank rank = kNoRank;
-  CallSiteId site = kNoSite;
+// A cycle with something that most lack.
+struct RareCycle {
+  Cycle cycle;
+  std::uint64_t number;
 };
 
-Marker chooseMarker(const Scope& scope, const Profile& profile) {
-  struct Computing {
-    Time time = 0;
-    Rank busiest = kNoRank;
-  };
-  std::map<CallSiteId, Computing> bySite;
-  for (const ComputeRegion& region : profile.regions) {
-    if (region.to == kNoSite || region.passes + 1 < kLeastSteps * region.time.ranks() ||
-        region.time.total == 0 || scope.sites.role(region.to) == model::Role::Poll)
-      continue;
-    Computing& before = bySite[region.to];
-    before.time += region.time.total;
-    if (before.busiest == kNoRank) before.busiest = region.time.mostRank;  // the longest region comes first
+// What one reading of the cycles tells.
+struct Survey {
+  void add(const Cycle& cycle) {
+    if (first.size() < kMostKept) first.push_back(cycle.signature & kFrequentCalls);
+    if ((cycle.signature & ~kFrequentCalls) != 0 && rare.size() < kMostKept) {
+      rare.push_back({cycle, all.count()});
+      cyclesWithRare = all.count() + 1;
+    }
+    withShortPasses += cycle.shortPasses > 0 ? 1 : 0;
+    shortPasses += cycle.shortPasses;
+    all.add(cycle.begin);
   }
-  const auto most = std::ranges::max_element(bySite, {}, [](const auto& entry) { return entry.second.time; });
-  return most == bySite.end() ? Marker{} : Marker{most->second.busiest, most->first};
+
+  StepTally all;
+  std::vector<Signature> first;
+  std::vector<RareCycle> rare;
+  std::uint64_t cyclesWithRare = 0;  // up to the last of those
+  std::uint64_t withShortPasses = 0;
+  std::uint64_t shortPasses = 0;
+};
+
+double shareRepeatingAfter(std::span<const Signature> signatures, std::size_t period) {
+  std::size_t same = 0;
+  for (std::size_t index = period; index < signatures.size(); ++index)
+    same += signatures[index] == signatures[index - period] ? 1 : 0;
+  return share(same, signatures.size() - std::min(period, signatures.size()));
 }
 
-// The passes before the marker. If an inner loop calls it too, only those with much computing begin steps.
-class Passes {
- public:
-  void add(Span computing) {
-    sum_ += computing.length();
-    if (computing.length() > shortest_) {
-      longest_.push_back({computing, all_.count()});
-      if (longest_.size() == 2 * kMostLong) keepLongest();
-    }
-    all_.add(computing.begin);
+// The shortest after which they repeat nearly as well as after any up to `longest`; 0 if they do not repeat.
+std::size_t periodOf(std::span<const Signature> signatures, std::size_t longest, double least) {
+  std::vector<double> shares{0};
+  for (std::size_t period = 1; period <= std::min(longest, signatures.size() / kLeastSteps); ++period)
+    shares.push_back(shareRepeatingAfter(signatures, period));
+  const double best = std::ranges::max(shares);
+  if (best < least) return 0;
+  return std::ranges::find_if(shares, [&](double same) { return same >= kMostAlike * best; }) -
+         shares.begin();
+}
+
+template <class Value>
+std::pair<Value, std::size_t> commonestOf(const std::vector<Value>& values) {
+  std::map<Value, std::size_t> counts;
+  for (const Value& value : values) ++counts[value];
+  return *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+}
+
+// Picks one cycle of each repetition of a pattern of rare ones.
+struct Anchor {
+  bool take(Signature rare) {
+    if (++since < period || rare != signature) return false;
+    since = 0;
+    return true;
   }
 
-  std::optional<Steps> finish() {
-    if (all_.count() < kLeastSteps) return std::nullopt;
-    if (!keepOuterLoop()) return all_.finish();
-    StepTally outer;
-    for (const Pass& pass : longest_) outer.add(pass.computing.begin);
-    return outer.finish();
+  Signature signature;
+  std::size_t period;
+  std::size_t since = period;
+};
+
+class LoopFinder {
+ public:
+  LoopFinder(const Scope& scope, Span run, const Marker& marker)
+      : scope_(scope), run_(run), marker_(marker), onlyLong_(marker.usualPass >= kLeastWorkOfStep) {}
+
+  std::optional<Steps> find() {
+    read();
+    // Short passes that are not in every cycle are steps of their own, unless they only begin or end the
+    // loop.
+    const auto cycles = static_cast<double>(survey_.all.count());
+    if (survey_.shortPasses > 2 && survey_.withShortPasses < kNearlyAll * cycles) {
+      onlyLong_ = false;
+      read();
+    }
+    if (survey_.all.count() < kLeastSteps) return std::nullopt;
+    const double inLongPasses = extraWork(kLongPass);
+    dropLongPassesOfChance();
+    // A loop that only issues calls is no step if something else may hold the work.
+    if (marker_.usualPass < kLeastWorkOfStep && leastLongWork_ == kForever &&
+        inLongPasses > kLeastGain * run_.length())
+      return std::nullopt;
+    return hasRareCyclesThroughout() && !rareCallsReplaceOthers() ? loopAroundRareCycles() : loopOfCycles();
   }
 
  private:
-  static constexpr std::size_t kMostLong = 1 << 15;
-
-  struct Pass {
-    Span computing;
-    std::uint64_t number;
-  };
-
-  static std::pair<Time, std::uint64_t> longestFirst(const Pass& pass) {
-    return {-pass.computing.length(), pass.number};
+  void forEach(const auto& visit) const {
+    forEachCycle(scope_, run_, marker_, onlyLong_,
+                 [&](std::span<const Cycle> cycles) { std::ranges::for_each(cycles, visit); });
   }
 
-  void keepLongest() {
-    std::ranges::nth_element(longest_, longest_.begin() + kMostLong, {}, longestFirst);
-    shortest_ = longest_[kMostLong].computing.length();
-    longest_.resize(kMostLong);
+  void read() {
+    survey_ = {};
+    forEach([this](const Cycle& cycle) { survey_.add(cycle); });
   }
 
-  // The length of the pass in which half of the computing is reached. A few long ones may be the set-up.
-  Time weightyLength() {
-    std::ranges::sort(longest_, {}, longestFirst);
-    Time rest = sum_;
+  double extraWork(Signature of) const {
+    double work = 0;
+    for (const RareCycle& rare : survey_.rare)
+      work += (rareOf(rare.cycle) & of) != 0 ? rare.cycle.extraWork : 0;
+    return work * share(survey_.all.count(), survey_.cyclesWithRare);
+  }
+
+  bool isNotable(double work) const { return work > marker_.leastNotableWork; }
+
+  Signature rareOf(const Cycle& cycle) const {
+    return cycle.signature & ~kFrequentCalls &
+           (cycle.extraWork < leastLongWork_ ? ~kLongPass : ~Signature{0});
+  }
+
+  // A pass is also long if its thread lost its core, or if a library does its work in batches.
+  void dropLongPassesOfChance() {
+    std::vector<Time> works;
+    for (const RareCycle& rare : survey_.rare) {
+      if ((rare.cycle.signature & kLongPass) != 0) works.push_back(rare.cycle.extraWork);
+    }
+    std::ranges::sort(works);
+    const Time all = std::accumulate(works.begin(), works.end(), Time{0});
     Time reached = 0;
-    for (std::size_t index = 0; index < longest_.size(); ++index) {
-      const Time length = longest_[index].computing.length();
-      if (index + 1 < kLeastSteps) {
-        rest -= length;
-      } else if (2 * (reached += length) >= rest) {
-        return length;
-      }
+    for (auto work = works.begin(); 2 * reached < all; reached += *work++)
+      leastLongWork_ = *work / kTimesShorterThanStep;
+    if (!isNotable(extraWork(kLongPass))) leastLongWork_ = kForever;
+    std::erase_if(survey_.rare, [&](const RareCycle& rare) { return rareOf(rare.cycle) == 0; });
+  }
+
+  bool hasRareCyclesThroughout() const {
+    const std::vector<RareCycle>& rare = survey_.rare;
+    if (rare.size() < kLeastSteps) return false;
+    // The set-up and the end have rare calls too, so the first and the last cycle tell nothing.
+    const std::uint64_t spread = rare[rare.size() * 3 / 4].number - rare[rare.size() / 4].number;
+    return spread >= kPartOfWorst * survey_.cyclesWithRare &&
+           2 * survey_.cyclesWithRare >= std::min(survey_.all.count(), kMostKept);
+  }
+
+  // A branch of the loop's body does that, as where some steps rebuild what the others only update.
+  bool rareCallsReplaceOthers() const {
+    const Signature usual = commonestOf(survey_.first).first;
+    const auto replacing = std::ranges::count_if(
+        survey_.rare, [&](const RareCycle& rare) { return (usual & ~rare.cycle.signature) != 0; });
+    return 2 * replacing > std::ssize(survey_.rare);
+  }
+
+  // A few cycles that differ and come in turn are the stages of one step.
+  std::optional<Steps> loopOfCycles() {
+    const std::size_t stages = periodOf(survey_.first, kLeastSteps - 1, 0.5);
+    if (stages == 0) return std::nullopt;
+    if (stages == 1) return survey_.all.finish();
+    StepTally steps;
+    std::uint64_t number = 0;
+    forEach([&](const Cycle& cycle) {
+      if (number++ % stages == 0) steps.add(cycle.begin);
+    });
+    return steps.finish();
+  }
+
+  // The numbers of the cycles that it picks.
+  std::vector<std::uint64_t> pickedBy(Anchor anchor) const {
+    std::vector<std::uint64_t> numbers;
+    for (const RareCycle& rare : survey_.rare) {
+      if (anchor.take(rareOf(rare.cycle))) numbers.push_back(rare.number);
     }
-    return 0;
+    return numbers;
   }
 
-  bool keepOuterLoop() {
-    constexpr Time kTimesShorter = 16;
-    const Time least = weightyLength() / kTimesShorter;
-    if (least <= shortest_) return false;
-    std::erase_if(longest_, [&](const Pass& pass) { return pass.computing.length() < least; });
-    std::ranges::sort(longest_, {}, &Pass::number);
-    // Otherwise they are a part of the run with longer steps, or steps that vary.
-    const std::uint64_t inner = (all_.count() + 1) / longest_.size();
-    return inner >= 2 && longest_.front().number <= 2 * inner &&
-           longest_.back().number + 2 * inner >= all_.count();
+  // Some of the pattern may also come in the set-up, or lack in the first step. So the median count decides.
+  Anchor chooseAnchor(std::span<const Signature> signatures, std::size_t period) const {
+    std::vector<std::pair<std::size_t, Signature>> counts;
+    for (const Signature signature : signatures.subspan(signatures.size() / 2, period))
+      counts.emplace_back(pickedBy({signature, period}).size(), signature);
+    std::ranges::sort(counts);
+    return {counts[counts.size() / 2].second, period};
   }
 
-  StepTally all_;
-  std::vector<Pass> longest_;
-  Time shortest_ = 0;
-  Time sum_ = 0;
+  // Rare calls are either a loop around the cycles, or something that each so many steps do besides. A solver
+  // takes as many iterations as it needs, whereas output and diagnostics come at fixed intervals.
+  std::optional<Steps> loopAroundRareCycles() {
+    std::vector<Signature> signatures;
+    for (const RareCycle& rare : survey_.rare) signatures.push_back(rareOf(rare.cycle));
+    signatures.pop_back();  // it may be the job's end
+    const std::size_t period = periodOf(signatures, kLongestPattern, kMostAlike);
+    if (period == 0) return std::nullopt;
+    Anchor anchor = chooseAnchor(signatures, period);
+    const std::vector<std::uint64_t> picked = pickedBy(anchor);
+    std::vector<std::uint64_t> intervals;
+    for (std::size_t index = 1; index < picked.size(); ++index)
+      intervals.push_back(picked[index] - picked[index - 1]);
+    if (intervals.size() + 1 < kLeastSteps) return loopOfCycles();
+    const bool fixed = commonestOf(intervals).second >= kNearlyAll * intervals.size();
+    if (fixed && !isNotable(extraWork(~kFrequentCalls))) return loopOfCycles();
+    // With real work both in the cycles and around them, either may be the steps.
+    if (fixed && marker_.usualPass >= kLeastWorkOfStep) return std::nullopt;
+    StepTally steps;
+    forEach([&](const Cycle& cycle) {
+      if (rareOf(cycle) != 0 && anchor.take(rareOf(cycle))) steps.add(cycle.begin);
+    });
+    return steps.finish();
+  }
+
+  const Scope& scope_;
+  Span run_;
+  const Marker& marker_;
+  bool onlyLong_;
+  Time leastLongWork_ = 0;
+  Survey survey_;
 };
-
-std::optional<Steps> readSteps(const Scope& scope, Marker marker, Span run) {
-  constexpr std::size_t kCallsAtOnce = 512;
-  trace::RankReader reader(scope.job, marker.rank,
-                           {.operations = false, .countsAsProgress = false, .from = scope.toRead.begin});
-  const LocationId main = scope.mainThread(marker.rank);
-  Passes passes;
-  Time since = 0;
-  while (!reader.exhausted() && since < run.end) {
-    reader.read(kForever, kCallsAtOnce);
-    reader.cut(kForever);
-    for (const trace::Call& call : reader.tables().calls()) {
-      if (call.location != main || call.depth != 0 || !call.has(trace::Call::kBegins | trace::Call::kEnds))
-        continue;
-      const CallSites::OfPath site = scope.sites.ofPath(call.site);
-      if (site.id == marker.site && call.has(trace::Call::kBegins) && run.holds(since) &&
-          call.enter <= run.end)
-        passes.add({since, call.enter});
-      if (!site.local && site.role != model::Role::Poll) since = call.leave;
-    }
-  }
-  std::optional<Steps> steps = passes.finish();
-  if (steps) std::tie(steps->rank, steps->site) = std::pair(marker.rank, marker.site);
-  return steps;
-}
 
 }  // namespace
 
-std::optional<Steps> findSteps(const Scope& scope, const Profile& profile, trace::Slices& slices, Span run) {
-  // Steps that a pause hides would make one long step. A phase has its visits instead.
-  if (scope.job.hasGaps() || scope.options.phase) return std::nullopt;
-  Marker marker = chooseMarker(scope, profile);
+std::optional<Steps> findSteps(const Scope& scope, trace::Slices& slices, Span run, Marker marker) {
   support::broadcast(slices.group, marker);
   if (marker.rank == kNoRank) return std::nullopt;
   Steps own;
   if (slices.workerOf(marker.rank) == slices.group.index())
-    own = readSteps(scope, marker, run).value_or(Steps{});
+    own = LoopFinder(scope, run, marker).find().value_or(Steps{});
+  std::tie(own.rank, own.site) = std::pair(marker.rank, marker.site);
   for (Steps& steps : support::gather(slices.group, std::move(own))) {
     if (!steps.starts.empty()) return std::move(steps);
   }

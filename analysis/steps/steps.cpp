@@ -5,7 +5,9 @@
 #include <numeric>
 #include <span>
 
+#include "analysis/change_point.h"
 #include "analysis/profile/series.h"
+#include "analysis/thresholds.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -19,40 +21,24 @@ Time medianOf(std::span<const Time> times) {
   return copy[(copy.size() - 1) / 2];
 }
 
-// The split that explains most of the variance. With logarithms, one long step weighs little.
-std::size_t bestSplit(std::span<const Time> lengths, std::size_t leastOnASide) {
-  std::vector<double> sums{0};
-  for (const Time length : lengths) sums.push_back(sums.back() + std::log1p(length));
-  std::size_t best = leastOnASide;
-  double most = 0;
-  for (std::size_t split = leastOnASide; split + leastOnASide <= lengths.size(); ++split) {
-    const auto before = static_cast<double>(split);
-    const auto after = static_cast<double>(lengths.size() - split);
-    const double rise = (sums.back() - sums[split]) / after - sums[split] / before;
-    if (rise * rise * before * after <= most) continue;
-    most = rise * rise * before * after;
-    best = split;
-  }
-  return best;
-}
-
 std::optional<Steps::Change> findChange(const Steps& steps) {
-  constexpr double kLeastRatio = 1.3;
-  constexpr double kLeastAgreeing = 0.85;
   std::vector<Time> all;
   for (std::size_t index = 1; index < steps.starts.size(); ++index)
     all.push_back((steps.starts[index] - steps.starts[index - 1]) / static_cast<Time>(steps.stride));
-  const std::size_t leastOnASide = std::max<std::size_t>(5, all.size() / 20);
+  const std::size_t leastOnASide = std::max<std::size_t>(kLeastSteps, all.size() * kLeastGain);
   if (all.size() < 2 * leastOnASide) return std::nullopt;
   const std::span<const Time> lengths(all);
-  const std::size_t split = bestSplit(lengths, leastOnASide);
+  // With logarithms, one long step weighs little.
+  std::vector<double> logarithms;
+  for (const Time length : lengths) logarithms.push_back(std::log1p(length));
+  const std::size_t split = bestSplit(logarithms, leastOnASide);
   const Time before = medianOf(lengths.first(split));
   const Time after = medianOf(lengths.subspan(split));
   const auto agrees = [&](std::span<const Time> side, Time own, Time other) {
     const auto nearer = [&](Time length) { return std::abs(length - own) < std::abs(length - other); };
-    return std::ranges::count_if(side, nearer) >= kLeastAgreeing * side.size();
+    return std::ranges::count_if(side, nearer) >= kMostAlike * side.size();
   };
-  if (std::max(before, after) < kLeastRatio * std::min(before, after) ||
+  if (std::max(before, after) < kLeastChange * std::min(before, after) ||
       !agrees(lengths.first(split), before, after) || !agrees(lengths.subspan(split), after, before))
     return std::nullopt;
   return Steps::Change{split * steps.stride, steps.starts[split], before, after};
@@ -65,7 +51,8 @@ void keepOutstanding(Steps& steps, Time all) {
   std::erase_if(longest, [&](const Steps::Outlier& one) {
     Time usual = steps.lengths.median;
     if (steps.change) usual = one.step < steps.change->step ? steps.change->before : steps.change->after;
-    return one.span.length() < std::max({3 * usual, 2 * ofTheRest, usual + all / 100});
+    return one.span.length() <
+           std::max({kTimesLongerThanUsual * usual, 2 * ofTheRest, usual + Time(kLeastOfOutlier * all)});
   });
 }
 

@@ -6,8 +6,8 @@
 
 namespace mpitap::analysis {
 
-CollectiveWaits::CollectiveWaits(trace::Slices& slices, IdealNetwork& network)
-    : slices_(slices), network_(network), answers_(slices.group), causes_(slices.size()) {}
+CollectiveWaits::CollectiveWaits(trace::Slices& slices, GraphWriter& graph)
+    : slices_(slices), graph_(graph), answers_(slices.group), causes_(slices.size()) {}
 
 void CollectiveWaits::exchange(const Matching& matching) {
   answers_.forEach([&](const Answer& old) { causes_[slices_.indexOf(old.rank)].clear(); });
@@ -15,6 +15,7 @@ void CollectiveWaits::exchange(const Matching& matching) {
     byTime_.clear();
     byRank_.clear();
     root_.reset();
+    ofAll_.reset();
     for (const Instance::Departure& departure :
          std::span(instance.departures).subspan(instance.earlierDepartures)) {
       if (departure.completed) answer(instance, departure);
@@ -22,29 +23,38 @@ void CollectiveWaits::exchange(const Matching& matching) {
   });
   answers_.exchange();
   answers_.forEach([&](const Answer& answer) {
-    std::vector<const Cause*>& causes = causes_[slices_.indexOf(answer.rank)];
+    std::vector<const Prerequisite*>& causes = causes_[slices_.indexOf(answer.rank)];
     if (answer.part >= causes.size()) causes.resize(answer.part + 1);
     causes[answer.part] = &answer.cause;
   });
 }
 
-std::vector<Cause>& CollectiveWaits::chain(const Arrivals& arrivals, std::vector<Cause>& causes) {
-  const IdealNetwork::Lane lane = network_.newLane();
-  Cause cause{.ideal = {lane, 0}};
-  causes.clear();
+void CollectiveWaits::chain(const Arrivals& arrivals, std::vector<Prerequisite>& causes) {
+  JoiningLane lane(graph_);
   for (const Instance::Arrival* const arrival : arrivals) {
-    if (arrival != nullptr) {
-      const Start& start = arrival->start;
-      network_.depend(++cause.ideal.epoch, {start.location, start.stamp.epoch}, start.stamp.computed);
-      if (start.time > cause.last.time) cause.last = start;
-    }
-    causes.push_back(cause);
+    if (arrival != nullptr) lane.add(arrival->start);
+    causes.push_back(lane.addPoint());
   }
-  network_.close(lane, 0, cause.ideal.epoch);
-  return causes;
 }
 
-void CollectiveWaits::tell(const Instance::Departure& departure, const Cause& cause) {
+Prerequisite CollectiveWaits::join(const Arrivals& arrivals) {
+  JoiningLane lane(graph_);
+  for (const Instance::Arrival* const arrival : arrivals) lane.add(arrival->start);
+  return lane.addPoint();
+}
+
+// Usually all have come, which takes a single point.
+const Prerequisite& CollectiveWaits::ofThoseWhoCameBy(const Instance& instance, std::size_t count) {
+  const bool all = count == instance.arrivals.size();
+  if (all ? !ofAll_ : byTime_.empty()) {
+    chosen_.clear();
+    for (const Instance::Arrival& arrival : instance.arrivals) chosen_.push_back(&arrival);
+    all ? void(ofAll_ = join(chosen_)) : chain(chosen_, byTime_);
+  }
+  return all ? *ofAll_ : byTime_[count - 1];
+}
+
+void CollectiveWaits::tell(const Instance::Departure& departure, const Prerequisite& cause) {
   if (cause.last.happened())
     answers_.to(slices_.workerOf(departure.rank)) = {cause, departure.rank, departure.row};
 }
@@ -65,17 +75,12 @@ void CollectiveWaits::answer(const Instance& instance, const Instance::Departure
     }
     const Instance::Arrival* const root = *root_;
     if (root != nullptr && departure.root >= 0 && root->start.time <= departure.time)
-      tell(departure, Cause::of(root->start));
+      tell(departure, Prerequisite::of(root->start));
   } else if (pattern == AllToAll || (pattern == AllToOne && isRoot)) {
-    if (byTime_.empty()) {
-      chosen_.clear();
-      for (const Instance::Arrival& arrival : arrivals) chosen_.push_back(&arrival);
-      chain(chosen_, byTime_);
-    }
     const auto come = std::ranges::upper_bound(arrivals, departure.time, {},
                                                [](const auto& arrival) { return arrival.start.time; }) -
                       arrivals.begin();
-    if (come > 0) tell(departure, byTime_[come - 1]);
+    if (come > 0) tell(departure, ofThoseWhoCameBy(instance, come));
   }
 }
 
@@ -104,7 +109,7 @@ void CollectiveWaits::answerAmongMembers(const Instance& instance, const Instanc
   std::erase_if(chosen_, [&](const auto* arrival) {
     return arrival == nullptr || arrival->start.time > departure.time;
   });
-  if (!chosen_.empty()) tell(departure, chain(chosen_, ofChosen_).back());
+  if (!chosen_.empty()) tell(departure, join(chosen_));
 }
 
 std::size_t CollectiveWaits::localRank(trace::CommunicatorId communicator, Rank rank) {

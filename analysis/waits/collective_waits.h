@@ -7,38 +7,52 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/waits/ideal_network.h"
+#include "analysis/retime/graph.h"
 #include "analysis/waits/stamp.h"
 
 namespace mpitap::analysis {
 
 // What a call could not end without.
-struct Cause {
-  Start last;  // of the starts that it needed
-  // When they have all happened on the ideal network, where another may be the last: this, plus the lag
-  // there.
-  Time computed;
-  IdealNetwork::Point ideal;
+struct Prerequisite {
+  Start last;   // of the starts that it needed
+  Point point;  // at which they have all happened. In another scenario, another may be the last
 
-  static Cause of(const Start& start) {
-    return {start, start.stamp.computed, {start.location, start.stamp.epoch}};
+  static Prerequisite of(const Start& start) { return {start, pointOf(start)}; }
+};
+
+// Writes a lane whose points each follow some starts, and all those before.
+class JoiningLane {
+ public:
+  explicit JoiningLane(GraphWriter& graph) : graph_(graph) { graph.beginRun({graph.newLane(), 0}); }
+  JoiningLane(const JoiningLane&) = delete;
+  JoiningLane& operator=(const JoiningLane&) = delete;
+  ~JoiningLane() { graph_.endRun(); }
+
+  void add(const Start& start) {
+    if (graph_.takesCalls()) graph_.add({DependencyKind::Meeting, pointOf(start), 0});
+    if (start.time > last_.time) last_ = start;
   }
+  Prerequisite addPoint() { return {last_, graph_.takesCalls() ? graph_.addVertex(0, 0, 0) : Point{}}; }
+
+ private:
+  GraphWriter& graph_;
+  Start last_{};
 };
 
 // For a start that the next slice may still need.
-inline void keepIfOld(IdealNetwork& network, const trace::Slices& slices, const Start& start) {
-  if (start.happened() && start.time < slices.span().begin) network.keep({start.location, start.stamp.epoch});
+inline void keepIfOld(GraphWriter& graph, const trace::Slices& slices, const Start& start) {
+  if (start.happened() && start.time < slices.span().begin) graph.keep(pointOf(start));
 }
 
 class CollectiveWaits {
  public:
-  CollectiveWaits(trace::Slices& slices, IdealNetwork& network);
+  CollectiveWaits(trace::Slices& slices, GraphWriter& graph);
 
   // All workers call it once the slice is matched.
   void exchange(const Matching& matching);
   // Of the part that this worker's rank at `index` ends in the slice; null if it needed nobody.
-  const Cause* causeOf(std::size_t index, std::uint32_t part) const {
-    const std::vector<const Cause*>& causes = causes_[index];
+  const Prerequisite* causeOf(std::size_t index, std::uint32_t part) const {
+    const std::vector<const Prerequisite*>& causes = causes_[index];
     return part < causes.size() ? causes[part] : nullptr;
   }
 
@@ -47,30 +61,32 @@ class CollectiveWaits {
   using Arrivals = std::vector<const Instance::Arrival*>;
 
   struct Answer {
-    Cause cause;
+    Prerequisite cause;
     Rank rank;
     std::uint32_t part;
   };
 
   // The causes of those who need the first one, two and so on of some arrivals.
-  std::vector<Cause>& chain(const Arrivals& arrivals, std::vector<Cause>& causes);
+  void chain(const Arrivals& arrivals, std::vector<Prerequisite>& causes);
+  Prerequisite join(const Arrivals& arrivals);
+  const Prerequisite& ofThoseWhoCameBy(const Instance& instance, std::size_t count);
   void answer(const Instance& instance, const Instance::Departure& departure);
   void answerAmongMembers(const Instance& instance, const Instance::Departure& departure, bool lowerRanks);
-  void tell(const Instance::Departure& departure, const Cause& cause);
+  void tell(const Instance::Departure& departure, const Prerequisite& cause);
   std::size_t localRank(trace::CommunicatorId communicator, Rank rank);
 
   trace::Slices& slices_;
-  IdealNetwork& network_;
+  GraphWriter& graph_;
   support::Mailbox<Answer> answers_;
-  std::vector<std::vector<const Cause*>> causes_;                                          // by rank and part
+  std::vector<std::vector<const Prerequisite*>> causes_;                                   // by rank and part
   absl::flat_hash_map<std::uint32_t, absl::flat_hash_map<Rank, std::size_t>> localRanks_;  // by group
   // Of the collective at hand, each empty until a member needs it.
   std::optional<const Instance::Arrival*> root_;
-  std::vector<Cause> byTime_;
-  std::vector<Cause> byRank_;
+  std::optional<Prerequisite> ofAll_;
+  std::vector<Prerequisite> byTime_;
+  std::vector<Prerequisite> byRank_;
   Arrivals members_;  // by their ranks in the communicator; null for those who have not come
   Arrivals chosen_;
-  std::vector<Cause> ofChosen_;
 };
 
 }  // namespace mpitap::analysis

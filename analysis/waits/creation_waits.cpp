@@ -6,11 +6,12 @@
 
 namespace mpitap::analysis {
 
-CreationWaits::CreationWaits(const Scope& scope, trace::Slices& slices, IdealNetwork& network, Needs& needs)
+CreationWaits::CreationWaits(const Scope& scope, trace::Slices& slices, GraphWriter& graph,
+                             RareDependencies& dependencies)
     : scope_(scope),
       slices_(slices),
-      network_(network),
-      needs_(needs),
+      graph_(graph),
+      dependencies_(dependencies),
       any_(std::ranges::any_of(scope.job.functions, model::createsTogether)),
       notices_(slices.group) {}
 
@@ -53,14 +54,11 @@ void CreationWaits::takeEnd(const Notice& notice) {
   if (isFirst) creation.arrivals = arrivalsAt(notice);
   if (creation.arrivals.size() > 1) {
     if (!creation.cause) {
-      Cause& cause = creation.cause.emplace(Cause{.ideal = {network_.newLane(), 1}});
-      for (const Start& start : creation.arrivals) {
-        network_.depend(1, {start.location, start.stamp.epoch}, start.stamp.computed);
-        if (start.time > cause.last.time) cause.last = start;
-      }
-      network_.close(cause.ideal.lane, 0, 1);
+      JoiningLane lane(graph_);
+      for (const Start& start : creation.arrivals) lane.add(start);
+      creation.cause = lane.addPoint();
     }
-    needs_.tell({notice.call, WaitKind::Creation, *creation.cause});
+    dependencies_.tell({notice.call, WaitKind::Creation, *creation.cause});
   }
   if (++creation.departures >= creation.arrivals.size()) creations_.erase(entry);
 }
@@ -80,10 +78,10 @@ void CreationWaits::answer() {
     if (notice->succeeded) takeEnd(*notice);
     open_.erase(notice->start.location);
   }
-  for (const auto& [location, start] : open_) keepIfOld(network_, slices_, start);
+  for (const auto& [location, start] : open_) keepIfOld(graph_, slices_, start);
   for (auto& [object, creation] : creations_) {
     creation.cause.reset();
-    for (const Start& start : creation.arrivals) keepIfOld(network_, slices_, start);
+    for (const Start& start : creation.arrivals) keepIfOld(graph_, slices_, start);
   }
 }
 

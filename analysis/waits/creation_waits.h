@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "analysis/scope.h"
-#include "analysis/waits/needs.h"
+#include "analysis/waits/dependencies.h"
 
 namespace mpitap::analysis {
 
 class CreationWaits {
  public:
-  CreationWaits(const Scope& scope, trace::Slices& slices, IdealNetwork& network, Needs& needs);
+  CreationWaits(const Scope& scope, trace::Slices& slices, GraphWriter& graph,
+                RareDependencies& dependencies);
 
   // For the calls of which model::createsTogether() holds. One that fails has made nothing.
   void start(const Start& start) { notices_.to(0) = {.start = start, .time = start.time}; }
@@ -36,7 +37,7 @@ class CreationWaits {
   struct Creation {
     std::vector<Start> arrivals;
     std::size_t departures = 0;
-    std::optional<Cause> cause;  // in this slice
+    std::optional<Prerequisite> cause;  // in this slice
   };
 
   void takeEnd(const Notice& notice);
@@ -44,8 +45,8 @@ class CreationWaits {
 
   const Scope& scope_;
   trace::Slices& slices_;
-  IdealNetwork& network_;
-  Needs& needs_;
+  GraphWriter& graph_;
+  RareDependencies& dependencies_;
   bool any_;
   support::Mailbox<Notice> notices_;
   // The leader's.

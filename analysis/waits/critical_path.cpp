@@ -10,7 +10,7 @@ std::vector<Segment> criticalPath(const trace::Job& job, Time begin, Time end) {
   scope.narrowTo({begin, end});
   std::vector<Segment> path;
   trace::onWorkers(job, [&](support::WorkerGroup& workers) {
-    WaitAnalysis analysis(scope, workers);
+    WaitAnalysis analysis(scope, workers, nullptr);
     analysis.run();
     analysis.walkCriticalPath([&](const Segment& segment) {
       const Span part = scope.window.clip({segment.begin, segment.end});

@@ -18,20 +18,17 @@ Efficiency efficiencyOf(const std::vector<Time>& computing, Time ideal, Time ela
           .transfer = ratio(ideal, elapsed)};
 }
 
-void PhaseTally::tally(const IdealNetwork& network) {
-  marks_.forEach([&](const Mark& mark) {
-    const Sums now{mark.time, mark.computed, mark.computed + network.lagAt(mark.point)};
-    const Rank rank = scope_.job.locations[mark.point.lane].rank;
-    if (mark.phase == kWholeRun) return void(ideal_[rank] = now.ideal);
-    const Key key{mark.phase, mark.point.lane};
-    Visit& visit = open_[key];
-    if (mark.begins) {
-      if (visit.depth++ == 0) visit.entered = now;
-    } else if (--visit.depth == 0) {
-      if (scope_.includes(rank) && now.time > visit.entered.time) add(key, visit.entered, now);
-      open_.erase(key);
-    }
-  });
+void PhaseTally::add(const RetimedMark& mark) {
+  const Sums now{mark.elapsed, mark.computed, mark.clock};
+  const Key key{mark.phase, mark.location};
+  Visit& visit = open_[key];
+  if (mark.begins) {
+    if (visit.depth++ == 0) visit.entered = now;
+  } else if (--visit.depth == 0) {
+    if (scope_.includes(scope_.job.locations[mark.location].rank) && now.time > visit.entered.time)
+      add(key, visit.entered, now);
+    open_.erase(key);
+  }
 }
 
 void PhaseTally::add(const Key& key, const Sums& from, const Sums& to) {

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <string>
 #include <vector>
 
+#include "analysis/retime/scenario.h"
 #include "analysis/scope.h"
 #include "analysis/steps/durations.h"
-#include "analysis/waits/ideal_network.h"
 
 namespace mpitap::analysis {
 
@@ -32,36 +33,17 @@ struct Phase {
   Spread visits;  // of all ranks; the count is the most that one has
 };
 
-// Sums what each thread does inside each named phase, and in its whole run. The leader does, as only it knows
-// the lags.
+// Sums what each thread does inside each named phase.
 class PhaseTally {
  public:
-  // A thread's running totals. The difference of two says what happened between them.
-  struct Mark {
-    IdealNetwork::Point point;
-    std::uint32_t phase;
-    bool begins;
-    Time time;
-    Time computed;
-  };
+  explicit PhaseTally(const Scope& scope) : scope_(scope) {}
 
-  PhaseTally(const Scope& scope, support::WorkerGroup& workers)
-      : scope_(scope), marks_(workers), ideal_(workers.leads() ? scope.job.ranks() : 0) {}
-
-  void mark(const Mark& mark) { marks_.to(0) = mark; }
-  void endRun(IdealNetwork::Point point, Time computed) { mark({point, kWholeRun, false, 0, computed}); }
-  // All workers call these at the end of each slice, before and after the network is solved.
-  void exchange() { marks_.exchange(); }
-  void tally(const IdealNetwork& network);
-
+  // Each thread's come in order, with its clock on the ideal network.
+  void add(const RetimedMark& mark);
   // Longest first. Uses the sums up.
   std::vector<Phase> takePhases();
-  // The length of the rank's run on the ideal network.
-  Time idealOf(Rank rank) const { return ideal_[rank]; }
 
  private:
-  static constexpr std::uint32_t kWholeRun = ~0U;
-
   struct Sums {
     Time time = 0;
     Time computed = 0;
@@ -77,11 +59,9 @@ class PhaseTally {
   void add(const Key& key, const Sums& from, const Sums& to);
 
   const Scope& scope_;
-  support::Mailbox<Mark> marks_;
   absl::flat_hash_map<Key, Visit> open_;
   absl::btree_map<Key, Sums> sums_;
   absl::flat_hash_map<std::uint32_t, Durations> visits_;  // by phase
-  std::vector<Time> ideal_;
 };
 
 }  // namespace mpitap::analysis

@@ -8,12 +8,6 @@ namespace {
 // A call sees only so many of a peer's latest absences, which bounds what must be kept.
 constexpr std::size_t kAbsencesSeen = 4;
 constexpr std::size_t kMostPeers = 16;  // of a collective, or of the accesses to a window
-// Every MPI sends up to so much without its receiver's help, and delivers so much without its sender's.
-constexpr std::uint64_t kAlwaysSent = 256;
-constexpr std::uint64_t kAlwaysDelivered = 4000;
-// Nanoseconds that a byte may take, on a fair network and on a poor one.
-constexpr Time kFairPace = 1;
-constexpr Time kPoorPace = 10;
 
 Time timeFor(std::uint64_t bytes, Time pace) {
   return static_cast<Time>(std::min(bytes, std::uint64_t{1} << 50)) * pace;
@@ -26,8 +20,12 @@ bool completesAccesses(trace::SyncKind kind) {
 
 }  // namespace
 
-Stalls::Stalls(trace::Slices& slices, IdealNetwork& network, Needs& needs)
-    : slices_(slices), network_(network), needs_(needs), questions_(slices.group), absences_(slices.size()) {}
+Stalls::Stalls(trace::Slices& slices, GraphWriter& graph, RareDependencies& dependencies)
+    : slices_(slices),
+      graph_(graph),
+      dependencies_(dependencies),
+      questions_(slices.group),
+      absences_(slices.size()) {}
 
 void Stalls::start(const trace::OtherOperation& row, const trace::RmaOperation& operation) {
   Accesses& accesses = accesses_[{row.location, operation.window}];
@@ -128,8 +126,8 @@ void Stalls::answer(const Question& question) {
     if (!unseen && !question.oneSided && !absence->hasOpenOperations) continue;
     const std::uint64_t moving =
         question.callsBytes - (unseen && absence->hasOpenOperations ? question.bytes : 0);
-    needs_.tell({question.call, WaitKind::NoProgress, Cause::of(absence->end), absence->since,
-                 kLeastStall + timeFor(moving, kFairPace), timeFor(question.callsBytes, kPoorPace)});
+    dependencies_.tell({question.call, WaitKind::NoProgress, Prerequisite::of(absence->end), absence->since,
+                        kLeastStall + timeFor(moving, kFairPace), timeFor(question.callsBytes, kPoorPace)});
   }
 }
 
@@ -138,7 +136,7 @@ void Stalls::answer() {
   questions_.forEach([this](const Question& question) { answer(question); });
   for (std::vector<Absence>& absences : absences_) {
     if (absences.size() > kAbsencesSeen) absences.erase(absences.begin(), absences.end() - kAbsencesSeen);
-    for (const Absence& absence : absences) keepIfOld(network_, slices_, absence.end);
+    for (const Absence& absence : absences) keepIfOld(graph_, slices_, absence.end);
   }
 }
 

@@ -6,16 +6,14 @@
 
 #include <vector>
 
-#include "analysis/waits/needs.h"
+#include "analysis/thresholds.h"
+#include "analysis/waits/dependencies.h"
 
 namespace mpitap::analysis {
 
-// No shorter absence is noted, and no shorter call asks.
-constexpr Time kLeastStall = 20'000;
-
 class Stalls {
  public:
-  Stalls(trace::Slices& slices, IdealNetwork& network, Needs& needs);
+  Stalls(trace::Slices& slices, GraphWriter& graph, RareDependencies& dependencies);
 
   // The rank at `index` has made no progress since then, until the call at `end`.
   void addAbsence(std::size_t index, Time since, const Start& end, bool hasOpenOperations) {
@@ -61,8 +59,8 @@ class Stalls {
   void answer(const Question& question);
 
   trace::Slices& slices_;
-  IdealNetwork& network_;
-  Needs& needs_;
+  GraphWriter& graph_;
+  RareDependencies& dependencies_;
   support::Mailbox<Question> questions_;
   std::vector<Question> ofCall_;
   std::vector<std::vector<Absence>> absences_;  // by the rank's index, in order

@@ -5,17 +5,18 @@
 #include <cstdint>
 
 #include "analysis/call_sites.h"
+#include "analysis/retime/graph_records.h"
 #include "analysis/span.h"
 #include "trace/matching.h"
 
 namespace mpitap::analysis {
 
 // A span before the stamp's time, as distances back from it. Single precision is enough to word a finding.
-struct Lately {
+struct RecentSpan {
   float begin;
   float end;
 
-  [[gnu::always_inline]] static Lately of(Span span, Time now) {
+  [[gnu::always_inline]] static RecentSpan of(Span span, Time now) {
     return {static_cast<float>(now - span.begin), static_cast<float>(now - span.end)};
   }
   Time overlap(Span span, Time now) const {
@@ -24,16 +25,16 @@ struct Lately {
 };
 
 struct Stamp {
-  // Where it stands on the ideal network; see ideal_network.h.
-  Time computed;
-  std::uint32_t epoch;
+  std::uint32_t point;  // in its lane of the graph
   // What it was lately busy with, to explain why it kept another waiting.
   CallSiteId heldAt;
-  Lately held;  // in that call
-  Lately computing;
+  RecentSpan held;  // in that call
+  RecentSpan computing;
 };
 
 using Start = trace::Start<Stamp>;
+inline Point pointOf(const Start& start) { return {start.location, start.stamp.point}; }
+
 using Matching = trace::Matching<Stamp>;
 
 }  // namespace mpitap::analysis

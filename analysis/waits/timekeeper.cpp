@@ -27,27 +27,26 @@ constexpr auto kOpens = [] {
 }  // namespace
 
 [[gnu::always_inline]] inline void Timekeeper::Thread::spend(const Piece& piece, bool local) {
-  inMpi += counted.overlap(piece.span);
-  if (displaces(piece.span, longCall.span)) longCall = piece;
+  inMpi += walker.counted.overlap(piece.span);
+  if (displaces(piece.span, longCall.span)) {
+    longCall.span.begin = piece.span.begin;
+    longCall.span.end = piece.span.end;
+    longCall.site = piece.site;
+  }
   if (!local) gapBegin = piece.span.end;
 }
 
 [[gnu::always_inline]] inline void Timekeeper::Thread::computeUntil(Time time) {
   if (const Span gap{gapBegin, time}; displaces(gap, longGap)) {
     longGap = gap;
-  } else if (4 * (gap.begin - longGap.end) <= gap.length()) {
+  } else if (kTimesShorterThanComputing * (gap.begin - longGap.end) <= gap.length()) {
     longGap.end = time;  // only a short call came between them
   }
 }
 
 Timekeeper::Timekeeper(const Scope& scope, trace::Slices& slices, Matching& matching,
-                       TrafficProfiler& traffic, PhaseTally& phases, NeedFinders& others)
-    : scope_(scope),
-      matching_(matching),
-      traffic_(traffic),
-      phases_(phases),
-      others_(others),
-      slices_(slices) {
+                       TrafficProfiler& traffic, DependencyFinders& others)
+    : scope_(scope), matching_(matching), traffic_(traffic), others_(others), slices_(slices) {
   std::vector<Effects> byFunction;
   for (const std::string& name : scope.job.functions)
     byFunction.push_back({model::makesProgress(name), model::createsTogether(name)});
@@ -62,79 +61,148 @@ Timekeeper::Timekeeper(const Scope& scope, trace::Slices& slices, Matching& matc
                       slices.skippedItsStart(index),
                       {scope, rank}});
     const Span counted = ranks_.back().gate.narrow(scope.counted(rank));
-    for (const LocationId location : locations)
-      threads_.push_back({.counted = counted, .origin = counted.begin, .location = location});
+    for (const LocationId location : locations) {
+      threads_.push_back({.walker = scope.walkerOf(location), .origin = counted.begin, .location = location});
+      threads_.back().walker.counted = counted;
+    }
+    // The run begins before most ranks have left MPI_Init.
+    if (!scope.options.phase)
+      threads_[ranks_.back().mainThread].inMpiInGraph = scope.window.clamp(scope.start) - counted.begin;
   }
 }
 
-void Timekeeper::beginSlice() { steps_.clear(); }
-
-[[gnu::always_inline]] inline Step& Timekeeper::addStep(const Thread& thread, Step::Kind kind, Piece piece,
-                                                        Time computed) {
-  return steps_.append() = {piece.span,   computed, nullptr, thread.location,   piece.site,
-                            thread.epoch, 0,        kind,    thread.finalizing, false};
+void Timekeeper::beginSlice(bool inGraph) {
+  events_.clear();
+  if (std::exchange(inGraph_, inGraph)) return;
+  // The graph goes on from here, and will never have the point of the stamps that were given meanwhile.
+  for (Thread& thread : threads_) {
+    thread.computingInGraph = thread.computed(thread.walker.since());
+    thread.inMpiInGraph = thread.inMpi;
+    thread.endedRegion = kNoRegion;
+    ++thread.nextPoint;
+  }
 }
 
+[[gnu::always_inline]] inline Event& Timekeeper::addEvent(const Thread& thread, Event::Kind kind,
+                                                          const Piece& piece) {
+  // Field by field, since a copy of a whole Event would wait for the stores that have just made it.
+  Event& event = events_.append();
+  event.span.begin = piece.span.begin;
+  event.span.end = piece.span.end;
+  event.computing = event.local = 0;
+  event.location = thread.location;
+  event.site = piece.site;
+  event.nextPoint = thread.nextPoint;
+  event.kind = kind;
+  event.finalizing = thread.finalizing;
+  event.mayHaveRareDependencies = false;
+  return event;
+}
+
+[[gnu::always_inline]] inline Event& Timekeeper::addEventAfterComputing(const Thread& thread,
+                                                                        Event::Kind kind,
+                                                                        const Piece& piece) {
+  Event& event = addEvent(thread, kind, piece);
+  event.computing = std::max<Time>(thread.computed(piece.span.begin) - thread.computingInGraph, 0);
+  event.local = thread.inMpi - thread.inMpiInGraph;
+  return event;
+}
+
+// The piece has yet to be spent.
+[[gnu::always_inline]] inline Event& Timekeeper::addVertex(Thread& thread, Event::Kind kind,
+                                                           const Piece& piece) {
+  if (!inGraph_) return addEvent(thread, kind, piece);
+  Event& event = addEventAfterComputing(thread, kind, piece);
+  event.other = std::exchange(thread.endedRegion, kNoRegion);
+  if (event.other == kNoRegion) [[unlikely]]
+    event.other = regions_.of(kNoPass, piece.site);
+  thread.computingInGraph += event.computing;
+  thread.inMpiInGraph = thread.inMpi + thread.walker.counted.overlap(piece.span);
+  ++thread.nextPoint;
+  return event;
+}
+
+struct Timekeeper::Intervals : IntervalVisitor {
+  Intervals(Timekeeper& of, Thread& walked) : keeper(of), thread(walked) {}
+
+  [[gnu::always_inline]] void computing(Span span) const { thread.computeUntil(span.end); }
+  void notRecorded(Span span) const { computing(span); }
+  void inCall(const Piece& piece) const {
+    const CallSites::OfPath site = keeper.scope_.sites.ofPath(piece.path);
+    thread.spend(piece, site.local);
+    if (site.role == model::Role::Poll) keeper.addEvent(thread, Event::Kind::Polls, piece);
+  }
+  [[gnu::always_inline]] void pass(const Pass& pass) const {
+    if (keeper.inGraph_)
+      thread.endedRegion =
+          keeper.regions_.of(pass.counts && !thread.runHasEnded ? pass.from : kNoPass, pass.to);
+  }
+
+  Timekeeper& keeper;
+  Thread& thread;
+};
+
 void Timekeeper::begin(Own& own, Thread& thread, Time time) {
-  const Thread& main = threads_[own.mainThread];
+  Thread& main = threads_[own.mainThread];
   thread.started = true;
   if (&thread == &main) return;
   thread.inMpi = main.inMpi;
-  ++thread.epoch;
-  addStep(thread, Step::Kind::Begins, {{time, time}, kNoSite}, 0).other = main.epoch;
+  thread.computingInGraph = main.computingInGraph;
+  thread.inMpiInGraph = main.inMpiInGraph;
+  addEvent(main, Event::Kind::Calls, {{time, time}, kNoSite}).other = regions_.of(kNoPass, kNoSite);
+  addEvent(thread, Event::Kind::Begins, {{time, time}, kNoSite}).other = main.nextPoint++;
+  ++thread.nextPoint;
 }
 
-[[gnu::always_inline]] inline void Timekeeper::pass(Thread& thread, const CallClock::Gap& gap) {
-  if (gap.inMpi.span.length() > 0) [[unlikely]] {
-    thread.spend(gap.inMpi, scope_.sites[gap.inMpi.site].local);
-    if (scope_.sites.role(gap.inMpi.site) == model::Role::Poll)
-      addStep(thread, Step::Kind::Polls, gap.inMpi, 0);
-  }
-  thread.computeUntil(gap.computing.end);
-}
-
-void Timekeeper::enter(Own& own, Thread& thread, Time time, CallSiteId site, model::Role role) {
-  pass(thread, thread.clock.enter(time, site, role));
-
-  if (role == model::Role::Start) {
+void Timekeeper::enter(Own& own, Thread& thread, const Call& call) {
+  const CallSites::OfPath site = scope_.sites.ofPath(call.site);
+  Intervals intervals(*this, thread);
+  thread.walker.enter(call, intervals);
+  if (site.role == model::Role::Start) {
     ++own.openSessions;
     own.run.finalize.site = kNoSite;
-  } else if (role == model::Role::End && --own.openSessions <= 0) {
-    endRun(own, time);
-    own.run.finalize = {{time, time}, site};
+    threads_[own.mainThread].runHasEnded = false;
+  } else if (site.role == model::Role::End && --own.openSessions <= 0) {
+    endRun(own, call.enter);
+    own.run.finalize = {{call.enter, call.enter}, site.id};
     thread.finalizing = true;
   }
 }
 
 [[gnu::always_inline]] inline void Timekeeper::endCall(Thread& thread, const Call& call, const Piece& piece,
-                                                       bool local, bool endsOperations) {
-  if (endsOperations) {
-    ++thread.epoch;
-    Step& step = addStep(thread, Step::Kind::Ends, piece, thread.computed(piece.span.begin));
-    step.call = &call;
-    if (piece.span.length() >= kLeastStall || thread.endsRareOperation) [[unlikely]]
-      step.mayHaveNeeds = askForNeeds(thread, call, piece);
-  }
+                                                       bool endsOperations) {
+  Event& event = addVertex(thread, endsOperations ? Event::Kind::Ends : Event::Kind::Calls, piece);
+  event.call = &call;
+  if (endsOperations && (piece.span.length() >= kLeastStall || thread.endsRareOperation)) [[unlikely]]
+    event.mayHaveRareDependencies = askForDependencies(thread, call, piece.span);
+}
+
+[[gnu::always_inline]] inline void Timekeeper::spendInCall(Thread& thread, const Piece& piece, bool local) {
   thread.spend(piece, local);
   if (thread.file != TrafficProfiler::kNoFile) [[unlikely]]
     traffic_.addFileTime(std::exchange(thread.file, TrafficProfiler::kNoFile), piece.span);
 }
 
-void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::Fold& fold, model::Role role,
+void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::Fold& fold, bool hasEntries,
                        bool endsOperations) {
-  const Piece piece = thread.clock.leave(call, fold, role);
+  const CallSites::OfPath site = scope_.sites.ofPath(call.site);
+  const Piece piece = thread.walker.leave(call, fold);
+  const bool looks = site.role == model::Role::Poll || site.role == model::Role::Probe;
   thread.stuck = call.has(Call::kUnfinished) && call.has(Call::kThreadsLast);
-  if (effects_[call.site].progresses) thread.progressed = std::max(piece.span.end, thread.clock.loopEnd());
+  if (effects_[call.site].progresses) thread.progressed = std::max(piece.span.end, thread.walker.loopEnd());
   if (effects_[call.site].creates) others_.creations.end(slices_[index_], call);
-  thread.endsRareOperation |= endsOperations && role == model::Role::Poll && thread.hasPolled;
-  endCall(thread, call, piece, scope_.sites[piece.site].local, endsOperations);
-
-  if (role == model::Role::Poll || role == model::Role::Probe) {
-    thread.hasPolled = true;
-    if (!endsOperations) addStep(thread, Step::Kind::Polls, piece, call.has(Call::kFold) ? fold.loopEnd : 0);
-  } else if (role == model::Role::End && std::exchange(thread.finalizing, false)) {
-    own.run.finalize.span.end = piece.span.end;
+  thread.endsRareOperation |= endsOperations && site.role == model::Role::Poll && thread.hasPolled;
+  thread.hasPolled |= looks;
+  if (looks && !endsOperations) {
+    // Its time goes into the graph as a local call's, until a later call shows that it was waiting.
+    addVertex(thread, Event::Kind::Calls, {{piece.span.begin, piece.span.begin}, piece.site});
+    addEvent(thread, Event::Kind::Polls, piece).computing = call.has(Call::kFold) ? fold.loopEnd : 0;
+  } else if (!site.local || hasEntries || thread.endedRegion != kNoRegion) {
+    endCall(thread, call, piece, endsOperations);
   }
+  spendInCall(thread, piece, site.local);
+  if (site.role == model::Role::End && std::exchange(thread.finalizing, false))
+    own.run.finalize.span.end = piece.span.end;
 }
 
 [[gnu::always_inline]] inline void Timekeeper::enterProgress(Thread& thread, const Call& call) {
@@ -148,7 +216,7 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
   Time since = thread.progressed;
   std::int32_t open = 0;
   for (const Thread& any : threadsOf(own)) {
-    if (any.unrecorded || (&any != &thread && any.clock.isBusy())) return;
+    if (any.walker.isPaused() || (&any != &thread && any.walker.isBusy())) return;
     if (any.progressed != kForever) since = std::max(since, any.progressed);
     open += any.openOperations;
   }
@@ -174,21 +242,21 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
 }
 
 // Returns whether an answer may come.
-[[gnu::noinline]] bool Timekeeper::askForNeeds(Thread& thread, const Call& call, const Piece& piece) {
+[[gnu::noinline]] bool Timekeeper::askForDependencies(Thread& thread, const Call& call, Span span) {
   const trace::RankTables& tables = slices_[index_];
   thread.endsRareOperation = false;
   if (call.has(Call::kUnfinished)) return false;
   // A poll may be the last of a loop, which began nobody knows yet when.
-  const bool polls = scope_.sites.role(piece.site) == model::Role::Poll;
-  bool asked = (polls || piece.span.length() >= kLeastStall) &&
-               others_.stalls.ask(tables, call, polls ? 0 : piece.span.begin);
+  const bool polls = scope_.sites.ofPath(call.site).role == model::Role::Poll;
+  bool asked =
+      (polls || span.length() >= kLeastStall) && others_.stalls.ask(tables, call, polls ? 0 : span.begin);
 
   for (const Entry entry : tables.entriesOf(call)) {
     if (entry.kind() != Entry::kOtherEnds) continue;
     const trace::OtherOperation& row = tables.others[entry.row()];
     if (const auto* const sync = std::get_if<trace::WindowSync>(&row.what)) {
       others_.stalls.end(row, *sync);
-      others_.windows.end(CallRow::of(tables, call), *sync, piece.span);
+      others_.windows.end(CallRow::of(tables, call), *sync, span);
       asked = true;
     }
   }
@@ -196,20 +264,24 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
 }
 
 void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
-  pass(thread, thread.clock.advance(call.enter));
+  Intervals intervals(*this, thread);
+  thread.walker.mark(call, intervals);
+  if (call.has(Call::kRecording)) {
+    thread.progressed = kForever;
+    addVertex(thread, Event::Kind::Calls, {{thread.walker.since(), thread.walker.since()}, kNoSite});
+  }
+  if (!call.has(Call::kPhaseBegins | Call::kPhaseEnds)) return;
   call.has(Call::kPhaseBegins) ? thread.phases.push_back(call.site) : thread.phases.pop_back();
-  phases_.mark({{thread.location, thread.epoch},
-                call.site,
-                call.has(Call::kPhaseBegins),
-                thread.elapsed(call.enter),
-                thread.computed(call.enter)});
+  Event& event = addEvent(thread, Event::Kind::Marks, {{call.enter, call.enter}, kNoSite});
+  event.span = {thread.elapsed(call.enter), thread.computed(call.enter)};
+  event.other = 2 * call.site + (call.has(Call::kPhaseBegins) ? 1 : 0);
   if (!own.gate.take(call)) return;
   traffic_.narrowTo(own.gate.narrow(scope_.window));
   const Span counted = own.gate.narrow(scope_.counted(own.rank));
   for (Thread& any : threadsOf(own)) {
     any.origin = counted.begin - any.elapsed(call.enter);
-    any.counted = counted;
-    addStep(any, Step::Kind::Narrows, {counted, kNoSite}, 0);
+    any.walker.counted = counted;
+    addEvent(any, Event::Kind::Narrows, {counted, kNoSite});
   }
 }
 
@@ -227,52 +299,54 @@ void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
     if (entry.kind() == Entry::kOtherStarts || entry.kind() == Entry::kOtherEnds) [[unlikely]]
       addRareEntry(thread, call, entry, time);
     if (entry.kind() == Entry::kReceiveStarts && thread.hasPolled) [[unlikely]]
-      addStep(thread, Step::Kind::Posts, {{call.enter, call.enter}, thread.clock.site()}, 0).other =
+      addEventAfterComputing(thread, Event::Kind::Posts, {{call.enter, call.enter}, kNoSite}).other =
           entry.row();
   }
   return endsOperations;
 }
 
 [[gnu::always_inline]] inline void Timekeeper::addUsualCall(Matching::Ends& ends, Thread& thread,
-                                                            const Call& call,
+                                                            const Call& call, CallSites::OfPath site,
                                                             std::span<const Entry> entries) {
-  const CallSites::OfPath site = scope_.sites.ofPath(call.site);
-  thread.computeUntil(thread.clock.passUsual(call, site.id).end);
+  Intervals intervals(*this, thread);
+  thread.walker.enterUsual(call, site, intervals);
   if (effects_[call.site].progresses) {
     enterProgress(thread, call);
     thread.progressed = call.leave;
   }
   const bool endsOperations = addEntries(ends, thread, call, entries, call.enter);
-  endCall(thread, call, {{call.enter, call.leave}, site.id}, site.local, endsOperations);
+  const Piece piece = thread.walker.leaveUsual(call, site);
+  if (endsOperations || (inGraph_ && (!site.local || !entries.empty())))
+    endCall(thread, call, piece, endsOperations);
+  spendInCall(thread, piece, site.local);
 }
 
 [[gnu::noinline]] void Timekeeper::addRow(Own& own, Matching::Ends& ends, Thread& thread, const Call& call,
                                           std::span<const Entry> entries) {
   if (!thread.started && !call.has(Call::kJournalEnds)) begin(own, thread, call.enter);
-  const CallSites::OfPath site =
-      call.has(Call::kBegins | Call::kEnds) ? scope_.sites.ofPath(call.site) : CallSites::OfPath{};
   // What the index let the reader skip is not known to be computing.
-  const bool followsSkip = own.skippedItsStart && thread.clock.since() == 0;
-  if (call.has(Call::kBegins)) {
-    enter(own, thread, call.enter, site.id, site.role);
-  } else if (call.has(Call::kPhaseBegins | Call::kPhaseEnds)) {
-    mark(own, thread, call);
-  }
+  const bool followsSkip = own.skippedItsStart && thread.walker.since() == 0;
+  call.has(Call::kBegins) ? enter(own, thread, call) : mark(own, thread, call);
+  const Time since = thread.walker.since();
   if (followsSkip) {
     thread.longGap = {};
-    thread.gapBegin = thread.clock.since();
+    thread.gapBegin = since;
   }
   if (call.has(Call::kBegins)) {
     if (effects_[call.site].progresses) enterProgress(thread, call);
     if (effects_[call.site].creates)
       others_.creations.start({{call.enter, call.site, call.location}, thread.stamp(call.enter)});
-  } else if (call.has(Call::kRecording)) {
-    thread.unrecorded = static_cast<trace::Recording>(call.site) != trace::Recording::On;
-    thread.progressed = kForever;
   }
-  const bool endsOperations = addEntries(ends, thread, call, entries, thread.clock.since());
-  if (call.has(Call::kEnds))
-    leave(own, thread, call, ends.tables.foldOf(call), site.role, endsOperations && !call.has(Call::kFold));
+  const bool endsOperations = addEntries(ends, thread, call, entries, since);
+  if (call.has(Call::kEnds)) {
+    leave(own, thread, call, ends.tables.foldOf(call), !entries.empty(),
+          endsOperations && !call.has(Call::kFold));
+  } else if (call.has(Call::kBegins) &&
+             (!scope_.sites.ofPath(call.site).local || thread.endedRegion != kNoRegion)) {
+    addVertex(thread, Event::Kind::Calls, {{since, since}, scope_.sites.of(call.site)});
+  } else if (!entries.empty() && thread.started) {
+    addVertex(thread, Event::Kind::Calls, {{since, since}, kNoSite});
+  }
 }
 
 void Timekeeper::addRank(std::size_t index) {
@@ -281,58 +355,61 @@ void Timekeeper::addRank(std::size_t index) {
   const std::vector<LocationId>& locations = scope_.job.processes[own.rank].locations;
   Thread* thread = &threads_[own.firstThread];
   index_ = index;
-  own.firstStep = steps_.size();
+  own.firstEvent = events_.size();
   traffic_.beginRank(index, own.rank);
   traffic_.narrowTo(own.gate.narrow(scope_.window));
   const auto add = [&](const Call& call, std::span<const Entry> entries) __attribute__((always_inline)) {
-    const CallClock& clock = thread->clock;
-    if (call.location == thread->location && clock.since() != 0 && clock.isUsual(call, scope_.sites) &&
+    if (call.location == thread->location && thread->walker.isUsual(call, scope_.sites) &&
         !effects_[call.site].creates) [[likely]]
-      return addUsualCall(ends, *thread, call, entries);
+      return addUsualCall(ends, *thread, call, scope_.sites.ofPath(call.site), entries);
     thread = &threads_[own.firstThread + call.location - locations.front()];
     addRow(own, ends, *thread, call, entries);
   };
   ends.tables.forEachCall(add);
   traffic_.endRank();
-  own.endStep = steps_.size();
-  if (locations.size() > 1) std::ranges::stable_sort(steps_.from(own.firstStep), {}, &Step::location);
+  own.endEvent = events_.size();
+  if (locations.size() > 1) std::ranges::stable_sort(events_.from(own.firstEvent), {}, &Event::location);
 }
 
 void Timekeeper::endRun(Own& own, Time time) {
   Thread& main = threads_[own.mainThread];
-  pass(main, main.clock.advance(time));
+  Intervals intervals(*this, main);
+  main.walker.end(time, intervals);
   own.run.end = std::max(time, scope_.starts[own.rank].time);
   own.run.stamp = main.stamp(time);
+  own.run.computing = main.computed(time);
   own.run.inMpi = main.inMpi;
-  addStep(main, Step::Kind::EndsRun, {{time, time}, kNoSite}, own.run.stamp.computed);
+  addVertex(main, Event::Kind::Calls, {{time, time}, kNoSite});
+  main.runHasEnded = true;
+  addEvent(main, Event::Kind::EndsRun, {{time, time}, kNoSite});
 }
 
 bool Timekeeper::isBusySince(Time time) const {
   return std::ranges::any_of(threads_,
                              [&](const Thread& thread) {
-                               return thread.clock.isBusy() && thread.clock.busySince() <= time;
+                               return thread.walker.isBusy() && thread.walker.busySince() <= time;
                              }) ||
          std::ranges::any_of(
              ranks_, [&](const Own& own) { return own.run.finalize.site != kNoSite && own.run.end <= time; });
 }
 
 void Timekeeper::endRuns(Time notBefore) {
-  steps_.clear();
+  beginSlice(true);
   for (Own& own : ranks_) {
-    own.firstStep = steps_.size();
+    own.firstEvent = events_.size();
     if (own.run.finalize.site == kNoSite) {
       Time latest =
           std::max({scope_.starts[own.rank].time, notBefore, scope_.job.sources().lastCounted(own.rank)});
       for (const Thread& thread : threadsOf(own))
-        latest = std::max({latest, thread.clock.since(), thread.clock.loopEnd()});
+        latest = std::max({latest, thread.walker.since(), thread.walker.loopEnd()});
       own.run.lastSampled = scope_.sampled[own.rank].last;
       const Thread& main = threads_[own.mainThread];
-      endRun(own, main.stuck || main.clock.isBusy() ? latest : std::max(latest, own.run.lastSampled));
+      endRun(own, main.stuck || main.walker.isBusy() ? latest : std::max(latest, own.run.lastSampled));
     }
     // Only a pass that stops early leaves phases open.
     for (Thread& main = threads_[own.mainThread]; !main.phases.empty();)
       mark(own, main, {notBefore, notBefore, main.phases.back(), main.location, 0, 0, Call::kPhaseEnds});
-    own.endStep = steps_.size();
+    own.endEvent = events_.size();
   }
 }
 

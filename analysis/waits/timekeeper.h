@@ -1,42 +1,48 @@
 // Goes through each thread's calls before they are matched, and does all of the wait analysis that needs no
-// other rank: it divides the thread's time, stamps what the thread starts, and lists the steps at which it
-// may have waited.
+// other rank: it sums the thread's time, stamps what the thread starts, and lists the events that the
+// WaitFinder needs.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "analysis/call_clock.h"
-#include "analysis/phase_gate.h"
 #include "analysis/profile/traffic.h"
 #include "analysis/scope.h"
-#include "analysis/waits/efficiency.h"
-#include "analysis/waits/need_finders.h"
+#include "analysis/timeline/phase_gate.h"
+#include "analysis/timeline/region_index.h"
+#include "analysis/timeline/walker.h"
+#include "analysis/waits/dependency_finders.h"
 #include "analysis/waits/stamp.h"
 
 namespace mpitap::analysis {
 
-struct Step {
+struct Event {
   enum class Kind : std::uint8_t {
-    Ends,    // a call ends operations, and begins an epoch
-    Polls,   // time in a poll or a probe
-    Posts,   // a receive is posted after polls, which may have been looking for its message
-    Begins,  // a further thread's first call, which begins an epoch. Until then it followed its rank's main
-             // thread
+    // These three are vertices of the graph, and `other` is the region of the first two.
+    Calls,   // the span is that of a call which ends no operation, or empty
+    Ends,    // the call ends operations, so it may have waited
+    Begins,  // a further thread's first row. Until then it followed the main thread, whose point is `other`
+
+    Polls,  // time in a poll or a probe; `computing` is when the fold's last poll was
+    Posts,  // the receive in row `other` is posted after polls, which may have been looking for its message
+    Marks,  // the span has the thread's elapsed and computing time, and `other` is twice the phase, plus 1 if
+            // it begins
     EndsRun,
     Narrows,  // from here on, the span is the time that counts
   };
 
   Span span;
-  Time computed;  // by the span's begin; for Polls, the time of the fold's last poll
+  // What counts of the time since the thread's latest vertex.
+  Time computing;
+  Time local;
   const trace::Call* call;
   LocationId location;
   CallSiteId site;
-  std::uint32_t epoch;  // after the step
-  std::uint32_t other;  // the receive's row; or the main thread's epoch
+  std::uint32_t other;
+  std::uint32_t nextPoint;  // of its thread, before the event
   Kind kind;
   bool finalizing;
-  bool mayHaveNeeds;  // see Needs
+  bool mayHaveRareDependencies;
 };
 
 // One rank's run, as its main thread saw it.
@@ -46,24 +52,26 @@ struct RankRun {
   Stamp stamp{};         // at its end
   Time lastSampled = 0;  // if it did not finish
   // Within the time filter.
+  Time computing = 0;
   Time inMpi = 0;
   Time waiting = 0;
   Time waitInFinalize = 0;
 
-  Time counted() const { return stamp.computed + inMpi; }
+  Time counted() const { return computing + inMpi; }
 };
 
 class Timekeeper {
  public:
   Timekeeper(const Scope& scope, trace::Slices& slices, Matching& matching, TrafficProfiler& traffic,
-             PhaseTally& phases, NeedFinders& others);
+             DependencyFinders& others);
 
-  void beginSlice();
+  // A slice that is not to be in the graph needs fewer events.
+  void beginSlice(bool inGraph);
   // Adds the calls of this worker's rank at `index` to the matching and the traffic.
   void addRank(std::size_t index);
   // Each thread's are together, and in order.
-  std::span<const Step> steps(std::size_t index) const {
-    return {steps_.begin() + ranks_[index].firstStep, steps_.begin() + ranks_[index].endStep};
+  std::span<const Event> events(std::size_t index) const {
+    return {events_.begin() + ranks_[index].firstEvent, events_.begin() + ranks_[index].endEvent};
   }
 
   // Whether a call or a loop of polls that began by then has yet to end.
@@ -71,38 +79,46 @@ class Timekeeper {
   // In place of a last slice: ends the runs that MPI_Finalize has not. They last at least until `notBefore`.
   void endRuns(Time notBefore);
   RankRun& run(std::size_t index) { return ranks_[index].run; }
+  const RegionIndex& regions() const { return regions_; }
 
  private:
+  static constexpr std::uint32_t kNoRegion = ~0U;
+
   struct Thread {
-    CallClock clock;
-    Span counted;  // the part of its time that the results are about
-    Time origin;   // its begin, less the time that has counted before
+    Walker walker;
+    Time origin;  // the begin of the time that counts, less what has counted before
     Time inMpi = 0;
+    // How much of its time the graph has.
+    Time computingInGraph = 0;
+    Time inMpiInGraph = 0;
     Time gapBegin = 0;  // the end of its last call that was not local
     Span longGap;
     Piece longCall{{}, kNoSite};
     LocationId location;
-    std::uint32_t epoch = 0;
+    std::uint32_t nextPoint = 0;
+    std::uint32_t endedRegion = kNoRegion;          // whose pass the next vertex ends
     std::int32_t openOperations = 0;                // those that it has started, less those that it has ended
     Time progressed = kForever;                     // when it last made progress; kForever if nobody knows
     std::uint32_t file = TrafficProfiler::kNoFile;  // that the open call is about
     bool started = false;
     bool finalizing = false;
+    bool runHasEnded = false;
     bool hasPolled = false;
     bool stuck = false;  // its last call did not return
-    bool unrecorded = false;
     bool endsRareOperation = false;
     std::vector<std::uint32_t> phases = {};
 
-    [[gnu::always_inline]] Time elapsed(Time time) const { return counted.clamp(time) - origin; }
+    [[gnu::always_inline]] Time elapsed(Time time) const { return walker.counted.clamp(time) - origin; }
     [[gnu::always_inline]] Time computed(Time time) const { return elapsed(time) - inMpi; }
+    // The row's vertex follows, and makes the point.
     [[gnu::always_inline]] Stamp stamp(Time time) const {
-      return {computed(time), epoch, longCall.site, Lately::of(longCall.span, time),
-              Lately::of(longGap, time)};
+      return {nextPoint, longCall.site, RecentSpan::of(longCall.span, time), RecentSpan::of(longGap, time)};
     }
     void spend(const Piece& piece, bool local);
     void computeUntil(Time time);
   };
+
+  struct Intervals;
 
   // What a site's function does; see model/effects.h.
   struct Effects {
@@ -116,8 +132,8 @@ class Timekeeper {
     std::uint32_t mainThread;
     bool skippedItsStart;
     PhaseGate gate;
-    std::size_t firstStep = 0;
-    std::size_t endStep = 0;
+    std::size_t firstEvent = 0;
+    std::size_t endEvent = 0;
     int openSessions = 0;  // MPI_Init opens one too
     RankRun run = {};
   };
@@ -125,22 +141,24 @@ class Timekeeper {
   std::span<Thread> threadsOf(const Own& own) {
     return std::span(threads_).subspan(own.firstThread, scope_.job.processes[own.rank].locations.size());
   }
-  Step& addStep(const Thread& thread, Step::Kind kind, Piece piece, Time computed);
-  void addUsualCall(Matching::Ends& ends, Thread& thread, const trace::Call& call,
+  Event& addEvent(const Thread& thread, Event::Kind kind, const Piece& piece);
+  Event& addEventAfterComputing(const Thread& thread, Event::Kind kind, const Piece& piece);
+  Event& addVertex(Thread& thread, Event::Kind kind, const Piece& piece);
+  void addUsualCall(Matching::Ends& ends, Thread& thread, const trace::Call& call, CallSites::OfPath site,
                     std::span<const trace::Entry> entries);
   void addRow(Own& own, Matching::Ends& ends, Thread& thread, const trace::Call& call,
               std::span<const trace::Entry> entries);
   bool addEntries(Matching::Ends& ends, Thread& thread, const trace::Call& call,
                   std::span<const trace::Entry> entries, Time time);
-  void endCall(Thread& thread, const trace::Call& call, const Piece& piece, bool local, bool endsOperations);
+  void endCall(Thread& thread, const trace::Call& call, const Piece& piece, bool endsOperations);
+  void spendInCall(Thread& thread, const Piece& piece, bool local);
   void enterProgress(Thread& thread, const trace::Call& call);
   void noteAbsence(const Thread& thread, const trace::Call& call);
   void addRareEntry(Thread& thread, const trace::Call& call, trace::Entry entry, Time time);
-  bool askForNeeds(Thread& thread, const trace::Call& call, const Piece& piece);
+  bool askForDependencies(Thread& thread, const trace::Call& call, Span span);
   void begin(Own& own, Thread& thread, Time time);
-  void pass(Thread& thread, const CallClock::Gap& gap);
-  void enter(Own& own, Thread& thread, Time time, CallSiteId site, model::Role role);
-  void leave(Own& own, Thread& thread, const trace::Call& call, const trace::Fold& fold, model::Role role,
+  void enter(Own& own, Thread& thread, const trace::Call& call);
+  void leave(Own& own, Thread& thread, const trace::Call& call, const trace::Fold& fold, bool hasEntries,
              bool endsOperations);
   void mark(Own& own, Thread& thread, const trace::Call& call);
   void endRun(Own& own, Time time);
@@ -148,14 +166,15 @@ class Timekeeper {
   const Scope& scope_;
   Matching& matching_;
   TrafficProfiler& traffic_;
-  PhaseTally& phases_;
-  NeedFinders& others_;
+  DependencyFinders& others_;
   trace::Slices& slices_;
   std::vector<Effects> effects_;  // by the trace's site
   std::size_t index_ = 0;         // of the rank being added
   std::vector<Own> ranks_;
   std::vector<Thread> threads_;
-  support::Column<Step> steps_;
+  bool inGraph_ = true;
+  RegionIndex regions_;
+  support::Column<Event> events_;
 };
 
 }  // namespace mpitap::analysis

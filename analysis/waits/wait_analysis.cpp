@@ -4,28 +4,30 @@
 
 namespace mpitap::analysis {
 
-WaitAnalysis::WaitAnalysis(const Scope& scope, support::WorkerGroup& workers)
+WaitAnalysis::WaitAnalysis(const Scope& scope, support::WorkerGroup& workers, Graph* graph)
     : slices(scope.job, workers, {{.from = scope.toRead.begin}, scope.options.sliceCalls}),
       matching(slices, scope.options.detail ? trace::KeepMessages::Yes : trace::KeepMessages::No),
       traffic(scope, slices.size()),
-      phases(scope, workers),
       scope_(scope),
-      network_(scope.job.locations.size(), workers),
+      graph_(graph, scope.job.locations.size(), workers),
       crossings_(scope, workers),
-      collectives_(slices, network_),
-      others_(scope, slices, network_),
-      timekeeper_(scope, slices, matching, traffic, phases, others_),
-      finder_(scope, slices, matching, collectives_, others_.needs, network_, crossings_, phases) {}
+      collectives_(slices, graph_),
+      others_(scope, slices, graph_),
+      timekeeper_(scope, slices, matching, traffic, others_),
+      finder_(scope, slices, matching, collectives_, others_.found, graph_, crossings_) {
+  if (graph != nullptr) sampler_.emplace(scope, slices);
+}
 
 void WaitAnalysis::run(const std::function<void()>& afterSlice) {
   while (!hasSeenEnough() && matching.beginSlice()) {
-    timekeeper_.beginSlice();
+    graph_.beginSlice(sampler_ ? sampler_->choose() : SliceRole{SliceRole::LeftOut});
+    timekeeper_.beginSlice(graph_.takesCalls());
     for (std::size_t index = 0; index < slices.size(); ++index) timekeeper_.addRank(index);
     matching.exchange();
     for (const trace::ShortReceive& receive : matching.outcomes().shortReceives) traffic.correct(receive);
     collectives_.exchange(matching);
     others_.exchange();
-    matching.forEachKeptStart([&](const Start& start) { keepIfOld(network_, slices, start); });
+    matching.forEachKeptStart([&](const Start& start) { keepIfOld(graph_, slices, start); });
     findWaits();
     if (afterSlice) afterSlice();
   }
@@ -44,15 +46,14 @@ bool WaitAnalysis::hasSeenEnough() {
 
 void WaitAnalysis::findWaits() {
   for (std::size_t index = 0; index < slices.size(); ++index)
-    finder_.addRank(index, timekeeper_.steps(index), timekeeper_.run(index));
+    finder_.addRank(index, timekeeper_.events(index), timekeeper_.run(index));
   crossings_.exchange();
-  phases.exchange();
-  network_.solve();
+  graph_.endSlice();
   crossings_.store();
-  phases.tally(network_);
 }
 
 void WaitAnalysis::finish() {
+  graph_.beginSlice({});
   timekeeper_.endRuns(slices.isLast() ? 0 : slices.span().end);
   findWaits();
   const auto shareRuns = [&] {
@@ -72,6 +73,12 @@ void WaitAnalysis::finish() {
   for (const std::vector<Wait>& part : support::gather(slices.group, finder_.takeWaits()))
     waits.insert(waits.end(), part.begin(), part.end());
   sortLongestFirst(waits);
+  for (const TransferTimes& part : support::gather(slices.group, std::move(finder_.transfers)))
+    transfers.merge(part);
+  std::vector<std::uint32_t> workers;
+  for (const trace::Location& location : scope_.job.locations)
+    workers.push_back(slices.workerOf(location.rank));
+  graph_.finish(timekeeper_.regions(), std::move(workers));
 }
 
 void WaitAnalysis::walkCriticalPath(const std::function<void(const Segment&)>& visit) {

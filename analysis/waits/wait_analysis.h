@@ -1,18 +1,20 @@
 // One worker's pass over the job with all ranks in step. For each slice: the Timekeeper goes through the
-// calls, they are matched, the WaitFinder takes the steps, and the leader follows the ideal network and notes
+// calls, they are matched, the WaitFinder takes the events, and the leader stores the graph and
 // the crossings.
 #pragma once
 
 #include <functional>
 #include <vector>
 
+#include "analysis/retime/slice_sampler.h"
 #include "analysis/waits/wait_finder.h"
 
 namespace mpitap::analysis {
 
 class WaitAnalysis {
  public:
-  WaitAnalysis(const Scope& scope, support::WorkerGroup& workers);
+  // The leader fills the graph, unless that is null.
+  WaitAnalysis(const Scope& scope, support::WorkerGroup& workers, Graph* graph);
 
   // `afterSlice` may look at the slice and its matches.
   void run(const std::function<void()>& afterSlice = {});
@@ -26,8 +28,8 @@ class WaitAnalysis {
   trace::Slices slices;
   Matching matching;
   TrafficProfiler traffic;
-  PhaseTally phases;
   std::vector<RankRun> runs;  // by rank
+  TransferTimes transfers;    // the leader has all
   std::vector<Wait> waits;    // the leader has all, longest first
 
  private:
@@ -36,10 +38,11 @@ class WaitAnalysis {
   void finish();
 
   const Scope& scope_;
-  IdealNetwork network_;
+  GraphWriter graph_;
+  std::optional<SliceSampler> sampler_;  // none without a graph
   Crossings crossings_;
   CollectiveWaits collectives_;
-  NeedFinders others_;
+  DependencyFinders others_;
   Timekeeper timekeeper_;
   WaitFinder finder_;
   Rank lastRank_ = 0;

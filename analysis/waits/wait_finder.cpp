@@ -3,127 +3,216 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/collectives.h"
+
 namespace mpitap::analysis {
+namespace {
+
+DependencyKind dependencyKindOf(WaitKind kind) {
+  switch (kind) {
+    case WaitKind::Creation: return DependencyKind::Meeting;
+    case WaitKind::LockContention: return DependencyKind::Lock;
+    case WaitKind::NoProgress: return DependencyKind::Progress;
+    default: return DependencyKind::HandOver;
+  }
+}
+
+// The first few hundred, and then a prime part, tell the usual time as well as all would.
+bool isWorthTiming(std::uint32_t receive) { return receive < 256 || receive % 13 == 0; }
+
+}  // namespace
 
 WaitFinder::WaitFinder(const Scope& scope, trace::Slices& slices, Matching& matching,
-                       const CollectiveWaits& collectives, const Needs& needs, IdealNetwork& network,
-                       Crossings& crossings, PhaseTally& phases)
+                       const CollectiveWaits& collectives, const RareDependencies& dependencies,
+                       GraphWriter& graph, Crossings& crossings)
     : scope_(scope),
       slices_(slices),
       matching_(matching),
       collectives_(collectives),
-      needs_(needs),
-      network_(network),
+      dependencies_(dependencies),
+      graph_(graph),
       crossings_(crossings),
-      phases_(phases),
       waits_(scope.job.ranks()) {
   for (std::size_t index = 0; index < slices.size(); ++index) {
     const Rank rank = slices[index].rank;
     firstThreads_.push_back(static_cast<std::uint32_t>(threads_.size()));
     for (const LocationId location : scope.job.processes[rank].locations)
       threads_.push_back(
-          {location, rank,
-           scope.includes(rank) ? PhaseGate(scope, rank).narrow(scope.counted(rank)) : Span{}});
+          {location, rank, scope.includes(rank), PhaseGate(scope, rank).narrow(scope.counted(rank))});
   }
 }
 
-void WaitFinder::addRank(std::size_t index, std::span<const Step> steps, RankRun& run) {
-  for (auto step = steps.begin(); step != steps.end();) {
-    Thread& thread = threadOf(index, step->location);
-    for (; step != steps.end() && step->location == thread.location; ++step) take(index, thread, *step, run);
-    const std::uint32_t last = (step - 1)->epoch;
-    network_.close(thread.location, std::exchange(thread.epoch, last), last);
+void WaitFinder::addRank(std::size_t index, std::span<const Event> events, RankRun& run) {
+  for (auto event = events.begin(); event != events.end();) {
+    Thread& thread = threadOf(index, event->location);
+    graph_.beginRun({thread.location, event->nextPoint});
+    for (; event != events.end() && event->location == thread.location; ++event)
+      take(index, thread, *event, run);
+    graph_.endRun();
   }
 }
 
-[[gnu::always_inline]] inline void WaitFinder::take(std::size_t index, Thread& thread, const Step& step,
+[[gnu::always_inline]] inline void WaitFinder::take(std::size_t index, Thread& thread, const Event& event,
                                                     RankRun& run) {
-  const Piece piece{step.span, step.site};
-  thread.finalizing = step.finalizing;
-  switch (step.kind) {
-    case Step::Kind::Ends:
-      if (step.mayHaveNeeds) [[unlikely]] {
-        if (settleWithNeeds(index, thread, step)) return;
-      } else if (UsualCauses causes{}; findCauses(index, thread, step, causes)) {
-        return settle(thread, piece, causes);
-      }
-      if (const model::Role role = scope_.sites.role(step.site);
-          role == model::Role::Poll || role == model::Role::Probe)
-        keepPolling(thread, piece, 0);
-      return;
-    case Step::Kind::Polls: return keepPolling(thread, piece, step.computed);
-    case Step::Kind::Posts:
-      if (const Start* const send = matching_.sendOf(index, step.other);
-          thread.polling.inMpi > 0 && send != nullptr && send->time <= step.span.begin &&
-          thread.polling.span.holds(send->time))
-        endPolling(thread, WaitKind::LateSender, *send);
-      return;
-    case Step::Kind::Begins:
-      network_.depend(step.epoch, {scope_.mainThread(thread.rank), step.other}, 0);
-      return crossings_.add(thread.location, step.span.begin, scope_.mainThread(thread.rank));
-    case Step::Kind::Narrows:
-      if (scope_.includes(thread.rank)) thread.counted = step.span;
-      return;
-    case Step::Kind::EndsRun:
-      run.waiting = thread.waiting;
-      return phases_.endRun({thread.location, step.epoch}, step.computed);
+  thread.finalizing = event.finalizing;
+  if (event.kind == Event::Kind::Calls || event.kind == Event::Kind::Ends) [[likely]] {
+    if (graph_.takesCalls()) {
+      graph_.addLocal(event.local);
+      graph_.addVertex(event.other, event.computing, thread.counted.overlap(event.span));
+    }
+    if (event.kind == Event::Kind::Ends) endCall(index, thread, event);
+    return;
   }
+  switch (event.kind) {
+    case Event::Kind::Polls: return keepPolling(thread, {event.span, event.site}, event.computing);
+    case Event::Kind::Posts: return endPollsAtPost(index, thread, event);
+    case Event::Kind::Begins:
+      if (graph_.takesCalls()) {
+        graph_.addVertex(0, 0, 0);
+        graph_.add({DependencyKind::Meeting, {scope_.mainThread(thread.rank), event.other}, 0});
+      }
+      return crossings_.add(thread.location, event.span.begin, scope_.mainThread(thread.rank));
+    case Event::Kind::Marks:
+      graph_.add(RareRecord::Computed, event.span.begin, event.span.end);
+      return graph_.add(RareRecord::PhaseMark, event.other / 2, event.other % 2);
+    case Event::Kind::Narrows: thread.counted = event.span; return;
+    case Event::Kind::EndsRun: run.waiting = thread.waiting; return graph_.add(RareRecord::EndsRun);
+    default: return;
+  }
+}
+
+[[gnu::always_inline]] inline void WaitFinder::endCall(std::size_t index, Thread& thread,
+                                                       const Event& event) {
+  const Piece piece{event.span, event.site};
+  bool settled = false;
+  if (event.mayHaveRareDependencies) [[unlikely]] {
+    settled = settleWithRareDependencies(index, thread, event);
+  } else if (UsualCauses causes{}; findCauses(index, thread, event, causes)) {
+    settle(thread, piece, causes);
+    settled = true;
+  }
+  addDependencies(true);
+  if (settled) return;
+  if (const model::Role role = scope_.sites.role(event.site);
+      role == model::Role::Poll || role == model::Role::Probe)
+    keepPolling(thread, piece, 0);
+}
+
+void WaitFinder::endPollsAtPost(std::size_t index, Thread& thread, const Event& event) {
+  const Start* const send = matching_.sendOf(index, event.other);
+  if (thread.polling.inMpi == 0 || send == nullptr || send->time > event.span.begin ||
+      !thread.polling.span.holds(send->time))
+    return;
+  endPolling(thread, WaitKind::LateSender, *send);
+  depend(thread, event.span.begin, DependencyKind::Message, pointOf(*send), send->time);
+  // The graph ends that much before the post.
+  if (graph_.takesCalls()) ofCall_.back().late += event.computing + event.local;
+  addDependencies(false);
+}
+
+[[gnu::always_inline]] inline void WaitFinder::depend(const Thread& thread, Time since, DependencyKind kind,
+                                                      Point point, Time time) {
+  if (!graph_.takesCalls()) return;
+  const Span counted = time > since ? thread.counted : scope_.window;
+  ofCall_.append() = {kind, point, counted.clamp(time) - counted.clamp(since)};
+  if (ofCall_.back().late > ofCall_[0].late) std::swap(ofCall_.back(), ofCall_[0]);
+}
+
+// Writes those of the call at hand, or of polls that no call with a vertex ends.
+[[gnu::always_inline]] inline void WaitFinder::addDependencies(bool ofVertex) {
+  const Time polled = std::exchange(polled_, 0);
+  if (!graph_.takesCalls()) return;
+  if (polled > 0 || !ofVertex) [[unlikely]]
+    graph_.add(RareRecord::Polled, polled, ofVertex ? 1 : 0);
+  for (Dependency& dependency : ofCall_) {
+    dependency.late += polled;
+    graph_.add(dependency);
+  }
+  ofCall_.clear();
 }
 
 // Only the trace can tell whether a standard send needed its receive: it did if it was still blocked then.
-[[gnu::always_inline]] inline bool WaitFinder::neededReceive(const Thread& thread, const Step& step,
+[[gnu::always_inline]] inline bool WaitFinder::neededReceive(const Thread& thread, const Event& event,
                                                              const trace::MessageEnd& send,
                                                              const Start& post) {
-  if (!post.happened() || post.time >= step.call->leave || step.call->has(trace::Call::kUnfinished))
+  if (!post.happened() || post.time >= event.call->leave || event.call->has(trace::Call::kUnfinished))
     return false;
-  const bool blocked = post.time > (thread.polling.inMpi > 0 ? thread.polling.span.begin : step.span.begin);
+  const bool blocked = post.time > (thread.polling.inMpi > 0 ? thread.polling.span.begin : event.span.begin);
   return send.state == trace::State::Completed && (blocked || send.mode == trace::Mode::Synchronous);
 }
 
 // Returns whether the call needed anybody.
-[[gnu::always_inline]] inline bool WaitFinder::findCauses(std::size_t index, const Thread& thread,
-                                                          const Step& step, UsualCauses& causes) {
+[[gnu::always_inline]] inline bool WaitFinder::findCauses(std::size_t index, Thread& thread,
+                                                          const Event& event, UsualCauses& causes) {
   const trace::RankTables& tables = slices_[index];
   bool any = false;
-  const auto need = [&](WaitKind kind, const Start& start, IdealNetwork::Point ideal, Time computed) {
-    network_.depend(step.epoch, ideal, computed - step.computed);
+  std::uint64_t received = 0;
+  const auto need = [&](WaitKind kind, DependencyKind dependency, const Start& start, Point point)
+      __attribute__((always_inline)) {
+    depend(thread, event.span.begin, dependency, point, start.time);
     const Start*& latest = causes[static_cast<std::size_t>(kind)];
     if (latest == nullptr || start.time > latest->time) latest = &start;
     any = true;
   };
-  for (const trace::Entry entry : tables.entriesOf(*step.call)) {
+  for (const trace::Entry entry : tables.entriesOf(*event.call)) {
     if (entry.kind() == trace::Entry::kReceiveEnds) {
       const Start* const send = matching_.sendOf(index, entry.row());
-      if (send != nullptr && tables.receives[entry.row()].state == trace::State::Completed)
-        need(WaitKind::LateSender, *send, {send->location, send->stamp.epoch}, send->stamp.computed);
+      const trace::MessageEnd& receive = tables.receives[entry.row()];
+      if (send == nullptr || receive.state != trace::State::Completed) continue;
+      need(WaitKind::LateSender, DependencyKind::Message, *send, pointOf(*send));
+      received = std::max(received, receive.bytes);
     } else if (entry.kind() == trace::Entry::kSendEnds) {
+      const trace::MessageEnd& send = tables.sends[entry.row()];
       const Start& post = matching_.receiveOf(index, entry.row());
-      if (neededReceive(thread, step, tables.sends[entry.row()], post))
-        need(WaitKind::LateReceiver, post, {post.location, post.stamp.epoch}, post.stamp.computed);
+      if (neededReceive(thread, event, send, post)) {
+        need(WaitKind::LateReceiver, DependencyKind::HandOver, post, pointOf(post));
+        transfers.addBlockedSend(send.bytes);
+      } else if (send.bytes > trace::kLargestSurelyEager) {
+        addLargeSend(thread, event, send, post);
+      }
     } else if (entry.kind() == trace::Entry::kCollectiveEnds) {
-      if (const Cause* const cause = collectives_.causeOf(index, entry.row()))
-        need(WaitKind::Collective, cause->last, cause->ideal, cause->computed);
+      const Prerequisite* const cause = collectives_.causeOf(index, entry.row());
+      if (cause == nullptr) continue;
+      const bool meets =
+          model::infoOf(tables.collectives[entry.row()].collective.kind).pattern == model::Pattern::AllToAll;
+      need(WaitKind::Collective, meets ? DependencyKind::Meeting : DependencyKind::HandOver, cause->last,
+           cause->point);
     }
   }
+  const Start* const send = causes[static_cast<std::size_t>(WaitKind::LateSender)];
+  if (send != nullptr && thread.counted.holds(event.span.begin) && isWorthTiming(thread.receives++))
+      [[unlikely]]
+    transfers.addReceive(received, event.span, send->time);
   return any;
+}
+
+// One that did not block either found its receive posted, or shows that its size needs none.
+[[gnu::noinline]] void WaitFinder::addLargeSend(const Thread& thread, const Event& event,
+                                                const trace::MessageEnd& send, const Start& post) {
+  if (send.state != trace::State::Completed || send.mode == trace::Mode::Buffered) return;
+  if (post.happened() && post.time <= event.span.begin) {
+    depend(thread, event.span.begin, DependencyKind::Rendezvous, pointOf(post), post.time);
+  } else if (!event.call->has(trace::Call::kUnfinished)) {
+    transfers.addUnblockedSend(send.bytes);
+  }
 }
 
 // Of the peers' absences, the one that held the call longest after its other waits. The call must end soon
 // after it.
-const Need* WaitFinder::findStall(std::size_t index, const Step& step, Time after) const {
+const RareDependency* WaitFinder::findStall(std::size_t index, const Event& event, Time after) const {
   const trace::RankTables& tables = slices_[index];
   // It may have waited for a send that the trace lacks.
-  if (std::ranges::any_of(tables.entriesOf(*step.call), [&](trace::Entry entry) {
+  if (std::ranges::any_of(tables.entriesOf(*event.call), [&](trace::Entry entry) {
         return entry.kind() == trace::Entry::kReceiveEnds && matching_.sendOf(index, entry.row()) == nullptr;
       }))
     return nullptr;
-  const Need* longest = nullptr;
+  const RareDependency* longest = nullptr;
   Time most = 0;
-  for (const Need* const need : needs_.of(CallRow::of(tables, *step.call))) {
+  for (const RareDependency* const need : dependencies_.of(CallRow::of(tables, *event.call))) {
     const Time end = need->cause.last.time;
     const Time stall = end - std::max(after, need->absentSince);
     if (need->kind != WaitKind::NoProgress || stall < need->leastStall || stall <= most ||
-        step.span.end - end > stall + need->mostTransfer)
+        event.span.end - end > stall + need->mostTransfer)
       continue;
     longest = need;
     most = stall;
@@ -132,18 +221,19 @@ const Need* WaitFinder::findStall(std::size_t index, const Step& step, Time afte
 }
 
 // Returns whether the call needed anybody.
-[[gnu::noinline]] bool WaitFinder::settleWithNeeds(std::size_t index, Thread& thread, const Step& step) {
-  const Piece piece{step.span, step.site};
-  const auto depend = [&](const Need& need) {
-    network_.depend(step.epoch, need.cause.ideal, need.cause.computed - step.computed);
+[[gnu::noinline]] bool WaitFinder::settleWithRareDependencies(std::size_t index, Thread& thread,
+                                                              const Event& event) {
+  const Piece piece{event.span, event.site};
+  const auto dependOn = [&](const RareDependency& need) {
+    depend(thread, event.span.begin, dependencyKindOf(need.kind), need.cause.point, need.cause.last.time);
   };
   UsualCauses usual{};
-  findCauses(index, thread, step, usual);
+  findCauses(index, thread, event, usual);
   Causes<kWaitKinds> causes{};
   std::ranges::copy(usual, causes.begin());
-  for (const Need* const need : needs_.of(CallRow::of(slices_[index], *step.call))) {
+  for (const RareDependency* const need : dependencies_.of(CallRow::of(slices_[index], *event.call))) {
     if (need->kind == WaitKind::NoProgress) continue;
-    depend(*need);
+    dependOn(*need);
     causes[static_cast<std::size_t>(need->kind)] = &need->cause.last;
   }
   Time lastCause = -1;
@@ -152,14 +242,14 @@ const Need* WaitFinder::findStall(std::size_t index, const Step& step, Time afte
 
   // A loop that works between its polls is not held up by a stall.
   const PollingInterval& open = thread.polling;
-  const bool spun = scope_.sites.role(step.site) == model::Role::Poll && open.inMpi > 0 &&
-                    2 * open.inMpi >= step.span.begin - open.span.begin;
-  const Time after = std::max(lastCause, spun ? open.span.begin : step.span.begin);
-  const Need* const stall = findStall(index, step, after);
+  const bool spun = scope_.sites.role(event.site) == model::Role::Poll && open.inMpi > 0 &&
+                    2 * open.inMpi >= event.span.begin - open.span.begin;
+  const Time after = std::max(lastCause, spun ? open.span.begin : event.span.begin);
+  const RareDependency* const stall = findStall(index, event, after);
   const PollingInterval polling = spun && stall != nullptr ? open : PollingInterval{};
   if (lastCause >= 0) settle(thread, piece, causes);
   if (stall == nullptr) return lastCause >= 0;
-  depend(*stall);
+  dependOn(*stall);
   const Start& cause = stall->cause.last;
   settleStall(thread, piece, polling, {std::max(after, stall->absentSince), cause.time}, cause);
   return true;
@@ -205,6 +295,7 @@ void WaitFinder::keepPolling(Thread& thread, const Piece& piece, Time loopEnd) {
   if (polling.inMpi == 0 || piece.span.begin - polling.span.end > polling.inMpi) polling = {piece.span};
   polling.span.end = std::max({polling.span.end, piece.span.end, loopEnd});
   polling.inMpi += piece.span.length();
+  polling.counted += thread.counted.overlap(piece.span);
   polling.bySite[piece.site] += piece.span.length();
 }
 
@@ -214,28 +305,17 @@ void WaitFinder::endPolling(Thread& thread, WaitKind kind, const Start& cause) {
 }
 
 // The wait is the part of the polls' time that came before the cause. The critical path crosses only if
-// the thread did little else meanwhile, or slept.
+// the thread did little else meanwhile.
 void WaitFinder::chargePolls(Thread& thread, const PollingInterval& polling, WaitKind kind, Time from,
                              const Start& cause) {
   if (cause.time <= from) return;
+  polled_ = polling.counted;
   const Span waited = polling.span.clip({from, cause.time});
   const auto density = [&](Time inMpi) { return share(inMpi, polling.span.length()); };
   for (const auto& [site, inMpi] : polling.bySite)
     thread.waiting += record(thread, kind, {waited, site}, density(inMpi), cause);
-  const Time all = cause.time - waited.begin;
-  const double inMpi = density(polling.inMpi) * waited.length();
-  if (2 * inMpi >= all || takeForSleep(thread, polling, all - std::llround(inMpi)))
+  if (2 * density(polling.inMpi) * waited.length() >= cause.time - waited.begin)
     crossings_.add(thread.location, cause.time, cause.location);
-}
-
-// The samples must bear out half of it, or one sleep would turn all work between the polls into a wait.
-bool WaitFinder::takeForSleep(Thread& thread, const PollingInterval& polling, Time between) const {
-  for (const auto& [site, sampled] : scope_.sampled[thread.rank].sleepyPolls) {
-    if (!polling.bySite.contains(site) || thread.slept[site] + between > 2 * sampled) continue;
-    thread.slept[site] += between;
-    return true;
-  }
-  return false;
 }
 
 inline Time WaitFinder::record(const Thread& thread, WaitKind kind, const Piece& waited, double density,
@@ -243,7 +323,7 @@ inline Time WaitFinder::record(const Thread& thread, WaitKind kind, const Piece&
   const auto scaled = [&](Time time) { return density < 1 ? std::llround(density * time) : time; };
   const Span span = thread.counted.clip(waited.span);
   const Time time = scaled(span.length());
-  if (time == 0 || thread.finalizing) return 0;
+  if (time == 0 || thread.finalizing || !thread.included) return 0;
   waits_.add({kind, thread.rank, waited.site, scope_.job.locations[cause.location].rank,
               scope_.sites.of(cause.site), time, scaled(cause.stamp.computing.overlap(span, cause.time)),
               scaled(cause.stamp.held.overlap(span, cause.time)), cause.stamp.heldAt});

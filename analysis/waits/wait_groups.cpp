@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/thresholds.h"
+
 namespace mpitap::analysis {
 namespace {
 
@@ -19,12 +21,11 @@ struct Sums {
 
 // Nearly every rank waits a little, and causes a little, by chance. Those are not worth naming.
 std::vector<Rank> foremost(const TimeByRank& times) {
-  constexpr Time kTimesLess = 4;
   Time most = 0;
   for (const auto& [rank, time] : times) most = std::max(most, time);
   std::vector<Rank> ranks;
   for (const auto& [rank, time] : times) {
-    if (time >= most / kTimesLess) ranks.push_back(rank);
+    if (time >= kPartOfWorst * most) ranks.push_back(rank);
   }
   std::ranges::sort(ranks);
   return ranks;

@@ -7,8 +7,8 @@ namespace mpitap::analysis {
 using trace::kAny;
 using trace::SyncKind;
 
-WindowWaits::WindowWaits(trace::Slices& slices, IdealNetwork& network, Needs& needs)
-    : slices_(slices), network_(network), needs_(needs), notices_(slices.group) {}
+WindowWaits::WindowWaits(trace::Slices& slices, GraphWriter& graph, RareDependencies& dependencies)
+    : slices_(slices), graph_(graph), dependencies_(dependencies), notices_(slices.group) {}
 
 void WindowWaits::start(Rank rank, const trace::WindowSync& sync, const Start& start) {
   if (sync.kind == SyncKind::Post || sync.kind == SyncKind::Complete || sync.kind == SyncKind::Unlock)
@@ -75,7 +75,8 @@ void WindowWaits::needRelease(const ReleasesByTarget& releases, const Notice& no
   };
   consider(target, lock.exclusive ? &Releases::any : &Releases::exclusive);
   if (lock.exclusive) consider(kAny, &Releases::any);
-  if (latest != nullptr) needs_.tell({notice.call, WaitKind::LockContention, Cause::of(*latest)});
+  if (latest != nullptr)
+    dependencies_.tell({notice.call, WaitKind::LockContention, Prerequisite::of(*latest)});
 }
 
 // An epoch's signal is the latest that came before its call, or else the first that came during it.
@@ -86,7 +87,8 @@ void WindowWaits::needSignals(Window& window, const Notice& notice, SyncKind sig
     if (signals.empty()) continue;
     const auto used = signals.back().time <= notice.span.begin ? signals.end() - 1 : signals.begin();
     const bool endsEpoch = notice.sync.kind != SyncKind::Start;
-    if (endsEpoch || used->time > notice.span.begin) needs_.tell({notice.call, kind, Cause::of(*used)});
+    if (endsEpoch || used->time > notice.span.begin)
+      dependencies_.tell({notice.call, kind, Prerequisite::of(*used)});
     if (endsEpoch) signals.erase(signals.begin(), used + 1);
   }
 }
@@ -110,12 +112,12 @@ void WindowWaits::answer() {
   for (const auto& [id, window] : windows_) {
     for (const ReleasesByTarget* const releases : {&window.releases, &window.flushedReleases}) {
       for (const auto& [target, latest] : *releases) {
-        keepIfOld(network_, slices_, latest.any);
-        keepIfOld(network_, slices_, latest.exclusive);
+        keepIfOld(graph_, slices_, latest.any);
+        keepIfOld(graph_, slices_, latest.exclusive);
       }
     }
     for (const auto& [key, signals] : window.signals) {
-      for (const Start& signal : signals) keepIfOld(network_, slices_, signal);
+      for (const Start& signal : signals) keepIfOld(graph_, slices_, signal);
     }
   }
 }

@@ -6,13 +6,13 @@
 
 #include <vector>
 
-#include "analysis/waits/needs.h"
+#include "analysis/waits/dependencies.h"
 
 namespace mpitap::analysis {
 
 class WindowWaits {
  public:
-  WindowWaits(trace::Slices& slices, IdealNetwork& network, Needs& needs);
+  WindowWaits(trace::Slices& slices, GraphWriter& graph, RareDependencies& dependencies);
 
   void start(Rank rank, const trace::WindowSync& sync, const Start& start);
   void end(CallRow call, const trace::WindowSync& sync, Span span);
@@ -55,8 +55,8 @@ class WindowWaits {
   void needRelease(const ReleasesByTarget& releases, const Notice& notice, std::int32_t target, Lock lock);
 
   trace::Slices& slices_;
-  IdealNetwork& network_;
-  Needs& needs_;
+  GraphWriter& graph_;
+  RareDependencies& dependencies_;
   support::Mailbox<Notice> notices_;
   std::vector<const Notice*> sorted_;
   absl::flat_hash_map<std::uint32_t, Window> windows_;

@@ -1,6 +1,7 @@
 #include "cli/common/report_options.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -35,6 +36,24 @@ std::uint32_t findPhase(const trace::Job& job, const std::string& name) {
                   job.phases.size() > kMostListed ? " and more" : ""));
 }
 
+// An operator's name may have a = of its own.
+analysis::Supposition parseSupposition(const std::string& text) {
+  using Of = analysis::Supposition::Of;
+  const std::size_t sign = text.rfind('=');
+  const std::string name(absl::StripAsciiWhitespace(absl::string_view(text).substr(0, sign)));
+  analysis::Supposition parsed{Of::Routine, name};
+  if (absl::EqualsIgnoreCase(name, "latency")) parsed.of = Of::Latency;
+  if (absl::EqualsIgnoreCase(name, "bandwidth")) parsed.of = Of::Bandwidth;
+  constexpr double kMostFactor = 1e6;
+  if (sign == std::string::npos || name.empty() || !absl::SimpleAtod(text.substr(sign + 1), &parsed.factor) ||
+      !(parsed.factor >= (parsed.of == Of::Bandwidth ? 1 / kMostFactor : 0) && parsed.factor <= kMostFactor))
+    throw std::invalid_argument(
+        fmt::format("--what-if takes a name and a factor of up to a million, as in solve=0.5, latency=0 or "
+                    "bandwidth=2; not '{}'",
+                    support::printable(text)));
+  return parsed;
+}
+
 std::size_t terminalWidth() {
   winsize size{};
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : SIZE_MAX;
@@ -62,6 +81,7 @@ std::vector<Option> ReportOptions::filtersAfter(std::vector<Option> own) {
 analysis::Results ReportOptions::analyse(const trace::Job& job, bool withDetail) const {
   const TimeFilter times = parseTimes(from, until);
   analysis::Options options{parseRanks(ranks, job.ranks()), times.from, times.until, {}, withDetail};
+  std::ranges::transform(whatIf, std::back_inserter(options.whatIf), parseSupposition);
   if (phase) options.phase = findPhase(job, *phase);
   for (const std::string& list : skip) {
     for (const absl::string_view name : absl::StrSplit(list, ',', absl::SkipWhitespace())) {

@@ -29,6 +29,7 @@ struct ReportOptions {
   std::optional<std::string> until;
   std::optional<std::string> phase;
   std::vector<std::string> skip;
+  std::vector<std::string> whatIf;
 };
 
 }  // namespace mpitap::cli

@@ -34,34 +34,14 @@ class Timings {
     }
   }
 
-  // Least squares through each size's median, which a rank that lost its core does not move. Errors are
-  // relative, and a size weighs as much as the time that it took in all.
   NetworkLink fit() {
-    NetworkLink link;
-    double weights = 0, sizes = 0, times = 0, squares = 0, products = 0;
+    std::vector<model::TypicalTransfer> typical;
     for (Bucket& bucket : buckets_) {
-      if (bucket.count == 0) continue;
-      const double bytes = median(bucket.samples, &Sample::bytes);
-      const double time = median(bucket.samples, &Sample::seconds);
-      const double weight = static_cast<double>(bucket.count) / time;
-      link.timed += bucket.count;
-      weights += weight;
-      sizes += weight * bytes;
-      times += weight * time;
-      squares += weight * bytes * bytes;
-      products += weight * bytes * time;
+      if (bucket.count > 0)
+        typical.push_back(
+            {median(bucket.samples, &Sample::bytes), median(bucket.samples, &Sample::seconds), bucket.count});
     }
-    if (link.timed == 0) return link;
-    const double bytes = sizes / weights, time = times / weights;
-    const double variance = squares / weights - bytes * bytes;
-    const double slope = variance > 0.25 * bytes * bytes ? (products / weights - bytes * time) / variance : 0;
-    link.separated = slope > 0 && slope * bytes < time;
-    // Otherwise the guesses share the typical transfer's time between them.
-    const double perByte =
-        link.separated ? slope : time / (link.latency + bytes / link.bandwidth) / link.bandwidth;
-    link.latency = time - perByte * bytes;
-    link.bandwidth = 1 / perByte;
-    return link;
+    return model::fitLink(typical);
   }
 
  private:

@@ -6,17 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "model/link_fit.h"
 #include "trace/job.h"
 
 namespace mpitap::replay {
 
-// A message takes `latency` plus its bytes over `bandwidth`.
-struct NetworkLink {
-  double latency = 1e-6;    // seconds
-  double bandwidth = 5e9;   // bytes a second
-  std::uint64_t timed = 0;  // the transfers that it was fitted to; with none, the values are a guess
-  bool separated = false;   // their sizes differed enough to tell latency from bandwidth
-};
+using model::NetworkLink;
 
 struct Platform {
   std::vector<std::uint32_t> hostOfRank;  // hosts are numbered from 0

@@ -110,9 +110,10 @@ class DatabaseWriter {
         const Span span = report_.run.clip({sample.time - sample.length, sample.time});
         if (span.length() <= 0) return;
         const trace::SampledThread& thread = samples.threads[sample.thread];
+        const bool isMain = report_.scope.isMain(of.rank, thread);
         const Activity activity = report_.routines.activityOf(sample);
-        const bool charged = countsForRoutine(activity, thread.startedMpi);
-        rows(of.rank, onlyIf(thread.tid != 0, thread.tid), thread.startedMpi, since(span.end), span.length(),
+        const bool charged = countsForRoutine(activity, isMain);
+        rows(of.rank, onlyIf(thread.tid != 0, thread.tid), isMain, since(span.end), span.length(),
              trace::nameOf(sample.state), report_.routines.endsInMpi(sample.stack), stackOrNull(sample.stack),
              stackOrNull(charged ? report_.routines.chargedIn(sample.stack, activity) : trace::kNoStack),
              std::string(sample.file));
@@ -130,7 +131,7 @@ class DatabaseWriter {
     const MessageRecord message = operation.message.value_or(MessageRecord{.sent = end.started()});
     const bool sends = end.kind == OperationRecord::Kind::Send;
     const bool adds =
-        sends ? end.part != OperationRecord::Part::End && end.state != trace::State::Cancelled
+        sends ? end.part != OperationRecord::Part::Ends && end.state != trace::State::Cancelled
               : end.state == trace::State::Completed && operation.message && !scope_.includes(end.peer);
     if (!adds || !scope_.window.holds(message.sent)) return;
     const bool arrived = operation.message.has_value();
@@ -144,7 +145,7 @@ class DatabaseWriter {
     using enum OperationRecord::Kind;
     const OperationRecord& of = operation.record;
     if (of.kind == Send || of.kind == Receive) return addMessage(rank, operation);
-    if (of.part == OperationRecord::Part::Start) return;
+    if (of.part == OperationRecord::Part::Starts) return;
     if (of.kind == Collective) {
       collectives_(call_, rank, model::kCollectives[of.variety].name, of.object, of.tag, of.place,
                    onlyIf(of.peer >= 0, of.peer), of.bytes, of.bytesReceived, since(of.started()),

@@ -1,4 +1,4 @@
-/* Jobs of two ranks with one flaw each. usage: flawed SCENE */
+/* Jobs of two ranks with one flaw each. usage: flawed SCENE [in-a-thread] */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
@@ -18,32 +18,20 @@ ROUTINE void burn(double seconds) { WORK(seconds); }
 ROUTINE void smooth(double seconds) { burn(seconds); }
 ROUTINE void refine(double seconds) { burn(seconds); }
 
-/* Both routines spend their time in one helper, and the larger is even. */
+/* Both routines spend their time in one helper, and only one is uneven. */
 static void imbalance(void) {
-  smooth(0.02);
-  refine(rank == 1 ? 0.018 : 0.001);
+  smooth(0.008);
+  refine(rank == 1 ? 0.024 : 0.001);
 }
 
 ROUTINE void doze(void) { usleep(25000); }
-
-/* The same, but every other step ends with rank 0, so the path runs through both alike. */
-static void overtaken(void) {
-  static int step;
-  imbalance();
-  if (rank == 0 && step++ % 2 == 0) doze();
-}
 
 static void blocked(void) {
   smooth(0.003);
   if (rank == 1) doze();
 }
 
-ROUTINE void nod(void) { usleep(17000); }
-
-static void blocked_twice(void) {
-  blocked();
-  if (rank == 1) nod();
-}
+ROUTINE void nod(void) { usleep(8000); }
 
 ROUTINE void save(void) {
   static char block[1 << 16];
@@ -137,11 +125,8 @@ static void overlapping(void) {
 
 ROUTINE void coarsen(double seconds) { WORK(seconds); }
 
-static void two_routines(void) {
-  smooth(0.004);
-  refine(rank == 1 ? 0.018 : 0);
-  coarsen(rank == 1 ? 0.012 : 0);
-}
+/* Rank 0 sleeps three times as long as rank 1, which a busy machine hardly changes. */
+static void two_sleeps(void) { rank == 0 ? doze() : nod(); }
 
 /* Rank 0 is late outside the phase, and rank 1 in it. */
 static void phases(void) {
@@ -158,19 +143,28 @@ static void phases(void) {
 static const struct {
   const char* name;
   void (*step)(void);
-} kScenes[] = {SCENE(imbalance),    SCENE(blocked),          SCENE(io),     SCENE(page_faults),
-               SCENE(no_core),      SCENE(thread_imbalance), SCENE(phases), SCENE(polling),
-               SCENE(overtaken),    SCENE(no_core_in_mpi),   SCENE(helped), SCENE(overlapping),
-               SCENE(two_routines), SCENE(blocked_twice)};
+} kScenes[] = {SCENE(imbalance),      SCENE(blocked),          SCENE(io),          SCENE(page_faults),
+               SCENE(no_core),        SCENE(thread_imbalance), SCENE(phases),      SCENE(polling),
+               SCENE(no_core_in_mpi), SCENE(helped),           SCENE(overlapping), SCENE(two_sleeps)};
 
-int main(int argc, char** argv) {
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+static void* run(void* name) {
   size_t scene = 0;
-  while (strcmp(kScenes[scene].name, argv[1]) != 0) scene++;
+  while (strcmp(kScenes[scene].name, name) != 0) scene++;
   for (int step = 0; step < 30; step++) {
     kScenes[scene].step();
     MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); /* @meet */
+  }
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  pthread_t thread;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (argc == 2) {
+    run(argv[1]);
+  } else if (pthread_create(&thread, NULL, run, argv[1]) == 0) {
+    pthread_join(thread, NULL);
   }
   return MPI_Finalize();
 }

@@ -1,6 +1,6 @@
 """The report finds each example's flaw, as examples/README.md says."""
 
-from support import ROOT, Trace, line_of, mpitap, wait_until
+from support import ROOT, Trace, cause_of, line_of, mpitap, wait_until
 
 EXAMPLES = ROOT / "examples"
 
@@ -19,8 +19,7 @@ def test_imbalance(mpi):
     report = trace.report()
     worst = max(waiting(report, "collective", source), key=lambda wait: wait["time_s"])
     assert (worst["rank"], worst["cause"]["rank"]) == (0, 1)
-    cause = next(cause for cause in report["causes"] if cause["kind"] != "no_core")
-    assert (cause["kind"], cause["ranks"], cause["code"]["symbol"]) == ("imbalance", [1], "relax")
+    assert cause_of(report, "imbalance") == ([1], "relax")
 
 
 def test_late_sender(mpi):

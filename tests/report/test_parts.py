@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import MPITAP, ROOT, Trace, line_of, mpitap
+from support import MPITAP, ROOT, Trace, cause_of, line_of, mpitap
 
 SOURCE = ROOT / "examples/imbalance.c"
 
@@ -28,7 +28,7 @@ def test_the_report_is_that_of_the_folders_copied_together(parts, tmp_path):
         shutil.copytree(part, tmp_path, dirs_exist_ok=True)
     whole = Trace(tmp_path).report()
     assert line_of(SOURCE, "wait") in [row["site"]["line"] for row in whole["sites"]]
-    assert whole["causes"][0]["ranks"] == [1]
+    assert cause_of(whole, "imbalance") == ([1], "relax")
     for given in parts, parts[::-1]:
         assert json.loads(mpitap("report", *given, "--json").stdout) == whole
 

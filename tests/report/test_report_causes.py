@@ -1,4 +1,8 @@
-"""The report names the flaw that a job is known to have."""
+"""The report names the flaw that a real job is known to have.
+
+Other tests may take the cores meanwhile, so the gains and the order of causes are checked on simulated
+jobs, in tests/unit/.
+"""
 
 import fcntl
 import os
@@ -9,20 +13,16 @@ import termios
 
 import pytest
 
-from support import MPITAP, line_of, mpitap
+from support import MPITAP, cause_of, line_of, mpitap
 
 PROGRAM = "flawed.c"
 
 
 def trace_of(mpi, scene, *options, **how):
     program = mpi.compile(PROGRAM, flags=["-O2", "-fopenmp", "-fno-optimize-sibling-calls"])
-    return mpi.trace(program, scene, options=["--format", "none", "--sample", "400", *options], **how)
-
-
-def first_cause(report):
-    """Other tests may take the cores meanwhile."""
-    cause = next(cause for cause in report["causes"] if cause["kind"] != "no_core")
-    return cause["kind"], cause["ranks"], cause["code"]["symbol"]
+    return mpi.trace(
+        program, *scene.split(), options=["--format", "none", "--sample", "400", *options], **how
+    )
 
 
 @pytest.fixture(scope="module")
@@ -32,31 +32,57 @@ def imbalanced(mpi):
 
 def test_an_imbalance_is_in_the_uneven_routine_and_not_in_its_helper(imbalanced):
     report = imbalanced.report()
-    assert first_cause(report) == ("imbalance", [1], "refine")
+    assert cause_of(report, "imbalance") == ([1], "refine")
     assert report["healthy"] is False
     assert (report["steps"]["count"], report["steps"]["site"]["line"]) == (30, line_of(PROGRAM, "meet"))
     assert f"wait for it in MPI_Allreduce at flawed.c:{line_of(PROGRAM, 'meet')}" in str(report["causes"])
 
 
-def test_the_routine_is_the_same_where_the_other_rank_is_as_often_last(mpi):
-    causes = trace_of(mpi, "overtaken").report()["causes"]
-    cause = next(cause for cause in causes if cause["kind"] == "imbalance")
-    assert (cause["ranks"], cause["code"]["symbol"]) == ([1], "refine")
+def test_a_thread_that_makes_the_calls_stands_for_its_rank_among_the_samples_too(mpi):
+    report = trace_of(mpi, "imbalance in-a-thread").report()
+    assert cause_of(report, "imbalance") == ([1], "refine")
+    assert not {"blocked", "thread_imbalance"} & {cause["kind"] for cause in report["causes"]}
 
 
-def test_two_uneven_routines_in_one_region_each_have_their_own_gain(mpi):
-    trace = trace_of(mpi, "two_routines")
-    causes = [cause for cause in trace.report()["causes"] if cause["kind"] == "imbalance"]
-    gains = {cause["code"]["symbol"]: cause["gain_s"] for cause in causes}
-    assert gains.keys() == {"refine", "coarsen"}
-    assert gains["refine"] / sum(gains.values()) == pytest.approx(0.6, abs=0.12)
-    assert sum(cause["text"].startswith("Apart from") for cause in causes) == 1
-    alone = mpitap("report", trace.folder, "--json")
-    assert mpi.run(alone.command).stdout == alone.stdout
+@pytest.fixture(scope="module")
+def sleeping(openmpi):
+    return trace_of(openmpi, "two_sleeps")
+
+
+def test_what_if_follows_whichever_rank_then_sets_the_pace(sleeping):
+    def gain(*suppositions):
+        report = sleeping.report(*(word for one in suppositions for word in ("--what-if", one)))
+        return report["elapsed_s"] - report["what_if"]["elapsed_s"]
+
+    assert sleeping.report()["what_if"] is None
+    assert gain("doze=1") == 0
+    assert gain("nod=0") < 0.2 < gain("DOZE = 0.5") < gain("doze=0") < gain("doze=0", "nod=0")
+    assert gain("doze=2") < -0.5
+    assert gain("latency=10") < 0 < gain("MPI_Allreduce=0")
+    text = mpitap("report", sleeping.folder, "--what-if", "doze=0.5", "--what-if", "bandwidth=2").stdout
+    assert (
+        "If doze took 0.5 times as long and the bandwidth were 2 times what it was, the run would take"
+        in text
+    )
+
+
+@pytest.mark.parametrize(
+    ("supposition", "complaint"),
+    [
+        *(
+            (text, "takes a name and a factor")
+            for text in ["doze", "=2", "doze=-1", "doze=nan", "doze=0,5", "bandwidth=0"]
+        ),
+        ("dose=0.5", "no sample has a routine of that name"),
+    ],
+)
+def test_what_if_says_what_is_wrong_with_its_argument(sleeping, supposition, complaint):
+    (message,) = mpitap("report", sleeping.folder, "--what-if", supposition, status=2).messages
+    assert complaint in message
 
 
 def test_the_causes_are_the_same_under_mpirun(mpi, imbalanced):
-    alone = mpitap("report", imbalanced.folder, "--json")
+    alone = mpitap("report", imbalanced.folder, "--json", "--what-if", "refine=0.5")
     assert mpi.run(alone.command).stdout == alone.stdout
 
 
@@ -84,17 +110,12 @@ def test_the_text_fits_a_terminal_and_opens_with_the_causes(imbalanced):
 )
 def test_a_rank_that_is_late_without_working_is_no_imbalance(mpi, kind, ranks, routine):
     report = trace_of(mpi, kind).report()
-    assert first_cause(report) == (kind, ranks, routine)
+    assert cause_of(report, kind) == (ranks, routine)
     assert ("state.bin" in str(report["causes"])) == (kind == "io")
 
 
-def test_one_routine_is_not_said_to_have_all_the_sleep_of_two(openmpi):
-    causes = trace_of(openmpi, "blocked_twice").report()["causes"]
-    assert "above all in" in next(cause["text"] for cause in causes if cause["kind"] == "blocked")
-
-
 def test_a_rank_that_sleeps_between_polls_is_waiting(mpi):
-    assert first_cause(trace_of(mpi, "polling").report())[:2] == ("imbalance", [1])
+    assert cause_of(trace_of(mpi, "polling").report(), "imbalance") == ([1], "refine")
 
 
 def test_one_sleep_near_a_poll_does_not_make_all_polling_a_wait(mpich):
@@ -118,14 +139,14 @@ def test_ranks_on_one_core_lack_cores(mpi):
 )
 @pytest.mark.parametrize("scene", ["thread_imbalance", "helped"])
 def test_a_thread_that_works_alone_is_a_thread_imbalance(mpich, scene):
-    kind, ranks, routine = first_cause(trace_of(mpich, scene, ranks=1).report())
-    assert (kind, ranks) == ("thread_imbalance", [0]) and routine.startswith("thread_imbalance")
+    ranks, routine = cause_of(trace_of(mpich, scene, ranks=1).report(), "thread_imbalance")
+    assert ranks == [0] and routine.startswith("thread_imbalance")
 
 
 def test_a_phase_has_its_own_cause_calls_and_routines(mpi):
     trace = trace_of(mpi, "phases")
     report = trace.report("--phase", "Adapt")
-    assert first_cause(report) == ("imbalance", [1], "coarsen")
+    assert cause_of(report, "imbalance") == ([1], "coarsen")
     assert [(row["name"], row["calls"]) for row in report["functions"]] == [("MPI_Allgather", 60)]
     totals = {row["code"]["symbol"]: row["total_s"] for row in report["routines"]}
     assert totals["coarsen"] > 5 * totals.get("smooth", 0)

@@ -89,7 +89,7 @@ def test_a_sleeping_rank_is_not_called_efficient(openmpi, how):
     assert doze["code"]["line"] == line_of(PROGRAM, "doze")
     assert [caller["symbol"] for caller in doze["callers"]] == ["asleep", "main"]
     assert report["efficiency"]["parallel"] > 0.9 and report["hybrid_efficiency"]["parallel"] < 0.35
-    assert any("asleep or blocked outside MPI" in text and "doze" in text for text in report["findings"])
+    assert any(cause["kind"] == "blocked" and "doze" in cause["text"] for cause in report["causes"])
 
 
 @EACH_WAY
@@ -110,7 +110,7 @@ def test_time_in_the_kernel_has_its_routine_and_its_file(openmpi, how):
 def test_ranks_that_share_a_core_are_told_so(mpi):
     report = trace_of(mpi, "free", "one_core", ranks=2).report()
     assert all(rank["no_core_s"] > 0.25 and rank["blocked_s"] < 0.1 for rank in report["system"])
-    assert any("without a core" in text for text in report["findings"])
+    assert any(cause["kind"] == "no_core" for cause in report["causes"])
 
 
 @pytest.mark.parametrize("runtime", ["libgomp.so.1", "libomp.so.5"])

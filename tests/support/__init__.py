@@ -4,7 +4,7 @@ from support.mpi import Mpi
 from support.otf2_print import Call, Record
 from support.paths import BUILD, LIBMPITAP, MPITAP, PROGRAMS, PYTHON, ROOT, conda_environment, line_of
 from support.process import Process, Result, run, wait_until
-from support.trace import Trace, mpitap
+from support.trace import Trace, cause_of, mpitap
 
 __all__ = [
     "BUILD",
@@ -19,6 +19,7 @@ __all__ = [
     "Record",
     "Result",
     "Trace",
+    "cause_of",
     "conda_environment",
     "line_of",
     "mpitap",

@@ -81,3 +81,10 @@ class Trace:
     @cached_property
     def _calls(self) -> list[Call]:
         return otf2_print.group_into_calls(self._events)
+
+
+def cause_of(report: Any, kind: str) -> tuple[list[int], str | None]:
+    """The ranks and the routine of the cause of that kind. On a busy machine, a lack of cores may hide it."""
+    named = [part for cause in report["causes"] for part in (cause, cause["together_with"]) if part]
+    (cause,) = (cause for cause in named if cause["kind"] == kind)
+    return cause["ranks"], (cause["code"] or {}).get("symbol")

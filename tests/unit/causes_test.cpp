@@ -4,83 +4,62 @@
 
 #include <sstream>
 
-#include "bench/journal_builder.h"
 #include "report/cause_words.h"
 #include "report/findings.h"
 #include "report/views.h"
+#include "simulated_job.h"
 
 namespace mpitap::report {
 namespace {
 
 using bench::Ticks;
+using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
+using State = journal::ThreadState;
 
 // Its ranks work and communicate on a network that costs nothing. Times are milliseconds.
 class Causes : public testing::Test {
  protected:
-  static constexpr Ticks kUnit = 1'000'000;
+  static constexpr Ticks kUnit = tests::kMillisecond;
 
-  void start(int ranks) {
-    built_.emplace(ranks);
-    now_.assign(ranks, 0);
-    for (int rank = 0; rank < ranks; ++rank) {
-      (*built_)[rank].call("MPI_Init", 0, 0);
-      built_->rank(rank).define(journal::Phase{1, "solve"});
-    }
+  void start(int ranks, Ticks samplePeriod = 0) {
+    job_.emplace(ranks, tests::Machine{.samplePeriod = samplePeriod});
   }
-
-  void work(const std::vector<Ticks>& times) {
-    for (std::size_t rank = 0; rank < times.size(); ++rank) now_[rank] += times[rank] * kUnit;
+  void startSampled(int ranks) { start(ranks, 997'001); }
+  void work(const std::vector<double>& times, const bench::Doing& doing = {{"main"}}) {
+    job_->work(times, doing);
   }
-
   void meet(const char* function = "MPI_Allreduce", Ticks nanoseconds = 0, std::uint64_t bytes = 8) {
-    const Ticks end = std::ranges::max(now_) + nanoseconds;
-    const journal::Collective all{
-        0, 0, journal::kNobody, bytes, bytes, bytes, journal::CollectiveKind::Allreduce};
-    for (int rank = 0; rank < std::ssize(now_); ++rank)
-      (*built_)[rank].collective(function, {std::exchange(now_[rank], end), end}, all);
+    job_->meet(function, nanoseconds, bytes);
   }
-
-  void pass(int from, int to) {
-    (*built_)[from].send({now_[from], now_[from]}, to, 0, 8);
-    const Ticks end = std::max(now_[from], now_[to]);
-    (*built_)[to].receive({std::exchange(now_[to], end), end}, from, 0, 8);
-  }
-
-  void markPhase(bool begins) {
-    for (int rank = 0; rank < std::ssize(now_); ++rank)
-      (*built_)[rank].writer.write(journal::PhaseMark{now_[rank], begins ? 1U : 0U});
-  }
+  void pass(int from, int to) { job_->pass(from, to); }
+  void markPhase(bool begins) { job_->markPhase(begins); }
 
   static void repeat(int steps, const std::function<void(int)>& step) {
     for (int number = 0; number < steps; ++number) step(number);
   }
 
-  const Results& analyse(Options options = {}) {
-    if (!job_) {
-      for (int rank = 0; rank < std::ssize(now_); ++rank)
-        (*built_)[rank].call("MPI_Finalize", now_[rank], std::ranges::max(now_));
-      job_.emplace(built_->finish());
-    }
-    return report_.emplace(*job_, std::move(options));
-  }
+  const Results& analyse(Options options = {}) { return *(report_ = &job_->analyse(std::move(options))); }
 
   // Each with its kind, ranks and gain.
   std::string causes(Options options = {}) {
     std::vector<std::string> lines;
     for (const RootCause& cause : analyse(std::move(options)).diagnosis.causes) {
-      lines.push_back(
-          fmt::format("{} of {}: {}", nameOf(cause.kind), fmt::join(cause.ranks, ","), cause.gain / kUnit));
+      lines.push_back(fmt::format("{} of {}: {}", nameOf(cause.kind), fmt::join(cause.ranksToMend(), ","),
+                                  (cause.gain + kUnit / 2) / kUnit));
     }
     return fmt::to_string(fmt::join(lines, "; "));
   }
 
+  const RootCause& first() { return analyse().diagnosis.causes.at(0); }
+  double shareOfRun(Time time) const { return share(time, report_->elapsed()); }
   std::string firstLine() const { return causeLines(*report_).at(0); }
+  // 0 if it speaks of none.
+  std::uint64_t steps() { return analyse().steps.value_or(Steps{}).lengths.count; }
 
-  std::optional<bench::JobBuilder> built_;
-  std::vector<Ticks> now_;
-  std::optional<trace::Job> job_;
-  std::optional<Results> report_;
+  std::optional<tests::SimulatedJob> job_;
+  const Results* report_ = nullptr;
 };
 
 TEST_F(Causes, EvenWorkIsHealthy) {
@@ -91,34 +70,52 @@ TEST_F(Causes, EvenWorkIsHealthy) {
   EXPECT_THAT(noCauseWords(analyse({.ranks = {true, false, true}})), HasSubstr("takes all ranks"));
 }
 
-TEST_F(Causes, AnImbalanceGainsWhatTheOthersWaitAndLessIfShared) {
+TEST_F(Causes, AnImbalanceGainsWhatSharingItOutGains) {
   start(4);
   repeat(10, [&](int) { work({2, 10, 2, 2}), meet(); });
-  EXPECT_EQ(causes(), "imbalance of 1: 80");
+  EXPECT_EQ(causes(), "imbalance of 1: 60");
   EXPECT_EQ(
       firstLine(),
       "Rank 1 spends 10.0 ms a step computing between MPI_Allreduce and MPI_Allreduce, where the others "
-      "spend 2.00 ms. Others wait for it in MPI_Allreduce. Without that the run would be 80% shorter; "
-      "shared evenly, 60%. Give that rank less of this work.");
+      "spend 2.00 ms. Others wait for it in MPI_Allreduce. With the work shared evenly, the run would be 60% "
+      "shorter; if the extra work went away, at most 80%. Give that rank less of this work.");
 }
 
 TEST_F(Causes, RanksThatPassADelayOnAreNotBlamed) {
   start(4);
-  repeat(20, [&](int) { work({1, 1, 1, 20}), pass(3, 2), pass(2, 1), pass(1, 0); });
-  EXPECT_EQ(causes(), "imbalance of 3: 380");
+  repeat(200, [&](int) { work({1, 1, 1, 21}), pass(3, 2), pass(2, 1), pass(1, 0); });
+  EXPECT_THAT(first(), AllOf(testing::Field(&RootCause::kind, CauseKind::Imbalance),
+                             testing::Field(&RootCause::ranks, std::vector{3})));
+  EXPECT_NEAR(shareOfRun(first().gain), 1 - 6.0 / 21, 0.02);
+  EXPECT_NEAR(shareOfRun(first().removedGain), 1 - 1.0 / 21, 0.02);
 }
 
-TEST_F(Causes, TheGainEndsWhereAnotherRankSetsThePace) {
+TEST_F(Causes, TheExcessGainsOnlyUntilAnotherRankSetsThePace) {
   start(2);
-  repeat(20, [&](int) { work({15, 20}), pass(1, 0); });
-  EXPECT_EQ(causes(), "imbalance of 1: 100");
+  repeat(100, [&](int) { work({15, 20}), pass(1, 0); });
+  EXPECT_NEAR(shareOfRun(first().removedGain), 0.25, 0.02);
+}
+
+TEST_F(Causes, AnImbalanceThatMovesIsOneCause) {
+  for (const int stepsInTurn : {1, 20}) {
+    startSampled(3);
+    repeat(60, [&](int step) {
+      work({9, 9, 9}, {{"main", "advect"}});
+      for (int rank = 0; rank < 3; ++rank)
+        job_->spend(rank, (step / stepsInTurn % 3 == rank ? 20 : 5) * kUnit, {{"main", "refine"}});
+      meet("MPI_Barrier");
+    });
+    EXPECT_EQ(causes(), "imbalance of 0,1,2: 600");
+    EXPECT_THAT(firstLine(), AllOf(HasSubstr("at changing times"),
+                                   testing::ContainsRegex("(19|20)\\.. ms a step in refine")));
+  }
 }
 
 TEST_F(Causes, SetUpAndStepsDoNotEvenEachOtherOut) {
   start(2);
   work({200, 0}), meet("MPI_Barrier");
   repeat(20, [&](int) { work({1, 12}), meet(); });
-  EXPECT_EQ(causes(), "imbalance of 1: 220; imbalance of 0: 200");
+  EXPECT_EQ(causes(), "imbalance of 0,1: 210");
 }
 
 TEST_F(Causes, AMasterThatOnlyHandsOutWorkCostsOnlyItsShare) {
@@ -133,49 +130,93 @@ TEST_F(Causes, EqualWorkInTurnsIsSerialisation) {
   EXPECT_EQ(causes(), "serialisation of 0,1,2: 100");
 }
 
-TEST_F(Causes, UnevenTurnsAreAnImbalanceToo) {
-  start(4);
-  repeat(10, [&](int) {
-    work({10, 0, 0, 0}), pass(0, 1), work({0, 20, 0, 0}), pass(1, 2), work({0, 0, 10, 0}), pass(2, 3);
-    work({0, 0, 0, 10}), meet();
-  });
-  EXPECT_EQ(causes(), "serialisation of 0,1,2,3: 300; imbalance of 1: 100");
-  EXPECT_THAT(firstLine(), testing::Not(HasSubstr("as much work")));
+// Ranks 1 and 2 take nearly as long together as rank 0 does alone.
+TEST_F(Causes, BottlenecksThatHideEachOtherAreNamedTogether) {
+  start(3);
+  repeat(10, [&](int) { work({100, 48, 0}), pass(1, 2), work({0, 0, 48}), meet(); });
+  EXPECT_THAT(causes(), testing::EndsWith(" of 0,1,2: 347"));
+  EXPECT_THAT(firstLine(), AllOf(HasSubstr("hide each other"), HasSubstr("Rank 0 spends 100 ms"),
+                                 HasSubstr("Ranks 1-2 take turns")));
 }
 
-TEST_F(Causes, TotalsAreNotToldAsOneRegionsAndNotAsEven) {
-  start(2);
-  repeat(10, [&](int) {
-    work({21, 1}), meet("MPI_Barrier"), work({1, 29}), meet("MPI_Allgather"), work({18, 18}), meet();
+TEST_F(Causes, ACauseTellsOfTheOneThatWouldSetThePaceAfterIt) {
+  startSampled(2);
+  repeat(20, [&](int) {
+    work({10, 10}), work({30, 0}, {{"main", "save"}, State::FileIo}),
+        work({0, 20}, {{"main", "doze"}, State::Asleep}), meet();
   });
-  EXPECT_EQ(causes(), "serialisation of 0,1: 200; imbalance of 1: 80");
-  EXPECT_THAT(
-      causeLines(*report_),
-      testing::ElementsAre(HasSubstr("Apart from any imbalance"),
-                           HasSubstr("48.0 ms a step computing in several regions (above all between "
-                                     "MPI_Barrier and MPI_Allgather), where the other spends 40.0 ms")));
+  EXPECT_NEAR(shareOfRun(first().gain), 0.25, 0.01);
+  EXPECT_THAT(firstLine(),
+              AllOf(HasSubstr("in save"), HasSubstr("then sets the pace: rank 1"), HasSubstr("at most 75%")));
 }
 
-TEST_F(Causes, ARegionIsNotGivenTheGainOfManySmallOnes) {
-  start(2);
-  repeat(10, [&](int) {
-    work({1, 21}), meet();
-    for (const char* function : {"MPI_Barrier", "MPI_Allgather", "MPI_Allgatherv", "MPI_Alltoall",
-                                 "MPI_Alltoallv", "MPI_Alltoallw", "MPI_Reduce_scatter"})
-      work({1, 5}), meet(function);
+TEST_F(Causes, OneDecompositionIsOneCauseWithItsChiefRoutines) {
+  startSampled(2);
+  repeat(40, [&](int) {
+    work({30, 6}, {{"main", "forces"}}), meet("MPI_Allgather"), work({10, 2}, {{"main", "lists"}});
+    work({20, 20}, {{"main", "mesh"}}), meet();
   });
-  EXPECT_EQ(causes(), "imbalance of 1: 280; imbalance of 1: 200");
-  EXPECT_THAT(firstLine(), HasSubstr("35.0 ms a step computing in several regions"));
+  EXPECT_EQ(causes(), "imbalance of 0: 640");
+  EXPECT_THAT(firstLine(),
+              testing::ContainsRegex("spends .* a step in forces|7.% is in forces .* and 2.% in lists"));
+  EXPECT_EQ(first().routines.size(), 2);
 }
 
-TEST_F(Causes, AnImbalanceDoesNotVanishByBeingToldInParts) {
-  start(2);
-  repeat(10, [&](int) {
-    work({830, 875}), meet();
-    for (const char* function : {"MPI_Barrier", "MPI_Allgather", "MPI_Allgatherv", "MPI_Alltoall"})
-      work({20, 30}), meet(function);
+TEST_F(Causes, AHelperThatAllRoutinesCallIsPassedOverForTheUnevenOne) {
+  startSampled(2);
+  repeat(30, [&](int) {
+    work({20, 20}, {{"main", "smooth", "burn"}}), work({1, 18}, {{"main", "refine", "burn"}}), meet();
   });
-  EXPECT_EQ(causes(), "imbalance of 1: 850");
+  EXPECT_EQ(first().code.value().symbol, "refine");
+}
+
+TEST_F(Causes, OneRoutineIsNotSaidToHaveAllTheSleepOfTwo) {
+  startSampled(1);
+  repeat(30, [&](int) {
+    work({3}), work({24}, {{"main", "doze"}, State::Asleep}), work({16}, {{"main", "nod"}, State::Asleep}),
+        meet();
+  });
+  EXPECT_EQ(first().kind, CauseKind::Blocked);
+  EXPECT_THAT(firstLine(), HasSubstr("60% is in doze (model.c:1) and 40% in nod"));
+}
+
+TEST_F(Causes, ACausesTimeIsThatOfTheTables) {
+  startSampled(2);
+  repeat(50, [&](int step) {
+    work({10, 10});
+    if (step % 10 == 0) work({60, 0}, {{"main", "save"}, State::FileIo, "state.bin"});
+    meet();
+  });
+  EXPECT_NEAR(shareOfRun(first().gain), 300.0 / 800, 0.01);
+  EXPECT_NEAR(first().time, report_->sampled.files.at(0).time.total, 3 * kUnit);
+  EXPECT_EQ(first().file, "state.bin");
+}
+
+TEST_F(Causes, AFewSamplesDifferenceIsNoCause) {
+  start(2, 10 * kUnit);
+  repeat(10, [&](int) { work({4, 6}, {{"main", "relax"}}), meet(); });
+  EXPECT_EQ(causes(), "");
+}
+
+// Half of each rank's time is output, which few samples tell only roughly.
+TEST_F(Causes, NoiseInTheRanksSamplesIsNoImbalance) {
+  start(32, 9'700'003);
+  repeat(40, [&](int) {
+    work(std::vector<double>(32, 7)), work(std::vector<double>(32, 7), {{"main", "save"}, State::FileIo}),
+        meet();
+  });
+  EXPECT_NEAR(shareOfRun(first().gain), 0.5, 0.03);
+  EXPECT_EQ(report_->diagnosis.causes.size(), 1);
+}
+
+TEST_F(Causes, EachLargeRoutineTellsWhatMakingItTwiceAsFastGains) {
+  startSampled(2);
+  repeat(30, [&](int) { work({20, 0}, {{"main", "fluid"}}), work({0, 16}, {{"main", "solid"}}), meet(); });
+  std::map<std::string, double> gains;
+  for (const RoutineProfile& routine : analyse().sampled.routines)
+    gains[routine.frame.symbol] = shareOfRun(routine.gainIfTwiceAsFast.value());
+  EXPECT_NEAR(gains["fluid"], 0.2, 0.001);
+  EXPECT_EQ(gains.at("solid"), 0);
 }
 
 TEST_F(Causes, WorkAfterTheMainLoopIsNotToldInSteps) {
@@ -214,8 +255,8 @@ TEST_F(Causes, MessagesAreSmallOrLargeByTheirOwnSize) {
 
 TEST_F(Causes, AChangePartWayIsDatedToItsStep) {
   start(2);
-  repeat(120, [&](int step) { work({4, step < 80 ? 4U : 20U}), meet(); });
-  EXPECT_EQ(causes(), "imbalance of 1: 640");
+  repeat(120, [&](int step) { work({4, step < 80 ? 4.0 : 20.0}), meet(); });
+  EXPECT_EQ(causes(), "imbalance of 1: 320");
   EXPECT_EQ(report_->diagnosis.causes[0].since, 320 * kUnit);
   EXPECT_THAT(firstLine(), testing::AllOf(HasSubstr("20.0 ms a step"), HasSubstr("since step 80")));
   EXPECT_THAT(
@@ -226,7 +267,7 @@ TEST_F(Causes, AChangePartWayIsDatedToItsStep) {
 
 TEST_F(Causes, OneLongStepStandsOutAndManyDoNot) {
   start(1);
-  repeat(10'000, [&](int step) { work({step == 777 ? 500U : step % 10 == 0 ? 5U : 1U}), meet(); });
+  repeat(10'000, [&](int step) { work({step == 777 ? 500.0 : step % 10 == 0 ? 5.0 : 1.0}), meet(); });
   EXPECT_THAT(stepWords(analyse()), testing::ElementsAre(HasSubstr("10,000 steps"),
                                                          HasSubstr("step 777 stands out: it takes 500 ms")));
 }
@@ -235,21 +276,59 @@ TEST_F(Causes, AnInnerLoopOfTheSameCallIsNoStep) {
   start(1);
   repeat(12, [&](int) {
     work({30});
-    repeat(50, [&](int) { now_[0] += 1000, meet(); });
+    repeat(50, [&](int) { job_->spend(0, 1000), meet(); });
   });
   EXPECT_EQ(analyse().steps.value().lengths.count, 12);
+}
+
+TEST_F(Causes, ASolversIterationsAreNoSteps) {
+  start(1);
+  repeat(25, [&](int step) {
+    for (const int solve : {0, 1, 2}) {
+      work({1}), meet(solve == 0 ? "MPI_Allgather" : "MPI_Barrier");
+      repeat(20 + (step * 7 + solve) % 30, [&](int) { work({1}), meet(); });
+    }
+  });
+  EXPECT_EQ(steps(), 25);
+}
+
+TEST_F(Causes, TheStagesOfAStepAreNoSteps) {
+  start(1);
+  repeat(30, [&](int) { repeat(3, [&](int) { work({5}), meet(); }), meet("MPI_Allgather"); });
+  EXPECT_EQ(steps(), 30);
+}
+
+TEST_F(Causes, WhatSomeStepsDoBesidesOrInsteadIsNoOuterLoop) {
+  start(1);
+  repeat(200, [&](int step) {
+    work({5}), meet();
+    if (step % 10 == 0) meet("MPI_Allgather");
+  });
+  EXPECT_EQ(steps(), 200);
+  start(1);
+  repeat(200, [&](int step) {
+    const bool rebuilds = step % 7 == 0 && step % 3 != 0;
+    work({rebuilds ? 8.0 : 0.1}), meet(rebuilds ? "MPI_Alltoall" : "MPI_Allgather"), work({5}), meet();
+  });
+  EXPECT_EQ(steps(), 200);
+}
+
+TEST_F(Causes, WhereEitherOfTwoLoopsMayBeTheStepsNoneAreNamed) {
+  start(1);
+  repeat(20, [&](int) { work({20}), meet("MPI_Allgather"), repeat(30, [&](int) { work({2}), meet(); }); });
+  EXPECT_EQ(steps(), 0);
 }
 
 TEST_F(Causes, APhaseNarrowsEveryFigureToItsVisits) {
   start(2);
   repeat(10, [&](int step) {
-    work({50, 1}), meet("MPI_Barrier"), pass(0, 1);
+    work({50, 1}), pass(0, 1), meet("MPI_Barrier");
     markPhase(true);
-    work({2, step == 3 ? 30U : 10U}), meet();
+    work({2, step == 3 ? 30.0 : 10.0}), meet();
     markPhase(false);
   });
   EXPECT_THAT(analyse().phases.at(0).visits, testing::FieldsAre(10, 10 * kUnit, 10 * kUnit, 30 * kUnit));
-  EXPECT_EQ(causes({.phase = 0}), "imbalance of 1: 100");
+  EXPECT_EQ(causes({.phase = 0}), "imbalance of 1: 50");
   const Results& report = *report_;
   EXPECT_EQ(report.elapsed(), 120 * kUnit);
   EXPECT_EQ(report.criticalPath, 120 * kUnit);

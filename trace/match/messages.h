@@ -10,6 +10,9 @@
 
 namespace mpitap::trace {
 
+// A larger send is told of its receive even if that came first, since it might have blocked otherwise.
+constexpr std::uint64_t kLargestSurelyEager = 8192;
+
 template <class Stamp>
 class MessageMatcher {
  public:
@@ -328,7 +331,8 @@ class MessageMatcher {
     if constexpr (kStamped) {
       const MessageEnd& receive = ends.tables.receives[row];
       const bool mayBlock = send.mode == Mode::Synchronous ||
-                            (receive.started > send.start.time && send.mode != Mode::Buffered);
+                            ((receive.started > send.start.time || send.bytes > kLargestSurelyEager) &&
+                             send.mode != Mode::Buffered);
       if (mayBlock && receive.state != State::Freed)
         replies_.to(slices_.workerOf(send.channel.sender)) = {
             {{receive.started, receive.site, receive.location}, receipt.own},

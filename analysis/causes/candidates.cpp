@@ -1,0 +1,135 @@
+#include "analysis/causes/candidates.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mpitap::analysis {
+namespace {
+
+std::optional<CauseKind> kindOfTransfer(const JobModel& model, const SiteProfile& site) {
+  if (movesFileData(model.results, site)) return CauseKind::Io;
+  const double bytes = model.messageBytes[site.site];
+  if (bytes < 0) return std::nullopt;
+  if (2 * model.network.shareOfLatency(bytes) < 1) return CauseKind::LargeMessages;
+  if (site.calls >= kManyCalls * site.time.ranks() || site.messages.count >= kManyCalls * site.time.ranks())
+    return CauseKind::SmallMessages;
+  return std::nullopt;
+}
+
+// The time that a kind takes in calls and between them goes away.
+Candidate withoutTime(const JobModel& model, CauseKind kind) {
+  Candidate candidate{kind, {.sites = std::vector<double>(model.messageBytes.size(), 1)}};
+  for (const SiteProfile& site : model.results.profile.sites) {
+    if (kindOfTransfer(model, site) == kind) candidate.mended.sites[site.site] = 0;
+  }
+  const std::optional<Use> use = useOf(kind);
+  if (use) candidate.mended.removedUses.set(static_cast<std::size_t>(*use));
+  for (const Workload::RankLoad& rank : model.workload.ranks) {
+    Spent& spent = candidate.byRank.emplace_back(use ? rank.uses[*use] : Spent{});
+    for (const auto& [site, transfer] : rank.transfers) spent.add(transfer, 1 - candidate.mended.sites[site]);
+  }
+  return candidate;
+}
+
+Candidate withEnoughCores(const Workload& workload) {
+  Candidate candidate{CauseKind::NoCore, {.enoughCores = true}};
+  for (const Workload::RankLoad& rank : workload.ranks) candidate.byRank.push_back(rank.noCore);
+  return candidate;
+}
+
+Candidate withEvenThreads(const Workload& workload) {
+  Candidate candidate{CauseKind::ThreadImbalance, {.evenThreads = true}};
+  for (const Workload::RankLoad& rank : workload.ranks)
+    candidate.byRank.emplace_back().add(rank.work(), 1 - rank.busyThreads);
+  return candidate;
+}
+
+// The most that mending it can gain.
+double boundOf(const Results& results, const Candidate& candidate) {
+  double onPath = 0;
+  double most = 0;
+  for (const Spent& rank : candidate.byRank) {
+    onPath += rank.onPath;
+    most = std::max(most, rank.all);
+  }
+  if (!candidate.byRank.empty()) return std::max(onPath, most);
+  // The others can only turn waiting into work.
+  double waited = 0;
+  for (const Wait& wait : results.waits) {
+    const bool mendable = candidate.kind == CauseKind::LockContention ? wait.kind == WaitKind::LockContention
+                          : candidate.kind == CauseKind::NoProgress   ? wait.kind == WaitKind::NoProgress
+                                                                      : wait.kind != WaitKind::NoCore;
+    waited += mendable ? static_cast<double>(wait.time) : 0;
+  }
+  return candidate.kind < CauseKind::Barrier ? waited
+                                             : waited / std::ssize(results.ranks) + results.mean.unknown;
+}
+
+}  // namespace
+
+Time leastGainOf(const Results& results) {
+  return std::max<Time>(std::llround(kLeastGain * results.elapsed()), kLeastPeriods * results.sampled.period);
+}
+
+std::optional<Use> useOf(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::Io: return Use::Io;
+    case CauseKind::Blocked: return Use::Blocked;
+    case CauseKind::PageFaults: return Use::PageFaults;
+    default: return std::nullopt;
+  }
+}
+
+std::vector<Candidate> findCandidates(const JobModel& model) {
+  using enum CauseKind;
+  std::vector<Candidate> all{withoutTime(model, Io),
+                             withoutTime(model, Blocked),
+                             withoutTime(model, PageFaults),
+                             withEnoughCores(model.workload),
+                             withEvenThreads(model.workload),
+                             {LockContention, Scenario().drop(DependencyKind::Lock)},
+                             {NoProgress, Scenario().drop(DependencyKind::Progress)},
+                             withoutTime(model, SmallMessages),
+                             withoutTime(model, LargeMessages),
+                             {Barrier, Scenario().drop(DependencyKind::Barrier)},
+                             {Imbalance, {.shareWork = true}},
+                             {Serialisation, Scenario()
+                                                 .drop(DependencyKind::Message)
+                                                 .drop(DependencyKind::HandOver)
+                                                 .drop(DependencyKind::Rendezvous)}};
+  const bool anyMessages = std::ranges::any_of(
+      model.results.waits, [&](const Wait& wait) { return isWaitInTurn(model.results, wait); });
+  std::erase_if(all, [&](const Candidate& candidate) {
+    return boundOf(model.results, candidate) <= leastGainOf(model.results) ||
+           (candidate.kind == Barrier && model.barrier == kNoSite) ||
+           (candidate.kind == Serialisation && !anyMessages);
+  });
+  return all;
+}
+
+bool isWaitInTurn(const Results& results, const Wait& wait) {
+  using enum model::Family;
+  const model::Family family = results[wait.site].info.family;
+  if (wait.kind == WaitKind::Collective) return family != Barrier && family != AllToAll && family != Other;
+  return wait.kind < WaitKind::LockContention && wait.kind != WaitKind::Creation;
+}
+
+// Without a loop's only meeting, ranks would drift apart for the whole run. That would hide an imbalance that
+// moves.
+CallSiteId findSpareBarrier(const Results& results) {
+  const SiteProfile* barrier = nullptr;
+  for (const SiteProfile& site : results.profile.sites) {
+    if (results[site.site].info.family == model::Family::Barrier &&
+        (barrier == nullptr || site.waiting > barrier->waiting))
+      barrier = &site;
+  }
+  if (barrier == nullptr) return kNoSite;
+  const bool meetsElsewhere = std::ranges::any_of(results.profile.sites, [&](const SiteProfile& site) {
+    const model::Family family = results[site.site].info.family;
+    return &site != barrier && site.calls >= barrier->calls &&
+           (family == model::Family::Barrier || family == model::Family::AllToAll);
+  });
+  return meetsElsewhere && barrier->calls >= kLeastSteps * results.ranks.size() ? barrier->site : kNoSite;
+}
+
+}  // namespace mpitap::analysis

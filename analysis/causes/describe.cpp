@@ -1,0 +1,216 @@
+#include "analysis/causes/describe.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "analysis/causes/chief_routines.h"
+
+namespace mpitap::analysis {
+namespace {
+
+using WaitFilter = std::function<bool(const Wait&)>;
+
+// The few calls in which the waits that `counts` are longest.
+std::vector<CallSiteId> waitSites(const Results& results, const WaitFilter& counts) {
+  constexpr std::size_t kMostSites = 2;
+  std::map<CallSiteId, Time> times;
+  for (const Wait& wait : results.waits) {
+    if (counts(wait)) times[wait.site] += wait.time;
+  }
+  std::vector<std::pair<CallSiteId, Time>> longest(times.begin(), times.end());
+  std::ranges::stable_sort(longest, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<CallSiteId> sites;
+  for (const auto& [site, time] : longest) {
+    if (sites.size() < kMostSites && time >= kPartOfWorst * longest.front().second) sites.push_back(site);
+  }
+  return sites;
+}
+
+// If those who wait are among the cause's ranks, that only tells something where they take turns at being
+// late.
+void addWaitSites(const Results& results, RootCause& cause) {
+  const auto isLate = [&](Rank rank) { return std::ranges::binary_search(cause.ranks, rank); };
+  cause.waitSites = waitSites(results, [&](const Wait& wait) {
+    return isLate(wait.causeRank) && (cause.lateChanges || !isLate(wait.rank));
+  });
+}
+
+void nameCall(const Results& results, CallSiteId site, RootCause& cause) {
+  if (const trace::Frame& frame = results[site].frame; !frame.module.empty()) cause.code = frame;
+}
+
+void nameRoutines(std::vector<ChiefRoutine> routines, RootCause& cause) {
+  cause.routines = std::move(routines);
+  if (!cause.routines.empty()) cause.code = cause.routines.front().frame;
+}
+
+// Of files that are sorted longest first. Empty unless one has most of the time.
+std::string mainFile(const auto& files, const auto& timeOf) {
+  Time all = 0;
+  for (const auto& file : files) all += std::invoke(timeOf, file);
+  return all > 0 && 2 * std::invoke(timeOf, files.front()) > all ? files.front().path : "";
+}
+
+double meanOf(const std::vector<Rank>& ranks, const std::function<double(Rank)>& timeOf) {
+  double sum = 0;
+  for (const Rank rank : ranks) sum += timeOf(rank);
+  return share(sum, ranks.size());
+}
+
+RootCause causeOfTime(const Results& results, const Candidate& candidate) {
+  std::vector<double> times;
+  for (const Spent& rank : candidate.byRank) times.push_back(rank.all);
+  RootCause cause{candidate.kind, ranksWithMuch(times)};
+  cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return times[rank]; }));
+  addWaitSites(results, cause);
+  return cause;
+}
+
+void describeUse(const JobModel& model, Use use, RootCause& cause) {
+  const Workload& workload = model.workload;
+  std::vector<ComparedSample> samples;
+  Series series;
+  for (const JoinedSample& sample : workload.samples) {
+    if (!sample.ofMain || !std::ranges::binary_search(cause.ranks, workload.classes[sample.passClass].rank))
+      continue;
+    const double length = share(sample.length, cause.ranks.size());
+    samples.push_back({model.results.routines.programsPartOf(sample.stack), sample.use == use ? length : 0, 0,
+                       sample.use == use ? 0 : length});
+    if (sample.use == use)
+      series.add(model.results.run, {sample.time - std::llround(sample.length), sample.time}, length);
+  }
+  const double time = meanOf(cause.ranks, [&](Rank rank) { return workload.ranks[rank].uses[use].all; });
+  nameRoutines(findChiefRoutines(model.results.routines, samples, time, 0), cause);
+  for (ChiefRoutine& routine : cause.routines) routine.share *= share(time, cause.time);
+  cause.since = series.onset(model.results.run);
+}
+
+// Returns whether most of the cause lies in calls.
+bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause& cause) {
+  std::map<CallSiteId, double> bySite;
+  double all = 0;
+  for (const Rank rank : cause.ranks) {
+    for (const auto& [site, spent] : model.workload.ranks[rank].transfers) {
+      if (candidate.mended.sites[site] != 0) continue;
+      bySite[site] += share(spent.all, cause.ranks.size());
+      all += share(spent.all, cause.ranks.size());
+    }
+  }
+  if (2 * all <= cause.time) return false;
+  const auto [site, time] =
+      *std::ranges::max_element(bySite, {}, [](const auto& entry) { return entry.second; });
+  const SiteProfile& profile = *std::ranges::find(model.results.profile.sites, site, &SiteProfile::site);
+  cause.site = site;
+  cause.shareOfSite = share(time, cause.time);
+  cause.calls = profile.calls / std::max(profile.time.ranks(), 1U);
+  cause.bytes = model.messageBytes[site];
+  nameCall(model.results, site, cause);
+  return true;
+}
+
+RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
+  const Results& results = model.results;
+  RootCause cause = causeOfTime(results, candidate);
+  if (describeCalls(model, candidate, cause)) {
+    if (cause.kind == CauseKind::Io) cause.file = mainFile(results.profile.files, &FileProfile::time);
+  } else if (const std::optional<Use> use = useOf(cause.kind)) {
+    describeUse(model, *use, cause);
+    if (use == Use::Io)
+      cause.file = mainFile(results.sampled.files, [](const SampledFile& file) { return file.time.total; });
+  }
+  return cause;
+}
+
+RootCause causeOfIdleThreads(const Results& results, const Candidate& candidate) {
+  RootCause cause = causeOfTime(results, candidate);
+  const Rank worst = std::ranges::max(cause.ranks, {}, [&](Rank rank) { return candidate.byRank[rank].all; });
+  const SystemProfile* const system = results.sampled.systemOf(worst);
+  if (system != nullptr && system->unevenStack != trace::kNoStack)
+    nameRoutines({{results.routines.frameOf(system->unevenStack), cause.time, 0, 1}}, cause);
+  return cause;
+}
+
+RootCause causeOfWaits(const Results& results, CauseKind kind, const WaitFilter& counts) {
+  std::vector<double> waited(results.ranks.size());
+  std::vector<double> caused(results.ranks.size());
+  std::map<CallSiteId, Time> causeSites{{kNoSite, 0}};
+  for (const Wait& wait : results.waits) {
+    if (!counts(wait)) continue;
+    waited[wait.rank] += static_cast<double>(wait.time);
+    if (wait.causeRank == kNoRank) continue;
+    caused[wait.causeRank] += static_cast<double>(wait.time);
+    causeSites[wait.causeSite] += wait.time;
+  }
+  RootCause cause{kind, ranksWithMuch(caused), 0, std::llround(std::ranges::max(waited))};
+  cause.waitSites = waitSites(results, counts);
+  if (kind >= CauseKind::Barrier) {
+    // Those who take turns are all at its root.
+    std::vector<Rank> all;
+    std::ranges::set_union(cause.ranks, ranksWithMuch(waited), std::back_inserter(all));
+    cause.ranks = std::move(all);
+  } else if (!cause.waitSites.empty()) {
+    cause.site =
+        std::ranges::max_element(causeSites, {}, [](const auto& entry) { return entry.second; })->first;
+    nameCall(results, cause.waitSites.front(), cause);
+  }
+  return cause;
+}
+
+RootCause causeOfImbalance(const JobModel& model) {
+  const Results& results = model.results;
+  const Balance& balance = *model.balance;
+  RootCause cause{CauseKind::Imbalance, balance.late, 0, std::llround(balance.lateWork)};
+  cause.othersTime = std::llround(balance.othersWork);
+  cause.lateChanges = balance.lateChanges;
+  std::tie(cause.from, cause.site) = balance.worstRegion;
+  cause.shareOfSite = balance.shareOfWorst;
+  cause.liesInSteps =
+      results.steps && balance.excessInRegionsPassed(kMostAlike * results.steps->lengths.count) >=
+                           kNearlyAll * (balance.lateWork - balance.othersWork);
+  std::vector<ComparedSample> samples;
+  for (const JoinedSample& sample : model.workload.samples) {
+    if (sample.use != Use::Work) continue;
+    const auto [late, others] = balance.weightsOf(sample);
+    const double elsewhere = late + others > 0 ? 0 : share(sample.length, results.ranks.size());
+    samples.push_back({results.routines.programsPartOf(sample.stack), late * sample.length,
+                       others * sample.length, elsewhere});
+  }
+  nameRoutines(findChiefRoutines(results.routines, samples, balance.lateWork, balance.othersWork), cause);
+  cause.since = balance.excess.onset(results.run);
+  addWaitSites(results, cause);
+  return cause;
+}
+
+RootCause causeOf(const JobModel& model, const Candidate& candidate) {
+  const Results& results = model.results;
+  const auto ofWaits = [&](const WaitFilter& counts) {
+    return causeOfWaits(results, candidate.kind, counts);
+  };
+  switch (candidate.kind) {
+    case CauseKind::NoCore: return causeOfTime(results, candidate);
+    case CauseKind::ThreadImbalance: return causeOfIdleThreads(results, candidate);
+    case CauseKind::LockContention:
+      return ofWaits([](const Wait& wait) { return wait.kind == WaitKind::LockContention; });
+    case CauseKind::NoProgress:
+      return ofWaits([](const Wait& wait) { return wait.kind == WaitKind::NoProgress; });
+    case CauseKind::Barrier: return ofWaits([&](const Wait& wait) { return wait.site == model.barrier; });
+    case CauseKind::Imbalance: return causeOfImbalance(model);
+    case CauseKind::Serialisation:
+      return ofWaits([&](const Wait& wait) { return isWaitInTurn(results, wait); });
+    default: return causeOfLostTime(model, candidate);
+  }
+}
+
+}  // namespace
+
+RootCause describe(const JobModel& model, const Candidate& candidate) {
+  const Results& results = model.results;
+  RootCause cause = causeOf(model, candidate);
+  if (results.inPhase) cause.since.reset();  // it may only be when the phase began
+  if (cause.since && results.steps) cause.since = results.steps->nearestStart(*cause.since, results.run);
+  return cause;
+}
+
+}  // namespace mpitap::analysis

@@ -1,0 +1,90 @@
+#include "analysis/retime/edit_tables.h"
+
+#include <cmath>
+
+namespace mpitap::analysis {
+namespace {
+
+// Work that changes rank meets what the job's work does on average.
+struct MeanRank {
+  explicit MeanRank(const Workload& workload) {
+    double busy = 0;
+    double queuedWork = 0;
+    double all = 0;
+    for (const Workload::RankLoad& rank : workload.ranks) {
+      busy += rank.busyThreads * rank.work().all;
+      queuedWork += rank.queued * rank.work().all;
+      all += rank.work().all;
+    }
+    work = share(all, workload.ranks.size());
+    busyThreads = all > 0 ? busy / all : 1;
+    queued = share(queuedWork, all);
+  }
+
+  // A rank that hardly computes tells little of how it would fare with more work.
+  double queuedOf(const Workload::RankLoad& rank) const {
+    return std::lerp(queued, rank.queued, std::min(share(rank.work().all, work), 1.0));
+  }
+
+  double work;
+  double busyThreads;
+  double queued;
+};
+
+}  // namespace
+
+EditTables::EditTables(const JobModel& model, std::span<const Scenario> scenarios)
+    : classes(model.workload.classes.size()), ranks(model.workload.ranks.size()) {
+  for (const double bytes : model.messageBytes) {
+    sites.push_back({ScenarioTimes(1), bytes < 0 ? 0 : model.network.hiddenFlight(bytes),
+                     bytes >= 0 && model.network.blocks(bytes)});
+  }
+  for (auto& factors : classes) factors.fill(1);
+  gates.fill(ScenarioTimes(0));
+  for (std::size_t place = 0; place < scenarios.size(); ++place) {
+    addComputing(model.workload, scenarios[place], place);
+    addCalls(model.workload, scenarios[place], place);
+    usesBalance |= scenarios[place].shareWork || scenarios[place].removeExcess;
+  }
+}
+
+void EditTables::addComputing(const Workload& workload, const Scenario& scenario, std::size_t place) {
+  const MeanRank mean(workload);
+  const auto factorOfWork = [&](const Workload::RankLoad& rank) {
+    if (!scenario.evenThreads) return 1.0;
+    return scenario.shareWork ? mean.busyThreads : rank.busyThreads;
+  };
+  for (std::size_t index = 1; index < classes.size(); ++index) {
+    const Workload::Class& passes = workload.classes[index];
+    const Workload::RankLoad& rank = workload.ranks[passes.rank];
+    double factor =
+        1 - (1 - factorOfWork(rank)) * (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]);
+    for (std::size_t use = 0; use < kUses; ++use)
+      factor -= scenario.removedUses[use] ? passes.uses.values[use] : 0;
+    if (scenario.enoughCores) factor *= 1 - rank.queued;
+    if (!scenario.classes.empty()) factor *= scenario.classes[index];
+    classes[index][place] = static_cast<float>(std::max(factor, 0.0));
+  }
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    const Workload::RankLoad& rank = workload.ranks[index];
+    const double ofWork = factorOfWork(rank) / (scenario.enoughCores ? 1 : 1 - mean.queuedOf(rank));
+    if (scenario.shareWork) ranks[index].shared.set(place, ofWork);
+    if (scenario.removeExcess) ranks[index].excessRemoved.set(place, ofWork);
+  }
+}
+
+void EditTables::addCalls(const Workload& workload, const Scenario& scenario, std::size_t place) {
+  constexpr double kNever = -1e300;
+  local.set(place, scenario.calls);
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const double stalled = workload.ranks[rank].stalled;
+    ranks[rank].stalled.set(place, scenario.enoughCores ? 0 : scenario.calls * stalled);
+    ranks[rank].transferring = 1 - stalled;
+  }
+  for (std::size_t site = 0; site < sites.size(); ++site)
+    sites[site].factors.set(place, scenario.calls * (scenario.sites.empty() ? 1 : scenario.sites[site]));
+  for (std::size_t kind = 0; kind < kDependencyKinds; ++kind)
+    gates[kind].set(place, scenario.dropped[kind] ? kNever : 0);
+}
+
+}  // namespace mpitap::analysis

@@ -1,0 +1,321 @@
+#include "analysis/retime/retimer.h"
+
+#include <cmath>
+#include <map>
+
+#include "analysis/retime/edit_tables.h"
+#include "support/workers.h"
+
+namespace mpitap::analysis {
+namespace {
+
+struct RankEnd {
+  ScenarioTimes clock{0};
+  Time computed = 0;
+};
+
+// The time of a cause that the graph has left out.
+const ScenarioTimes kLongAgo(-1e300);
+
+// One pass through the graph. A call ends when its thread and all its causes have come, plus the time that it
+// really took after the last of them. Each lane is followed until it needs a point that is not known yet, and
+// then that point's lane is.
+class Sweep {
+ public:
+  Sweep(const JobModel& model, std::span<const Scenario> scenarios,
+        std::function<void(const RetimedMark&)> onMark)
+      : model_(model),
+        edits_(model, scenarios),
+        regions_(regionsOf(model.graph, model.workload)),
+        onMark_(std::move(onMark)),
+        lanes_(model.graph.threads()),
+        ends_(edits_.ranks.size()) {
+    const Scope& scope = model.results.scope;
+    for (LocationId location = 0; location < lanes_.size(); ++location) {
+      Lane& lane = lanes_[location];
+      lane.rank = scope.job.locations[location].rank;
+      lane.isMain = location == scope.mainThread(lane.rank);
+      lane.regions = regions_[model.graph.workerOf(location)].data();
+    }
+    if (edits_.usesBalance) balance_.emplace(*model.balance);
+  }
+
+  // Returns when each rank ends.
+  std::vector<RankEnd> run() {
+    for (Graph::Reader reader(model_.graph); reader.next();) {
+      weight_ = reader.weight;
+      beginSlice(reader.runs);
+      for (const Graph::Run& run : reader.runs) follow(run.lane);
+      decltype(older_) kept;
+      for (const Point point : reader.kept) {
+        if (const ScenarioTimes* const times = timesAt(point)) kept[{point.lane, point.index}] = *times;
+      }
+      older_ = std::move(kept);
+    }
+    return std::move(ends_);
+  }
+
+ private:
+  // A lane's points in one slice.
+  struct Points {
+    std::uint32_t slice = 0;
+    std::uint32_t first = 0;
+    std::uint32_t count = 0;
+    std::uint32_t known = 0;
+    ScenarioTimes* times = nullptr;
+  };
+
+  // The call whose dependencies are being read.
+  struct OpenCall {
+    Time begin = 0;  // as LaneReader counts
+    Time length = 0;
+    Time waited = 0;
+    CallSiteId site = kNoSite;
+  };
+
+  struct Lane {
+    ScenarioTimes clock{0};
+    const std::byte* next = nullptr;
+    const std::byte* end = nullptr;
+    std::array<Points, 2> points;  // by the slice's parity
+    OpenCall call;
+    Time computed = 0;
+    const GraphRegion* regions = nullptr;  // none in a collective's
+    Rank rank = 0;
+    bool isMain = false;
+    bool following = false;
+  };
+
+  void beginSlice(const std::vector<Graph::Run>& runs) {
+    std::vector<ScenarioTimes>& times = times_[++slice_ % 2];
+    std::size_t points = 0;
+    for (const Graph::Run& run : runs) points += run.points;
+    if (times.size() < points) times.resize(points);
+    ScenarioTimes* next = times.data();
+    for (const Graph::Run& run : runs) {
+      if (run.lane >= lanes_.size()) lanes_.resize(run.lane + 1);
+      Lane& lane = lanes_[run.lane];
+      if (lane.regions == nullptr) lane.clock = ScenarioTimes(0);
+      lane.next = run.records;
+      lane.end = run.records + run.bytes;
+      lane.points[slice_ % 2] = {slice_, run.firstPoint, run.points, 0,
+                                 std::exchange(next, next + run.points)};
+    }
+  }
+
+  [[gnu::always_inline]] Time stretched(Time time) const {
+    return static_cast<Time>(weight_ * static_cast<double>(time));
+  }
+
+  // Null unless it is known.
+  [[gnu::always_inline]] const ScenarioTimes* timesAt(Point point) const {
+    const Points& current = lanes_[point.lane].points[slice_ % 2];
+    if (current.slice == slice_ && point.index - current.first < current.known) [[likely]]
+      return current.times + (point.index - current.first);
+    return isToCome(point) ? nullptr : olderTimesAt(point);
+  }
+
+  [[gnu::always_inline]] bool isToCome(Point point) const {
+    const Points& current = lanes_[point.lane].points[slice_ % 2];
+    const std::uint32_t place = point.index - current.first;
+    return current.slice == slice_ && place >= current.known && place < current.count;
+  }
+
+  [[gnu::noinline]] const ScenarioTimes* olderTimesAt(Point point) const {
+    const Points& before = lanes_[point.lane].points[(slice_ - 1) % 2];
+    if (before.slice == slice_ - 1 && point.index - before.first < before.known)
+      return before.times + (point.index - before.first);
+    const auto kept = older_.find({point.lane, point.index});
+    return kept != older_.end() ? &kept->second : nullptr;
+  }
+
+  void follow(LaneId first) {
+    goals_.assign(1, {first, 0});
+    while (!goals_.empty()) {
+      const Point goal = goals_.back();
+      Lane& lane = lanes_[goal.lane];
+      lane.following = true;
+      const std::optional<Point> lacking =
+          lane.regions != nullptr ? advanceThread(goal.lane) : advanceCollective(goal.lane);
+      if (!lacking || (goals_.size() > 1 && !isToCome(goal))) {
+        lane.following = false;
+        goals_.pop_back();
+      } else if (lanes_[lacking->lane].following) {
+        Record::take(lane.next);  // only clocks that put an effect before its cause make a cycle
+      } else {
+        goals_.push_back(*lacking);
+      }
+    }
+  }
+
+  // These two return the point for which the lane must wait, if it is not at its end.
+  std::optional<Point> advanceCollective(LaneId id) {
+    Lane& lane = lanes_[id];
+    Points& points = lane.points[slice_ % 2];
+    for (const std::byte* after = lane.next; after != lane.end; lane.next = after) {
+      const Record record = Record::take(after);
+      if (record.type == RecordType::Vertex) {
+        points.times[points.known++] = lane.clock;
+        continue;
+      }
+      const Point cause = Dependency::of(record, {id, points.known}).cause;
+      if (const ScenarioTimes* const times = timesAt(cause)) {
+        lane.clock.raiseTo(*times);
+      } else if (isToCome(cause)) {
+        return cause;
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Point> advanceThread(LaneId id) {
+    Lane& lane = lanes_[id];
+    Points& points = lane.points[slice_ % 2];
+    ScenarioTimes clock = lane.clock;
+    std::optional<Point> lacking;
+    for (const std::byte* after = lane.next; after != lane.end; lane.next = after) {
+      const Record record = Record::take(after);
+      if (record.type == RecordType::Vertex) {
+        const GraphRegion region = lane.regions[record.first];
+        const Span pass{endCall(lane, clock), lane.call.begin + stretched(record.second)};
+        compute(lane, clock, region, static_cast<Time>(record.second), pass);
+        points.times[points.known++] = clock;
+        lane.call = {pass.end, stretched(record.third), 0, region.site};
+      } else if (record.type == RecordType::Dependency) {
+        const Dependency dependency = Dependency::of(record, {id, points.first + points.known});
+        const ScenarioTimes* const times = timesAt(dependency.cause);
+        if (times == nullptr && isToCome(dependency.cause)) {
+          lacking = dependency.cause;
+          break;
+        }
+        await(lane, clock, dependency.kind, stretched(dependency.late), times != nullptr ? *times : kLongAgo);
+      } else if (record.type == RecordType::Local) {
+        lane.call.begin = endCall(lane, clock) + stretched(record.first);
+        clock.add(static_cast<double>(stretched(record.first)), edits_.local);
+      } else {
+        lane.clock = clock;
+        takeRare(id, record);
+        clock = lane.clock;
+      }
+    }
+    lane.clock = clock;
+    return lacking;
+  }
+
+  [[gnu::always_inline]] ScenarioTimes factorsOfCall(const Lane& lane) const {
+    const EditTables::OfRank& rank = edits_.ranks[lane.rank];
+    ScenarioTimes factors = rank.stalled;
+    factors.add(rank.transferring, edits_.sites[lane.call.site].factors);
+    return factors;
+  }
+
+  // Leaves a call without length open. Returns the real time.
+  [[gnu::always_inline]] Time endCall(Lane& lane, ScenarioTimes& clock) const {
+    clock.add(static_cast<double>(lane.call.length - lane.call.waited), factorsOfCall(lane));
+    lane.call = {lane.call.begin + lane.call.length};
+    return lane.call.begin;
+  }
+
+  [[gnu::always_inline]] void compute(Lane& lane, ScenarioTimes& clock, GraphRegion region, Time length,
+                                      Span pass) {
+    const bool known = lane.isMain && region.isPass;
+    const std::uint32_t passClass = known ? model_.workload.classOf(lane.rank, region.ofWorkload, length) : 0;
+    clock.add(static_cast<double>(pass.length()), ScenarioTimes(edits_.classes[passClass]));
+    lane.computed += pass.length();
+    if (!known || !balance_) return;
+    const Balance::Change change = balance_->ofPass(lane.rank, region.ofWorkload, pass, weight_,
+                                                    model_.workload.classes[passClass].work);
+    clock.add(change.ifShared, edits_.ranks[lane.rank].shared);
+    clock.add(change.ifExcessRemoved, edits_.ranks[lane.rank].excessRemoved);
+  }
+
+  [[gnu::always_inline]] void await(Lane& lane, ScenarioTimes& clock, DependencyKind kind, Time late,
+                                    ScenarioTimes cause) {
+    OpenCall& call = lane.call;
+    const EditTables::Site& site = edits_.sites[call.site];
+    if (kind == DependencyKind::Rendezvous && !site.sendsBlock) return;
+    if (call.site == model_.barrier && call.site != kNoSite) kind = DependencyKind::Barrier;
+    if (balance_ && lane.isMain && late > call.waited) {
+      const Span wait{call.begin + call.waited, call.begin + std::min(late, call.length)};
+      clock.add(balance_->ofWait(lane.rank, wait), edits_.ranks[lane.rank].shared);
+    }
+    // The message cannot have taken longer than it did.
+    const Time flight =
+        std::min(kind == DependencyKind::Message ? stretched(site.hiddenFlight) : 0, call.length - late);
+    call.waited = std::max(call.waited, late + flight);
+    if (flight != 0) cause.add(static_cast<double>(flight), factorsOfCall(lane));
+    cause.add(edits_.gates[static_cast<std::size_t>(kind)]);
+    clock.raiseTo(cause);
+  }
+
+  [[gnu::noinline]] void takeRare(LocationId location, const Record& record) {
+    Lane& lane = lanes_[location];
+    const auto what = static_cast<RareRecord>(record.first);
+    const auto one = static_cast<Time>(record.second);
+    const auto other = static_cast<Time>(record.third);
+    if (what != RareRecord::Polled || other == 0) endCall(lane, lane.clock);
+    switch (what) {
+      case RareRecord::Polled:
+        lane.clock.add(static_cast<double>(-stretched(one)), edits_.local);
+        lane.call.begin -= stretched(one);
+        lane.call.length += stretched(one);
+        return;
+      case RareRecord::Computed: mark_ = {.location = location, .elapsed = one, .computed = other}; return;
+      case RareRecord::PhaseMark:
+        mark_.phase = static_cast<std::uint32_t>(one);
+        mark_.begins = other != 0;
+        mark_.clock = mark_.computed + std::llround(lane.clock[0]) - lane.computed;
+        if (onMark_) onMark_(mark_);
+        return;
+      case RareRecord::EndsRun: ends_[lane.rank] = {lane.clock, lane.computed}; return;
+    }
+  }
+
+  const JobModel& model_;
+  EditTables edits_;
+  std::vector<std::vector<GraphRegion>> regions_;
+  std::function<void(const RetimedMark&)> onMark_;
+  std::optional<Balance::Cursor> balance_;
+  double weight_ = 1;
+  std::uint32_t slice_ = 1;
+  std::vector<Lane> lanes_;
+  std::array<std::vector<ScenarioTimes>, 2> times_;  // by the slice's parity
+  absl::flat_hash_map<std::pair<LaneId, std::uint32_t>, ScenarioTimes> older_;
+  std::vector<Point> goals_;
+  RetimedMark mark_{};
+  std::vector<RankEnd> ends_;
+};
+
+}  // namespace
+
+std::vector<double> messageBytesBySite(const Results& results) {
+  std::map<model::Family, Traffic> families;
+  for (const SiteProfile& site : results.profile.sites)
+    families[results[site.site].info.family].add(site.messages);
+  std::vector<double> bytes(results.scope.sites.size(), -1);
+  for (const SiteProfile& site : results.profile.sites) {
+    const model::Family family = results[site.site].info.family;
+    const Traffic& moved = site.messages.count > 0 ? site.messages : families[family];
+    if (family != model::Family::Other && moved.count > 0 && !movesFileData(results, site))
+      bytes[site.site] = share(moved.bytes, moved.count);
+  }
+  return bytes;
+}
+
+Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
+               const std::function<void(const RetimedMark&)>& onMark) {
+  Retimed retimed{std::vector<Time>(scenarios.size())};
+  support::onAllCores((scenarios.size() + kScenariosAtOnce - 1) / kScenariosAtOnce, [&](std::size_t sweep) {
+    const std::size_t first = sweep * kScenariosAtOnce;
+    const std::span own = scenarios.subspan(first, std::min(kScenariosAtOnce, scenarios.size() - first));
+    for (const auto& [end, computed] : Sweep(model, own, sweep == 0 ? onMark : nullptr).run()) {
+      if (sweep == 0) retimed.endsInFirst.push_back({std::llround(end[0]), computed});
+      for (std::size_t place = 0; place < own.size(); ++place)
+        retimed.elapsed[first + place] =
+            std::max<Time>(retimed.elapsed[first + place], std::llround(end[place]));
+    }
+  });
+  return retimed;
+}
+
+}  // namespace mpitap::analysis

@@ -1,0 +1,231 @@
+#include "analysis/retime/workload.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "analysis/retime/share_estimates.h"
+
+namespace mpitap::analysis {
+namespace {
+
+constexpr std::size_t kMostRegions = 256;
+
+using TimeByRankAndSite = absl::flat_hash_map<std::pair<Rank, CallSiteId>, Time>;
+
+TimeByRankAndSite waitsBySite(const std::vector<Wait>& waits) {
+  TimeByRankAndSite times;
+  for (const Wait& wait : waits) times[{wait.rank, wait.site}] += wait.time;
+  return times;
+}
+
+Time transferOf(const TimeByRankAndSite& waits, Rank rank, const SiteTime& site) {
+  const auto waited = waits.find({rank, site.site});
+  return std::max<Time>(site.time - (waited != waits.end() ? waited->second : 0), 0);
+}
+
+// The shares of the main thread's time in which it queued for a core.
+struct Queued {
+  double computing = 0;
+  double inMpi = 0;
+};
+
+// The kernel counts only the sum. Its part outside MPI is the computing that no other sample explains. As far
+// as chance allows, that is taken to be the same share as of the whole run.
+Queued queuedOf(const Results& results, const RankBreakdown& rank) {
+  const SystemProfile* const system = results.sampled.systemOf(rank.rank);
+  if (system == nullptr) return {};
+  const ActivityTimes& main = system->main;
+  const Time all = main[Activity::NoCore];
+  const Time explained = main.useful() + main.blocked() + main.inOpenMp();
+  const Time inMpi = rank.parts.waiting + rank.parts.transfer;
+  const auto period = static_cast<double>(results.sampled.period);
+  const double chance = period * std::sqrt(1 + share(std::min(explained, inMpi), period));
+  const auto unexplained = static_cast<double>(rank.parts.computing - explained);
+  const double even = all * share(rank.parts.computing, rank.parts.computing + inMpi);
+  const double outside =
+      std::clamp<double>(std::clamp(even, unexplained - chance, unexplained + chance), 0, all);
+  constexpr double kMost = 0.99;  // so that something is left to divide by
+  return {std::min(share(outside, rank.parts.computing), kMost),
+          std::min(share(all - outside, inMpi), kMost)};
+}
+
+// A main thread that blocks while its other threads work is waiting for them.
+bool waitsForThreads(const SystemProfile* system) {
+  return system != nullptr && system->threads > 1 && 2 * system->mostUsefulOfOthers >= system->main.blocked();
+}
+
+double busyThreadsOf(const SystemProfile* system, double work) {
+  if (system == nullptr || work <= 0) return 1;
+  const double threads = system->cores > 0 ? std::min(system->team, system->cores) : system->team;
+  return threads <= 1 ? 1 : std::min(share(system->all.computing() / threads, work), 1.0);
+}
+
+}  // namespace
+
+void addCoreWaits(Results& results, const std::vector<RankPasses>& passes) {
+  std::vector<double> queued;
+  for (const RankBreakdown& rank : results.ranks) queued.push_back(queuedOf(results, rank).inMpi);
+  const double sum = std::accumulate(queued.begin(), queued.end(), 0.0);
+  if (sum < kLeastQueued) return;
+  const TimeByRankAndSite waits = waitsBySite(results.waits);
+  for (std::size_t index = 0; index < queued.size(); ++index) {
+    auto& [rank, parts] = results.ranks[index];
+    const double ofPeer = share(sum - queued[index], static_cast<double>(queued.size() - 1));
+    // Ranks that share a core lack it in turn, so their shares add up.
+    const double stalled = std::min(queued[index] + ofPeer, 1.0);
+    // What passes for transfer in calls that were only counted may be any wait.
+    if (stalled < kLeastQueued || results.profile.ranks[rank].counted > kLeastGain * results.elapsed())
+      continue;
+    for (const SiteTime& site : passes[rank].sites) {
+      const Time time = std::min<Time>(std::llround(stalled * transferOf(waits, rank, site)), parts.transfer);
+      if (time < results.sampled.period) continue;
+      results.waits.push_back({WaitKind::NoCore, rank, site.site, kNoRank, kNoSite, time});
+      parts.waiting += time;
+      parts.transfer -= time;
+    }
+  }
+  sortLongestFirst(results.waits);
+}
+
+Spent Workload::RankLoad::work() const {
+  Spent sum = uses[Use::Work];
+  sum.add(uses[Use::WaitingForThreads]);
+  return sum;
+}
+
+Workload::Workload(const Results& results, std::vector<RankPasses> passes)
+    : classes(1), ranks(passes.size()) {
+  for (const RankBreakdown& rank : results.ranks) ranks[rank.rank].queued = queuedOf(results, rank).computing;
+  chooseRegions(passes);
+  rows_.resize(ranks.size() * regions.size());
+  for (Rank rank = 0; rank < std::ssize(passes); ++rank) {
+    addClasses(results, rank, passes[rank]);
+    passes[rank].samples = {};
+  }
+  findUses();
+  addTransfers(results, passes);
+  sumRanks(results);
+}
+
+void Workload::chooseRegions(const std::vector<RankPasses>& passes) {
+  std::map<RegionKey, Time> longest;  // on any rank
+  for (const RankPasses& rank : passes) {
+    for (std::size_t index = 1; index < rank.classes.size(); ++index) {
+      Time& time = longest[rank.classes[index].region()];
+      time = std::max(time, rank.classes[index].time);
+    }
+  }
+  for (const auto& [key, time] : longest) regions.push_back(key);
+  std::ranges::stable_sort(regions, std::greater(), [&](RegionKey key) { return longest[key]; });
+  regions.resize(std::min(regions.size(), kMostRegions));
+  for (const RegionKey& key : regions) regionIds_.try_emplace(key, regionIds_.size());
+}
+
+std::uint32_t Workload::regionOf(RegionKey key) const {
+  const auto found = regionIds_.find(key);
+  return found == regionIds_.end() ? kOtherRegions : found->second;
+}
+
+void Workload::addClasses(const Results& results, Rank rank, const RankPasses& passes) {
+  const auto first = ranks[rank].firstClass = static_cast<std::uint32_t>(classes.size());
+  classes.push_back({rank});
+  // Workers meet the regions in orders of their own, which must not reach the sums.
+  std::vector<std::uint32_t> order(passes.classes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::uint32_t index) { return passes.classes[index].region(); });
+  std::vector<std::uint32_t> ids(order.size(), first);
+  for (const std::uint32_t index : order) {
+    const PassClass& given = passes.classes[index];
+    if (const std::uint32_t region = regionOf(given.region()); index > 0 && region != kOtherRegions) {
+      ids[index] = static_cast<std::uint32_t>(classes.size());
+      classes.push_back({rank, region, given.length});
+      Row& row = rows_[rank * regions.size() + region];
+      if (row.lengths == 0) row.firstClass = ids[index];
+      row.lengths |= 1U << given.length;
+    }
+    classes[ids[index]].spent.add({static_cast<double>(given.time), static_cast<double>(given.onPath)});
+  }
+  const bool blocksForThreads = waitsForThreads(results.sampled.systemOf(rank));
+  for (JoinedSample sample : passes.samples) {
+    if (blocksForThreads && sample.use == Use::Blocked) sample.use = Use::WaitingForThreads;
+    if (!sample.inMpi) sample.passClass = ids[sample.passClass];
+    (sample.inMpi ? samplesInMpi : samples).push_back(sample);
+  }
+}
+
+std::vector<float> Workload::sharesOf(const std::function<double(const JoinedSample&)>& so,
+                                      double withoutSamples) const {
+  std::vector<SampledShare> counts(classes.size());
+  for (const JoinedSample& sample : samples) {
+    if (sample.ofMain) counts[sample.passClass].add(sample.length, so(sample));
+  }
+  return estimateShares(classes, counts, withoutSamples);
+}
+
+// The sampler knows how long a thread was blocked far better than when. So the classes' shares are scaled
+// until they give the rank's total, which the report's tables have too.
+void Workload::calibrate(Use use, std::vector<float>& shares) const {
+  std::vector<SampledShare> sampled(ranks.size());
+  for (const JoinedSample& sample : samples) {
+    if (sample.ofMain) sampled[classes[sample.passClass].rank].add(sample.length, sample.use == use ? 1 : 0);
+  }
+  std::vector<double> estimated(ranks.size());
+  std::vector<double> computing(ranks.size());
+  for (std::size_t index = 1; index < classes.size(); ++index) {
+    estimated[classes[index].rank] += shares[index] * classes[index].spent.all;
+    computing[classes[index].rank] += classes[index].spent.all;
+  }
+  for (std::size_t index = 1; index < classes.size(); ++index) {
+    const Rank rank = classes[index].rank;
+    const double estimate = share(estimated[rank], computing[rank]);
+    if (estimate > 0 && !sampled[rank].isChanceFrom(estimate))
+      shares[index] = static_cast<float>(std::min(shares[index] * sampled[rank].share() / estimate, 1.0));
+  }
+}
+
+void Workload::findUses() {
+  for (Class& passes : classes) passes.uses[Use::Work] = 1;
+  for (std::size_t number = 1; number < kUses && !samples.empty(); ++number) {
+    const auto use = static_cast<Use>(number);
+    std::vector<float> shares =
+        sharesOf([&](const JoinedSample& sample) { return sample.use == use ? 1 : 0; });
+    calibrate(use, shares);
+    for (std::size_t index = 1; index < classes.size(); ++index) {
+      ByUse<float>& uses = classes[index].uses;
+      uses[Use::Work] -= uses[use] = std::min(shares[index], uses[Use::Work]);
+    }
+  }
+}
+
+// The path's time in MPI is shared out as all of the rank's transfer is.
+void Workload::addTransfers(const Results& results, const std::vector<RankPasses>& passes) {
+  const TimeByRankAndSite waits = waitsBySite(results.waits);
+  std::vector<Time> coreWaits(ranks.size());
+  for (const Wait& wait : results.waits)
+    coreWaits[wait.rank] += wait.kind == WaitKind::NoCore ? wait.time : 0;
+  for (const auto& [rank, parts] : results.ranks) {
+    const Time all = parts.transfer + coreWaits[rank];
+    const Spent each{1, std::min(share(passes[rank].onPath - results.profile.ranks[rank].onPath, all), 1.0)};
+    ranks[rank].stalled = share(coreWaits[rank], all);
+    ranks[rank].noCore.add(each, static_cast<double>(coreWaits[rank]));
+    for (const SiteTime& site : passes[rank].sites)
+      ranks[rank].transfers.emplace_back(site.site, Spent{}).second.add(each, transferOf(waits, rank, site));
+  }
+}
+
+void Workload::sumRanks(const Results& results) {
+  for (Class& passes : std::span(classes).subspan(1)) {
+    RankLoad& rank = ranks[passes.rank];
+    rank.noCore.add(passes.spent, rank.queued);
+    for (std::size_t use = 0; use < kUses; ++use)
+      rank.uses.values[use].add(passes.spent, (1 - rank.queued) * passes.uses.values[use]);
+    passes.work = static_cast<float>((1 - rank.queued) *
+                                     (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]));
+  }
+  for (Rank rank = 0; rank < std::ssize(ranks); ++rank)
+    ranks[rank].busyThreads = busyThreadsOf(results.sampled.systemOf(rank), ranks[rank].work().all);
+}
+
+}  // namespace mpitap::analysis

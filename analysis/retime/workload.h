@@ -1,0 +1,95 @@
+// What each pass of each rank's main thread consists of, as far as the samples tell. Scenarios are worked out
+// from this, at the leader.
+#pragma once
+
+#include <bit>
+#include <functional>
+#include <vector>
+
+#include "analysis/results.h"
+#include "analysis/retime/rank_passes.h"
+
+namespace mpitap::analysis {
+
+// A rank's time in something, and the part of it on the critical path.
+struct Spent {
+  double all = 0;
+  double onPath = 0;
+
+  void add(const Spent& other, double part = 1) {
+    all += part * other.all;
+    onPath += part * other.onPath;
+  }
+};
+
+class Workload {
+ public:
+  static constexpr std::uint32_t kOtherRegions = ~0U;
+
+  struct Class {
+    Rank rank = kNoRank;
+    std::uint32_t region = kOtherRegions;  // into `regions`
+    unsigned length = 0;
+    Spent spent;
+    ByUse<float> uses;  // shares of its time on a core, or blocked
+    float work = 0;     // the share of all its time that another rank could take over
+  };
+
+  struct RankLoad {
+    std::uint32_t firstClass = 0;  // which stands for the rank's other regions
+    double queued = 0;             // the share of its computing in which it had no core
+    double stalled = 0;            // the same of its transfer, in which it or a peer had none
+    double busyThreads = 1;        // the share of its threads that work while its main thread does
+    ByUse<Spent> uses;
+    Spent noCore;
+    std::vector<std::pair<CallSiteId, Spent>> transfers;
+
+    Spent work() const;
+  };
+
+  Workload(const Results& results, std::vector<RankPasses> passes);
+
+  [[gnu::always_inline]] std::uint32_t classOf(Rank rank, std::uint32_t region, Time computing) const {
+    if (region == kOtherRegions) return ranks[rank].firstClass;
+    const Row row = rows_[rank * regions.size() + region];
+    const std::uint32_t bit = 1U << lengthClassOf(computing);
+    if ((row.lengths & bit) == 0) return ranks[rank].firstClass;
+    // Few bits are set, and not every processor can count them at once.
+    std::uint32_t index = row.firstClass;
+    for (std::uint32_t shorter = row.lengths & (bit - 1); shorter != 0; shorter &= shorter - 1) ++index;
+    return index;
+  }
+  std::uint32_t regionOf(RegionKey key) const;
+
+  // For each class, the share of its main thread's samples that are `so`, from 0 to 1. Ranks get shares of
+  // their own only as far as they differ by more than chance.
+  std::vector<float> sharesOf(const std::function<double(const JoinedSample&)>& so,
+                              double withoutSamples = 0) const;
+
+  std::vector<RegionKey> regions;  // the longest few hundred
+  std::vector<Class> classes;      // by rank, after one that is nobody's and that no scenario changes
+  std::vector<RankLoad> ranks;
+  std::vector<JoinedSample> samples;  // outside MPI, by rank
+  std::vector<JoinedSample> samplesInMpi;
+
+ private:
+  struct Row {
+    std::uint32_t lengths = 0;  // a bit for each length class that the rank has in the region
+    std::uint32_t firstClass = 0;
+  };
+
+  void chooseRegions(const std::vector<RankPasses>& passes);
+  void addClasses(const Results& results, Rank rank, const RankPasses& passes);
+  void findUses();
+  void calibrate(Use use, std::vector<float>& shares) const;
+  void addTransfers(const Results& results, const std::vector<RankPasses>& passes);
+  void sumRanks(const Results& results);
+
+  absl::flat_hash_map<RegionKey, std::uint32_t> regionIds_;
+  std::vector<Row> rows_;  // by rank and region
+};
+
+// Splits off the transfer during which a rank or its peers had no core, as waits.
+void addCoreWaits(Results& results, const std::vector<RankPasses>& passes);
+
+}  // namespace mpitap::analysis

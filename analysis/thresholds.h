@@ -1,0 +1,109 @@
+// Every chosen number that can change what the analyses conclude, with its reason. Numbers that only shorten
+// a list or bound memory stand beside their code.
+#pragma once
+
+#include <cstdint>
+
+#include "analysis/span.h"
+
+namespace mpitap::analysis {
+
+// ---- The timeline
+
+// A loop that spends no more than this between polls, on average, does nothing but poll. The loop's own
+// instructions take some tens of nanoseconds, and no useful piece of work is this short.
+constexpr Time kSpinGap = 1000;
+
+// ---- Waits
+
+// No shorter absence from MPI counts as stalling a transfer: an interrupt takes as long.
+constexpr Time kLeastStall = 20'000;
+// Every MPI sends up to so many bytes without its receiver's help, and delivers so many without its sender's.
+constexpr std::uint64_t kAlwaysSent = 256;
+constexpr std::uint64_t kAlwaysDelivered = 4000;
+// Nanoseconds that a byte may take, on a fair network and on a poor one. A stall must be longer than the
+// first explains, and its call must end within what the second explains.
+constexpr Time kFairPace = 1;
+constexpr Time kPoorPace = 10;
+// A stretch of computing goes on across a call that is this many times shorter than what follows it.
+constexpr Time kTimesShorterThanComputing = 4;
+// With less of its time in MPI spent queueing for a core, a rank has only met the system's usual daemons.
+constexpr double kLeastQueued = 0.1;
+
+// ---- Re-timing
+
+// So many calls are re-timed one by one in any case, since that takes only a moment.
+constexpr std::uint64_t kCallsKeptWhole = 1 << 17;
+// Beyond those, a slice may be left out if no pass or call in it takes one part in so many of the run so far.
+// Many such intervals must then add up for anything that matters, so a part of them tells of all.
+constexpr Time kIntervalsInDenseRun = 2000;
+// A window has some dozens of steps, so that its edges weigh little. Windows follow each other closely enough
+// to show a cause that moves, and one stands for a bounded number of calls.
+constexpr std::uint64_t kCallsOfRankInWindow = 1024;
+constexpr Time kLeastWindows = 12;
+constexpr std::uint64_t kMostLeftOutForOne = 40;
+
+// ---- Causes
+
+// What gains less of the elapsed time is no cause: two runs of one job often differ by as much.
+constexpr double kLeastGain = 0.05;
+// Nor is what gains less than so many sampling periods. The scheduler's time slices are about as long as one.
+constexpr Time kLeastPeriods = 5;
+// A difference between sampled times counts if it is so many standard deviations, which chance reaches once
+// in about twenty times.
+constexpr double kBeyondChance = 2;
+// Caches, interrupts and neighbours make the same work take longer by up to this part, now on one rank and
+// now on another.
+constexpr double kMostNoise = 1.0 / 3;
+// A cause names the ranks and calls that have at least this part of what the worst one has. All have a little
+// by chance.
+constexpr double kPartOfWorst = 1.0 / 3;
+// One routine or call stands for a whole cause if it has this part of it. Otherwise the text lists the chief
+// ones.
+constexpr double kNearlyAll = 0.75;
+// A routine with less of a cause is not one of its chief ones.
+constexpr double kLeastOfCause = 0.1;
+// A job with no cause is not called healthy if it spends more of its time in MPI, as something is then
+// unexplained. POP's audits take a parallel efficiency of 80% as the least that is good.
+constexpr double kMostInMpi = 0.15;
+// Fewer calls of a rank at one site are not worth joining into larger messages.
+constexpr std::uint64_t kManyCalls = 100;
+// Where ranks do their work between different calls, it is compared over at least so many passes of their
+// loop. Within fewer, ranks that take turns would look unevenly loaded.
+constexpr Time kPassesToCompare = 4;
+
+// ---- Threads
+
+// A thread that is useful for less of its life, as one that serves a timer or a socket, does not work for the
+// program.
+constexpr double kLeastUsefulThread = 0.05;
+// One that has less than this part of the busiest thread's work, and none of its routine, is only a helper.
+constexpr double kMostOfHelper = 0.25;
+
+// ---- Steps and changes
+
+// Fewer repetitions are the stages of one step, such as a halo's directions or a scheme's correctors, and no
+// loop.
+constexpr std::uint64_t kLeastSteps = 5;
+// A pass that is this many times shorter than the usual one before the same call belongs to an inner loop.
+constexpr Time kTimesShorterThanStep = 16;
+// A loop that computes for less between its calls only issues them, as one that writes an array piece by
+// piece.
+constexpr Time kLeastWorkOfStep = 10'000;
+// So many of a loop's passes must be alike for it to count as regular, and so many steps on each side of a
+// change must be nearer to their own side's length. The first and last passes often differ.
+constexpr double kMostAlike = 0.85;
+// Steps have changed if their usual length differs by this factor, which is beyond a busy machine's drift.
+constexpr double kLeastChange = 1.3;
+// A step stands out if it is so many times as long as the usual one, and twice as long as all but three
+// others. It must also add this part to the loop's time, or it would not be worth a line.
+constexpr Time kTimesLongerThanUsual = 3;
+constexpr double kLeastOfOutlier = 0.01;
+// A cause began part-way if it had at most this part of its later rate before then.
+constexpr double kMostBeforeOnset = 0.25;
+// That takes this part of the run on each side, since the set-up and the end always differ. And it may be
+// absent from only this part of the time after it, as a cause that comes now and then has no onset.
+constexpr double kLeastBesideOnset = 0.125;
+constexpr double kMostAbsentAfterOnset = 1.0 / 3;
+
+}  // namespace mpitap::analysis
