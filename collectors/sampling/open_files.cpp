@@ -26,21 +26,23 @@ void OpenFiles::scan(const ThreadStatus& thread, Nanoseconds now) {
   const int wrongMode = recent_.bytesWritten >= recent_.bytesRead ? O_RDONLY : O_WRONLY;
   const bool isFirstScan = nextScan_ == 0;
   // A file that has been closed stays the guess for a while, since short-lived ones are seldom caught open.
-  if (now - likeliest_.activeAt >= kActiveFor) likeliest_ = {};
+  if (now - likeliest_.seenAt >= kActiveFor) likeliest_ = {};
   std::map<int, File> before = std::exchange(files_, {});
   for (const int descriptor : thread.descriptors()) {
     File file{thread.pathOfDescriptor(descriptor)};
     if (!isProgramsFile(file.path, journalFolder_)) continue;
     const auto [position, mode] = thread.positionAndModeOf(descriptor);
     const File old = before[descriptor].path == file.path ? before[descriptor] : File{};
-    // A log that gets a line now and then moves too, but by a small part of all bytes.
-    const bool hasMoved = 8 * (std::max(position, old.position) - std::min(position, old.position)) >
-                          std::max(recent_.bytesWritten, recent_.bytesRead);
+    const std::uint64_t movement = std::max(position, old.position) - std::min(position, old.position);
+    const bool hasMoved = 8 * movement > std::max(recent_.bytesWritten, recent_.bytesRead);
     file.position = position;
+    file.seenAt = now;
     file.activeAt = hasMoved ? now : old.activeAt;
+    file.isLog = !hasMoved && (old.isLog || (movement != 0 && !old.path.empty()));
     // A new file is second to one that has moved. Among idle ones, pread() and pwrite() leave theirs at 0.
     if (!hasMoved && old.path.empty()) file.activeAt = isFirstScan ? (position == 0 ? 1 : 0) : now - 1;
-    if (mode != wrongMode && file.activeAt >= likeliest_.activeAt) likeliest_ = file;
+    const bool isBetter = file.activeAt >= likeliest_.activeAt && (!file.isLog || now - file.activeAt < kActiveFor);
+    if (mode != wrongMode && (isBetter || file.path == likeliest_.path)) likeliest_ = file;
     files_[descriptor] = std::move(file);
   }
 }

@@ -25,7 +25,9 @@ class OpenFiles {
   struct File {
     std::string path;
     std::uint64_t position = 0;
+    Nanoseconds seenAt = 0;
     Nanoseconds activeAt = 0;
+    bool isLog = false;  // its position moves, but by a small part of all bytes
   };
 
   void scan(const ThreadStatus& thread, Nanoseconds now);

@@ -13,6 +13,7 @@ using collectors::Subject;
 
 // Usual costs in nanoseconds. They only weigh the suspects against each other, and bound what each is given.
 constexpr double kCostOfFault = 1000;
+constexpr double kCostOfFaultInFile = 4000;  // it maps the pages around it too
 constexpr double kCostOfPage = 250;  // that comes or goes; a fault on a huge page brings 512
 constexpr double kCostOfTransfer = 1000;
 constexpr double kCostOfByte = 0.25;
@@ -158,9 +159,10 @@ HiddenTime::Counts HiddenTime::readCounts() {
   };
   const double ownPages = change(pages.all - pages.ofFiles, pages_.all - pages_.ofFiles);
   const std::uint64_t faults = work_.faults - earlier.faults;
+  const double costOfFault = lastFault().state == ThreadState::FileIo ? kCostOfFaultInFile : kCostOfFault;
   unpaidKernelTime_ = std::min(unpaidKernelTime_, kNoiseOfLead * watch_.period) + work_.time - earlier.time;
   return {faults, change(pages.ofFiles, pages_.ofFiles) - ownPages,
-          std::max(kCostOfFault * static_cast<double>(faults), kCostOfPage * ownPages),
+          std::max(costOfFault * static_cast<double>(faults), kCostOfPage * ownPages),
           kCostOfTransfer * static_cast<double>(transfers.calls) +
               kCostOfByte * static_cast<double>(transfers.bytesRead + transfers.bytesWritten)};
 }

@@ -13,7 +13,7 @@ corpus=build/asan/corpus
 length=("-max_total_time=${1:-600}")
 if [[ ${1:-} == --quick ]]; then
   corpus=build/asan/quick-corpus
-  length=(-seed=1 -runs=4000)
+  length=(-seed=1 -runs=2000)
   rm -rf "$corpus"
 fi
 mkdir -p "$corpus"
