@@ -32,6 +32,8 @@ class FuzzedSamples {
       case 0: records_ += framed(bytes); break;
       case 1: records_ += bytes; break;
       case 2: start_ = framed(bytes); break;
+      case 3: records_ += encodeSampleRecord(valueOf<Usage>(bytes)); break;
+      case 4: records_ += encodeSampleRecord(valueOf<Fault>(bytes)); break;
       default: records_ += encodeSampleRecord(batchOf(bytes)); break;
     }
   }
@@ -48,6 +50,13 @@ class FuzzedSamples {
   }
 
  private:
+  template <class Record>
+  static Record valueOf(const std::string& bytes) {
+    Record record{};
+    bytes.copy(reinterpret_cast<char*>(&record), sizeof record);
+    return record;
+  }
+
   // Each five bytes are a stack or a sample. A byte's value is small, so that most ids mean something, or
   // near the largest that its field holds.
   SampleBatch batchOf(const std::string& bytes) {
