@@ -1,12 +1,14 @@
-"""Takes turns at native work, work in Python and sleep."""
+"""Takes turns at native work, work in Python and sleep. usage: script_routines.py LENGTH_OF_A_TURN"""
 
 import os
+import sys
 import time
 import zlib
 
 from mpi4py import MPI
 
-DATA = os.urandom(40_000)
+LENGTH = int(sys.argv[1])  # about milliseconds
+DATA = os.urandom(40_000 * LENGTH)
 
 
 def pack():
@@ -14,7 +16,7 @@ def pack():
 
 
 def count():
-    return sum(number * number for number in range(20_000))
+    return sum(number * number for number in range(20_000 * LENGTH))
 
 
 def nap():

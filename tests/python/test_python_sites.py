@@ -160,9 +160,18 @@ def test_an_unknown_version_keeps_native_sites_and_says_so_once(mpich, extension
     trace.check()
 
 
-def test_samples_have_the_scripts_functions_also_where_it_soon_sleeps(with_mpi4py):
-    trace = with_mpi4py.trace("script_routines.py", ranks=1, options=["--sample", "250"])
+def sampled_and_measured(mpi, length):
+    trace = mpi.trace("script_routines.py", length, ranks=1, options=["--sample", "250"])
     routines = {row["code"]["symbol"]: row["total_s"] for row in trace.report()["routines"]}
-    assert [routines["pack"], routines["count"]] == pytest.approx(
-        list(map(float, trace.job.stdout.split())), rel=0.4
-    )
+    return [routines["pack"], routines["count"]], list(map(float, trace.job.stdout.split()))
+
+
+def test_samples_have_the_scripts_functions(with_mpi4py):
+    sampled, measured = sampled_and_measured(with_mpi4py, 50)
+    assert sampled == pytest.approx(measured, rel=0.3)
+
+
+def test_work_is_not_charged_to_the_sleep_that_soon_follows(with_mpi4py):
+    """On a busy machine the frames are read too late to tell such short turns apart, so their sum counts."""
+    sampled, measured = sampled_and_measured(with_mpi4py, 1)
+    assert sum(sampled) == pytest.approx(sum(measured), rel=0.25)

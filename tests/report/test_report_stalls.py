@@ -45,11 +45,13 @@ def test_a_delay_is_a_wait_of_its_kind_for_the_line_that_ended_it(report, delays
     cause = (0, line_of(PROGRAM, f"cause_of_{scene}"))
     waits = [w for w in report["waits"] if (w["cause"]["rank"], w["cause"]["site"]["line"]) == cause]
     assert (waits[0]["kind"], waits[0]["rank"]) == (KINDS[scene], 1)
-    assert waits[0]["time_s"] == pytest.approx(delays[scene], rel=0.1)
+    # The time in polls is an estimate, which can miss the time that the rank had no core.
+    missed = report["system"][1]["no_core_s"] if scene == "stalled_polls" else 0
+    assert 0.9 * delays[scene] - missed <= waits[0]["time_s"] <= 1.1 * delays[scene]
 
 
 def test_the_delays_are_no_transfer_and_the_path_goes_through_them(report, delays):
-    total = sum(delays.values())
+    total = sum(delays.values()) - min(report["system"][1]["no_core_s"], delays["stalled_polls"])
     assert report["by_rank"][1]["waiting_s"] >= 0.9 * total
     assert report["critical_path"]["computing_s_by_rank"][0] >= 0.95 * len(KINDS) * DELAY_MS / 1000
 
