@@ -13,8 +13,8 @@
 #include "analysis/steps/step_finder.h"
 #include "analysis/timeline/sleepy_polls.h"
 #include "analysis/waits/wait_analysis.h"
-#include "support/words.h"
-#include "support/workers.h"
+#include "support/outside_job/words.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 namespace {

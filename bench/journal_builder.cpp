@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::bench {
 namespace {

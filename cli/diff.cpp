@@ -16,7 +16,7 @@
 #include "cli/common/report_options.h"
 #include "report/views.h"
 #include "report/words.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::cli::diff_command {
 namespace {

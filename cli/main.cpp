@@ -8,7 +8,7 @@
 #include "cli/common/processes.h"
 #include "cli/common/subcommand.h"
 #include "cli/common/version.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::cli {
 namespace {

@@ -16,8 +16,8 @@
 #include "cli/common/subcommand.h"
 #include "recorder/messages.h"
 #include "recorder/settings.h"
-#include "support/libraries.h"
-#include "support/text.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli::run_command {
 namespace {

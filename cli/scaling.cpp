@@ -7,8 +7,8 @@
 #include "cli/common/page_file.h"
 #include "cli/common/report_options.h"
 #include "report/views.h"
-#include "support/escape.h"
-#include "support/words.h"
+#include "support/in_job/escape.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::cli::scaling_command {
 namespace {

@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::journal {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "journal/live_state.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::journal {
 

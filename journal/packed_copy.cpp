@@ -2,7 +2,7 @@
 
 #include "journal/block.h"
 #include "journal/block_packer.h"
-#include "support/output_file.h"
+#include "support/outside_job/output_file.h"
 
 namespace mpitap::journal {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "journal/format.h"
-#include "support/descriptors.h"
+#include "support/in_job/descriptors.h"
 
 namespace mpitap::journal {
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "journal/format.h"
-#include "support/free_room.h"
-#include "support/system.h"
+#include "support/in_job/free_room.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::journal {
 namespace {

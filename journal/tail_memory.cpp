@@ -9,7 +9,7 @@
 #include <new>
 
 #include "journal/append_file.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::journal {
 namespace {

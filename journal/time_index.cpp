@@ -9,7 +9,7 @@
 
 #include "journal/event_reader.h"
 #include "journal/read_file.h"
-#include "support/replace_file.h"
+#include "support/outside_job/replace_file.h"
 
 namespace mpitap::journal {
 namespace {

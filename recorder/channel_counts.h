@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "journal/event_writer.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::recorder {
 

@@ -8,8 +8,8 @@
 #include <span>
 #include <string_view>
 
-#include "support/libraries.h"
-#include "support/system.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {

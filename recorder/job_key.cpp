@@ -11,8 +11,8 @@
 #include <ctime>
 #include <optional>
 
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {

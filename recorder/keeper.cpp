@@ -11,7 +11,7 @@
 #include "collectors/sampling/thread_status.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/slow_path.h"
-#include "support/thread_sanitizer.h"
+#include "support/in_job/thread_sanitizer.h"
 
 namespace mpitap::recorder {
 namespace {

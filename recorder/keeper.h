@@ -9,7 +9,7 @@
 #include <functional>
 #include <system_error>
 
-#include "support/bell.h"
+#include "support/in_job/bell.h"
 
 namespace mpitap::recorder {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -12,9 +12,9 @@
 #include "journal/own_descriptor.h"
 #include "recorder/job_key.h"
 #include "recorder/settings.h"
-#include "support/escape.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/escape.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -20,9 +20,9 @@
 #include "recorder/process.h"
 #include "recorder/script_paths.h"
 #include "recorder/slow_path.h"
-#include "support/hashing.h"
-#include "support/libraries.h"
-#include "support/system.h"
+#include "support/in_job/hashing.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {

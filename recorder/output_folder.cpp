@@ -13,9 +13,9 @@
 #include "journal/format.h"
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
-#include "support/folder_names.h"
-#include "support/free_room.h"
-#include "support/system.h"
+#include "support/in_job/folder_names.h"
+#include "support/in_job/free_room.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -10,9 +10,9 @@
 #include "recorder/messages.h"
 #include "recorder/recorder.h"
 #include "recorder/slow_path.h"
-#include "support/free_room.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/free_room.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 

@@ -12,7 +12,7 @@
 #include <span>
 
 #include "collectors/sampling/thread_status.h"
-#include "support/bell.h"
+#include "support/in_job/bell.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -9,7 +9,7 @@
 #include "recorder/sampling/calling_threads.h"
 #include "recorder/signal_context.h"
 #include "recorder/slow_path.h"
-#include "support/spare_stack.h"
+#include "support/in_job/spare_stack.h"
 
 namespace mpitap::recorder {
 

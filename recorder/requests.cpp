@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "recorder/slow_path.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::recorder {
 

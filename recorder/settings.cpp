@@ -9,7 +9,7 @@
 #include "journal/format.h"
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {

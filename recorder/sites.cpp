@@ -6,7 +6,7 @@
 #include "collectors/stacks/unwinder.h"
 #include "recorder/process.h"
 #include "recorder/slow_path.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -11,7 +11,7 @@
 #include "journal/events.h"
 #include "recorder/modules.h"
 #include "recorder/script_paths.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::recorder {
 

@@ -3,7 +3,7 @@
 
 #include <exception>
 
-#include "support/float_state.h"
+#include "support/in_job/float_state.h"
 
 namespace mpitap::recorder {
 

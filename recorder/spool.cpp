@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "recorder/process.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {

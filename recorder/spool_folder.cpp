@@ -16,9 +16,9 @@
 #include "recorder/messages.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/slow_path.h"
-#include "support/bell.h"
-#include "support/folder_names.h"
-#include "support/system.h"
+#include "support/in_job/bell.h"
+#include "support/in_job/folder_names.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 
 namespace mpitap::replay {
 namespace fs = std::filesystem;

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "support/output_file.h"
+#include "support/outside_job/output_file.h"
 
 namespace mpitap::replay {
 

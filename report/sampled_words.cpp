@@ -5,7 +5,7 @@
 
 #include "report/sampled_views.h"
 #include "report/words.h"
-#include "support/libraries.h"
+#include "support/in_job/libraries.h"
 #include "trace/problems.h"
 
 namespace mpitap::report {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/span.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::report {
 

@@ -9,9 +9,9 @@
 
 #include "recorder/slow_path.h"
 #include "shim/lifecycle.h"
-#include "support/libraries.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::shim {
 namespace {

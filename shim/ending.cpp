@@ -13,7 +13,7 @@
 #include "shim/finish_child.h"
 #include "shim/held_threads.h"
 #include "shim/lifecycle.h"
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 
 namespace mpitap::shim {
 namespace {

@@ -25,9 +25,9 @@
 #include "recorder/process.h"
 #include "shim/ending.h"
 #include "shim/lifecycle.h"
-#include "support/descriptors.h"
-#include "support/escape.h"
-#include "support/text.h"
+#include "support/in_job/descriptors.h"
+#include "support/in_job/escape.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::shim {
 

@@ -12,8 +12,8 @@
 #include "recorder/recorder.h"
 #include "recorder/slow_path.h"
 #include "shim/private_signal.h"
-#include "support/bell.h"
-#include "support/folder_names.h"
+#include "support/in_job/bell.h"
+#include "support/in_job/folder_names.h"
 
 namespace mpitap::shim {
 namespace {

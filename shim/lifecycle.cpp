@@ -11,7 +11,7 @@
 #include "recorder/window.h"
 #include "shim/ending.h"
 #include "shim/signal_filter.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 #include "wrappers/communicators.h"
 
 namespace mpitap::shim {

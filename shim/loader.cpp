@@ -20,10 +20,10 @@
 #include "shim/rebinding.h"
 #include "shim/signal_stacks.h"
 #include "shim/signals.h"
-#include "support/back_ends.h"
-#include "support/float_state.h"
-#include "support/libraries.h"
-#include "support/system.h"
+#include "support/in_job/back_ends.h"
+#include "support/in_job/float_state.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::shim {
 namespace {

@@ -2,7 +2,7 @@
 // not exported, so the program keeps its own. The C++ library makes the other forms out of them.
 #include <new>
 
-#include "support/own_heap.h"
+#include "support/in_job/own_heap.h"
 
 using mpitap::support::allocateOwn;
 using mpitap::support::releaseOwn;

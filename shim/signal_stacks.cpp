@@ -13,8 +13,8 @@
 
 #include "shim/loader.h"
 #include "shim/lookup.h"
-#include "support/libraries.h"
-#include "support/own_heap.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/own_heap.h"
 
 namespace mpitap::shim {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "recorder/job_key.h"
 #include "shim/lifecycle.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 #include "wrappers/constructors.h"
 
 namespace mpitap::shim {

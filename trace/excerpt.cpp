@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "model/functions.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/problems.h"
 #include "trace/run_start.h"
 

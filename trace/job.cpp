@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "model/functions.h"
-#include "support/mail.h"
-#include "support/words.h"
+#include "support/outside_job/mail.h"
+#include "support/outside_job/words.h"
 #include "trace/clocks/alignment.h"
 #include "trace/open/catalogue.h"
 #include "trace/open/rank_journal.h"

@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 #include "trace/events.h"
 
 namespace mpitap::trace {

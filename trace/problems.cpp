@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::trace {
 

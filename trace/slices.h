@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 #include "trace/read/rank_reader.h"
 
 namespace mpitap::trace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "support/column.h"
+#include "support/outside_job/column.h"
 #include "trace/events.h"
 
 namespace mpitap::trace {

@@ -6,7 +6,7 @@
 
 #include "recorder/call.h"
 #include "recorder/recorder.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "wrappers/functions.h"
 
 namespace mpitap::wrappers {

@@ -9,7 +9,7 @@
 
 #include "journal/definitions.h"
 #include "recorder/call.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "wrappers/groups.h"
 #include "wrappers/handle_map.h"
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "wrappers/traffic.h"
 
 namespace mpitap::wrappers {

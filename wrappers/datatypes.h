@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "wrappers/abi.h"
 
 namespace mpitap::wrappers {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "recorder/slow_path.h"
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "wrappers/abi.h"
 
 namespace mpitap::wrappers {

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <string_view>
 
-#include "support/mail.h"
-#include "support/output_file.h"
-#include "support/staging.h"
+#include "support/outside_job/mail.h"
+#include "support/outside_job/output_file.h"
+#include "support/outside_job/staging.h"
 
 namespace mpitap::writers {
 

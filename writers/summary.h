@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 #include "trace/job.h"
 
 namespace mpitap::writers {

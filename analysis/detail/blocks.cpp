@@ -1,6 +1,6 @@
 #include "analysis/detail/blocks.h"
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::analysis {
 namespace {

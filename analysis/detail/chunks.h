@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/span.h"
-#include "support/scratch_file.h"
+#include "support/outside_job/scratch_file.h"
 
 namespace mpitap::analysis {
 

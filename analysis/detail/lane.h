@@ -12,7 +12,7 @@
 
 #include "analysis/detail/chunks.h"
 #include "journal/varint.h"
-#include "support/parcel.h"
+#include "support/outside_job/parcel.h"
 
 namespace mpitap::analysis {
 

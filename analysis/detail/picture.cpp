@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::analysis {
 namespace {

@@ -1,6 +1,6 @@
 #include "analysis/detail/shared_detail.h"
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::analysis {
 

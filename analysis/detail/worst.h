@@ -11,7 +11,7 @@
 #include "analysis/causes/causes.h"
 #include "analysis/sampled/routines.h"
 #include "analysis/waits/wait_table.h"
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 

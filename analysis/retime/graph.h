@@ -7,8 +7,8 @@
 
 #include "analysis/retime/graph_records.h"
 #include "analysis/timeline/region_index.h"
-#include "support/scratch_file.h"
-#include "support/workers.h"
+#include "support/outside_job/scratch_file.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 

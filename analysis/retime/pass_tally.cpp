@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::analysis {
 namespace {

@@ -7,7 +7,7 @@
 #include "analysis/retime/rank_passes.h"
 #include "analysis/scope.h"
 #include "analysis/timeline/phase_gate.h"
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 

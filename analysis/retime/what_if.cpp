@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "analysis/retime/share_estimates.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::analysis {
 namespace {

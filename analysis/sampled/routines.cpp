@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 
-#include "support/libraries.h"
+#include "support/in_job/libraries.h"
 
 namespace mpitap::analysis {
 namespace {

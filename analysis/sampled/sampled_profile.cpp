@@ -6,7 +6,7 @@
 #include <map>
 
 #include "analysis/sampled/rank_tally.h"
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::analysis {
 namespace {

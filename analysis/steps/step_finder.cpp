@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::analysis {
 namespace {

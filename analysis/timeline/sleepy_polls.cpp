@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/timeline/rank_rows.h"
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 namespace {

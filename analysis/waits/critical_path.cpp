@@ -1,7 +1,7 @@
 #include "analysis/waits/critical_path.h"
 
 #include "analysis/waits/wait_analysis.h"
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
 

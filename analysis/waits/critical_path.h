@@ -8,8 +8,8 @@
 
 #include "analysis/scope.h"
 #include "analysis/waits/path_junction.h"
-#include "support/mail.h"
-#include "support/spill_stacks.h"
+#include "support/outside_job/mail.h"
+#include "support/outside_job/spill_stacks.h"
 
 namespace mpitap::analysis {
 

@@ -5,7 +5,7 @@
 #include "cli/common/installation.h"
 #include "cli/common/processes.h"
 #include "cli/common/subcommand.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli {
 

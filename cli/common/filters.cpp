@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "analysis/waits/critical_path.h"
 #include "recorder/formats.h"
 #include "report/database/database.h"
-#include "support/descriptors.h"
+#include "support/in_job/descriptors.h"
 #include "writers/otf2/otf2.h"
 #include "writers/paje/paje.h"
 #include "writers/perfetto/perfetto.h"

@@ -13,7 +13,7 @@
 #include <system_error>
 #include <tuple>
 
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli {
 namespace fs = std::filesystem;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/back_ends.h"
+#include "support/in_job/back_ends.h"
 
 namespace mpitap::cli {
 

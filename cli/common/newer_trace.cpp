@@ -7,8 +7,8 @@
 
 #include "cli/common/subcommand.h"
 #include "journal/format.h"
-#include "support/escape.h"
-#include "support/words.h"
+#include "support/in_job/escape.h"
+#include "support/outside_job/words.h"
 #include "trace/job.h"
 
 namespace mpitap::cli {

@@ -4,8 +4,8 @@
 
 #include "cli/common/subcommand.h"
 #include "report/views.h"
-#include "support/output_file.h"
-#include "support/words.h"
+#include "support/outside_job/output_file.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::cli {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/common/subcommand.h"
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 
 namespace mpitap::cli {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::cli {
 

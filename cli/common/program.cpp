@@ -17,8 +17,8 @@
 #include "cli/common/subcommand.h"
 #include "journal/format.h"
 #include "recorder/settings.h"
-#include "support/descriptors.h"
-#include "support/text.h"
+#include "support/in_job/descriptors.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli {
 namespace fs = std::filesystem;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 
-#include "support/ticker.h"
+#include "support/outside_job/ticker.h"
 
 namespace mpitap::cli {
 namespace {

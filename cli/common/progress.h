@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "support/ticker.h"
+#include "support/outside_job/ticker.h"
 #include "trace/job.h"
 
 namespace mpitap::cli {

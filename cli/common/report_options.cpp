@@ -15,7 +15,7 @@
 #include "cli/common/installation.h"
 #include "cli/common/progress.h"
 #include "report/words.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::cli {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "cli/common/installation.h"
 #include "cli/common/subcommand.h"
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::cli {
 namespace {

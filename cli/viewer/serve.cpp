@@ -15,8 +15,8 @@
 #include "cli/viewer/viewing.h"
 #include "report/page/served_page.h"
 #include "report/views.h"
-#include "support/escape.h"
-#include "support/text.h"
+#include "support/in_job/escape.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::cli {
 namespace {

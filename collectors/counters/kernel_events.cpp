@@ -12,8 +12,8 @@
 #include <optional>
 
 #include "journal/format.h"
-#include "support/system.h"
-#include "support/text.h"
+#include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::collectors {
 namespace {

@@ -19,7 +19,7 @@ bool mpitap::collectors::programHasPapi() {
 
 #include <mutex>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::collectors {
 namespace {

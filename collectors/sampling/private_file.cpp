@@ -11,7 +11,7 @@
 #include <climits>
 #include <cstdlib>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::collectors {
 

@@ -12,8 +12,8 @@
 #include "collectors/sampling/call_links.h"
 #include "collectors/sampling/system_calls.h"
 #include "collectors/stacks/libunwind_names.h"
-#include "support/libraries.h"
-#include "support/system.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::collectors {
 namespace {

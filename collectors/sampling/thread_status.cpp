@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "collectors/clock.h"
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::collectors {
 namespace {

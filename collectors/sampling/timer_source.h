@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "collectors/sampling/source.h"
-#include "support/bell.h"
+#include "support/in_job/bell.h"
 
 namespace mpitap::collectors {
 

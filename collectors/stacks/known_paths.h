@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::collectors {
 

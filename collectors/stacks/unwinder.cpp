@@ -8,7 +8,7 @@
 
 #include "collectors/processor.h"
 #include "collectors/stacks/libunwind_names.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::collectors {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "collectors/own_memory.h"
 #include "collectors/sampling/registers.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::collectors {
 namespace {

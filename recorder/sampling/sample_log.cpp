@@ -8,8 +8,8 @@
 #include "collectors/clock.h"
 #include "collectors/sampling/thread_status.h"
 #include "journal/format.h"
-#include "support/hashing.h"
-#include "support/system.h"
+#include "support/in_job/hashing.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {

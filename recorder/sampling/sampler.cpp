@@ -11,8 +11,8 @@
 #include "collectors/sampling/timer_source.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/sampling/thread_roll.h"
-#include "support/free_room.h"
-#include "support/thread_sanitizer.h"
+#include "support/in_job/free_room.h"
+#include "support/in_job/thread_sanitizer.h"
 
 namespace mpitap::recorder {
 namespace {

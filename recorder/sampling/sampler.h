@@ -12,7 +12,7 @@
 
 #include "collectors/python/stacks.h"
 #include "collectors/sampling/source.h"
-#include "support/bell.h"
+#include "support/in_job/bell.h"
 
 namespace mpitap::recorder {
 

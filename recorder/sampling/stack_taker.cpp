@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "recorder/modules.h"
-#include "support/libraries.h"
+#include "support/in_job/libraries.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 
 namespace mpitap::replay {
 namespace {

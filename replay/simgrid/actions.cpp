@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "support/output_file.h"
+#include "support/outside_job/output_file.h"
 
 namespace mpitap::replay {
 namespace {

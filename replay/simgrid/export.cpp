@@ -6,7 +6,7 @@
 #include "replay/simgrid/platform.h"
 #include "replay/simgrid/simulator.h"
 #include "replay/simgrid/units.h"
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 
 namespace mpitap::replay {
 namespace fs = std::filesystem;

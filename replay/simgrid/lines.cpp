@@ -9,7 +9,7 @@
 #include <system_error>
 #include <utility>
 
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/problems.h"
 
 namespace mpitap::replay {

@@ -11,7 +11,7 @@
 #include <random>
 
 #include "replay/simgrid/units.h"
-#include "support/output_file.h"
+#include "support/outside_job/output_file.h"
 #include "trace/matching.h"
 
 namespace mpitap::replay {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "replay/simgrid/actions.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/problems.h"
 
 namespace mpitap::replay {

@@ -10,7 +10,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::replay {
 namespace {

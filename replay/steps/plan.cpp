@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/problems.h"
 
 namespace mpitap::replay {

@@ -9,7 +9,7 @@
 #include "report/cause_words.h"
 #include "report/database/sqlite.h"
 #include "report/findings.h"
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 #include "trace/excerpt.h"
 #include "trace/names.h"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 
 namespace mpitap::report {
 

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "support/text.h"
-#include "support/words.h"
+#include "support/in_job/text.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::report {
 namespace {

@@ -13,8 +13,8 @@
 #include "report/findings.h"
 #include "report/views.h"
 #include "report/words.h"
-#include "support/spill_stacks.h"
-#include "support/words.h"
+#include "support/outside_job/spill_stacks.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::report {
 namespace {

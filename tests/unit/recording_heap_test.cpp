@@ -5,7 +5,7 @@
 #include <random>
 #include <span>
 
-#include "support/own_heap.h"
+#include "support/in_job/own_heap.h"
 
 namespace mpitap::support {
 namespace {

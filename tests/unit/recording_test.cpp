@@ -8,7 +8,7 @@
 
 #include "recorder/requests.h"
 #include "recorder/settings.h"
-#include "support/descriptors.h"
+#include "support/in_job/descriptors.h"
 
 namespace mpitap {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 #include <gtest/gtest.h>
 

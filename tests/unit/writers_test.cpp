@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 #include "writers/colors.h"
 
 namespace mpitap::writers {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "support/mail.h"
-#include "support/words.h"
+#include "support/outside_job/mail.h"
+#include "support/outside_job/words.h"
 #include "trace/clocks/fit.h"
 #include "trace/clocks/stored_fit.h"
 #include "trace/problems.h"

@@ -4,8 +4,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "support/hashing.h"
-#include "support/replace_file.h"
+#include "support/in_job/hashing.h"
+#include "support/outside_job/replace_file.h"
 #include "trace/open/sources.h"
 
 namespace mpitap::trace {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/hashing.h"
+#include "support/in_job/hashing.h"
 #include "trace/match/outcomes.h"
 
 namespace mpitap::trace {

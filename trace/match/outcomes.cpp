@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/slices.h"
 
 namespace mpitap::trace {

@@ -11,7 +11,7 @@
 
 #include "journal/definitions_reader.h"
 #include "journal/read_file.h"
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::trace {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "journal/event_reader.h"
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 
 namespace mpitap::trace {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "journal/time_index.h"
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/read/pause_lookahead.h"
 
 namespace mpitap::trace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 #include "trace/problems.h"
 #include "trace/samples/raw_stacks.h"
 #include "trace/symbols/frames.h"

@@ -1,6 +1,6 @@
 #include "trace/symbols/debug_info.h"
-#include "support/libraries.h"
-#include "support/text.h"
+#include "support/in_job/libraries.h"
+#include "support/in_job/text.h"
 #include "trace/symbols/names.h"
 
 #include <dwarf.h>

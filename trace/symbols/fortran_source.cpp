@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::trace {
 

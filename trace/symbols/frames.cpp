@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "support/words.h"
+#include "support/outside_job/words.h"
 #include "trace/problems.h"
 #include "trace/symbols/debug_info.h"
 #include "trace/symbols/symbol_file.h"

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "support/replace_file.h"
+#include "support/outside_job/replace_file.h"
 
 namespace mpitap::trace {
 namespace {

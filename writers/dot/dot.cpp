@@ -8,9 +8,9 @@
 #include <map>
 #include <set>
 
-#include "support/escape.h"
-#include "support/output_file.h"
-#include "support/staging.h"
+#include "support/in_job/escape.h"
+#include "support/outside_job/output_file.h"
+#include "support/outside_job/staging.h"
 #include "writers/colors.h"
 #include "writers/dot/graph.h"
 

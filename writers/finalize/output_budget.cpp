@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "journal/format.h"
-#include "support/free_room.h"
-#include "support/words.h"
+#include "support/in_job/free_room.h"
+#include "support/outside_job/words.h"
 
 namespace mpitap::writers {
 namespace {

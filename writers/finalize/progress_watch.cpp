@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::writers {
 namespace {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-#include "support/ticker.h"
+#include "support/outside_job/ticker.h"
 
 namespace mpitap::writers {
 

@@ -20,9 +20,9 @@
 #include <thread>
 
 #include "journal/format.h"
-#include "support/output_file.h"
-#include "support/process_name.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
+#include "support/outside_job/output_file.h"
+#include "support/outside_job/process_name.h"
 #include "trace/job.h"
 
 namespace mpitap::writers {

@@ -3,7 +3,7 @@
 #include "journal/format.h"
 #include "journal/packed_copy.h"
 #include "journal/read_file.h"
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::writers {
 

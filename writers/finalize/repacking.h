@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 
 namespace mpitap::writers {
 

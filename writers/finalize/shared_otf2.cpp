@@ -5,7 +5,7 @@
 #include <optional>
 #include <tuple>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 #include "trace/consistency.h"
 #include "trace/rank_mapping.h"
 #include "writers/otf2/otf2.h"

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "model/functions.h"
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 #include "trace/names.h"
 #include "writers/otf2/archive.h"
 #include "writers/otf2/own_contexts.h"

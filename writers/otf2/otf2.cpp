@@ -5,9 +5,9 @@
 #include <optional>
 #include <stdexcept>
 
-#include "support/mail.h"
-#include "support/staging.h"
-#include "support/workers.h"
+#include "support/outside_job/mail.h"
+#include "support/outside_job/staging.h"
+#include "support/outside_job/workers.h"
 #include "trace/consistency.h"
 #include "writers/otf2/events.h"
 #include "writers/otf2/staged_archive.h"

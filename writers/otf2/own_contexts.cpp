@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 #include "writers/otf2/archive.h"
 
 namespace mpitap::writers {

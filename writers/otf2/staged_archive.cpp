@@ -5,7 +5,7 @@
 #include <set>
 #include <system_error>
 
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 #include "writers/otf2/definitions.h"
 #include "writers/otf2/own_contexts.h"
 

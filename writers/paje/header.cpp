@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 #include "trace/names.h"
 #include "writers/colors.h"
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/mail.h"
+#include "support/outside_job/mail.h"
 #include "trace/span.h"
 #include "writers/paje/header.h"
 

@@ -7,7 +7,7 @@
 #include <protozero/varint.hpp>
 #include <string>
 
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 #include "trace/events.h"
 #include "writers/perfetto/schema.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 #include "writers/perfetto/packets.h"
 
 namespace mpitap::writers::perfetto {

@@ -8,7 +8,7 @@
 #include <span>
 #include <type_traits>
 
-#include "support/parcel.h"
+#include "support/outside_job/parcel.h"
 
 namespace mpitap::support {
 

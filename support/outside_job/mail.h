@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 namespace mpitap::support {
 

@@ -1,4 +1,4 @@
-#include "support/process_name.h"
+#include "support/outside_job/process_name.h"
 
 #include <fmt/core.h>
 #include <sys/utsname.h>

@@ -1,11 +1,11 @@
-#include "support/back_ends.h"
+#include "support/in_job/back_ends.h"
 
 #include <dirent.h>
 
 #include <algorithm>
 #include <memory>
 
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 namespace mpitap::support {
 

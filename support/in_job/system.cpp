@@ -1,4 +1,4 @@
-#include "support/system.h"
+#include "support/in_job/system.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

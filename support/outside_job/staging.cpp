@@ -1,4 +1,4 @@
-#include "support/staging.h"
+#include "support/outside_job/staging.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "support/process_name.h"
+#include "support/outside_job/process_name.h"
 
 namespace mpitap::support {
 namespace fs = std::filesystem;

@@ -1,4 +1,4 @@
-#include "support/spill_stacks.h"
+#include "support/outside_job/spill_stacks.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "support/parcel.h"
+#include "support/outside_job/parcel.h"
 
 #include <algorithm>
 #include <new>

@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "support/parcel.h"
+#include "support/outside_job/parcel.h"
 
 namespace mpitap::support {
 
@@ -18,8 +18,8 @@ void unbindFromCores();
 void onAllCores(std::size_t count, const std::function<void(std::size_t)>& work);
 
 // One worker's view of the threads or processes that run the same code on their own shares of some work.
-// All make the same exchanges in the same order; support/mail.h has the usual ones. This class is a group of
-// one.
+// All make the same exchanges in the same order; support/outside_job/mail.h has the usual ones. This class is
+// a group of one.
 class WorkerGroup {
  public:
   WorkerGroup() = default;

@@ -1,4 +1,4 @@
-#include "support/descriptors.h"
+#include "support/in_job/descriptors.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -7,7 +7,7 @@
 #include <charconv>
 #include <string_view>
 
-#include "support/folder_names.h"
+#include "support/in_job/folder_names.h"
 
 namespace mpitap::support {
 

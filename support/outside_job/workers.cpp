@@ -1,4 +1,4 @@
-#include "support/workers.h"
+#include "support/outside_job/workers.h"
 
 #include <sched.h>
 

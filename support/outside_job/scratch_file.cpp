@@ -1,4 +1,4 @@
-#include "support/scratch_file.h"
+#include "support/outside_job/scratch_file.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include <string>
 #include <system_error>
 
-#include "support/text.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::support {
 

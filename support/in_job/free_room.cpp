@@ -1,4 +1,4 @@
-#include "support/free_room.h"
+#include "support/in_job/free_room.h"
 
 #include <fcntl.h>
 #include <sys/quota.h>

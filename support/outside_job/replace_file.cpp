@@ -1,4 +1,4 @@
-#include "support/replace_file.h"
+#include "support/outside_job/replace_file.h"
 
 #include <fstream>
 #include <random>

@@ -1,4 +1,4 @@
-#include "support/words.h"
+#include "support/outside_job/words.h"
 
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "support/spare_stack.h"
+#include "support/in_job/spare_stack.h"
 
 #include <pthread.h>
 #include <ucontext.h>

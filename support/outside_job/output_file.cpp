@@ -1,4 +1,4 @@
-#include "support/output_file.h"
+#include "support/outside_job/output_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

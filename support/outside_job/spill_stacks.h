@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "support/scratch_file.h"
+#include "support/outside_job/scratch_file.h"
 
 namespace mpitap::support {
 

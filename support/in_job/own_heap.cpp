@@ -1,4 +1,4 @@
-#include "support/own_heap.h"
+#include "support/in_job/own_heap.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -14,7 +14,7 @@
 #include <new>
 #include <utility>
 
-#include "support/thread_sanitizer.h"
+#include "support/in_job/thread_sanitizer.h"
 
 // Not std::pmr's pools: GCC's crash when they cannot get memory for their own lists.
 namespace mpitap::support {

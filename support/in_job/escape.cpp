@@ -1,4 +1,4 @@
-#include "support/escape.h"
+#include "support/in_job/escape.h"
 
 #include <algorithm>
 
