@@ -17,9 +17,9 @@
 #include <vector>
 
 #include "bench/sample_builder.h"
-#include "journal/block_store.h"
-#include "journal/definitions.h"
-#include "journal/event_writer.h"
+#include "journal/format/definitions.h"
+#include "journal/write/block_store.h"
+#include "journal/write/event_writer.h"
 
 namespace mpitap::bench {
 

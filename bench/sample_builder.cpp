@@ -1,6 +1,6 @@
 #include "bench/sample_builder.h"
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::bench {
 

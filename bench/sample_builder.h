@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "journal/samples.h"
+#include "journal/format/samples.h"
 
 namespace mpitap::bench {
 

@@ -8,7 +8,7 @@
 
 #include "cli/common/formats.h"
 #include "cli/common/subcommand.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "recorder/finish_signs.h"
 #include "recorder/messages.h"
 #include "recorder/settings.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "collectors/processor.h"
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 
 namespace mpitap::collectors {
 

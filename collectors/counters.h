@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "collectors/counters/event_group.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::collectors {
 

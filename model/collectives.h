@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "journal/events.h"
+#include "journal/format/events.h"
 
 namespace mpitap::model {
 

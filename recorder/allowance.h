@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::recorder {
 

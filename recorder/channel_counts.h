@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "journal/event_writer.h"
+#include "journal/write/event_writer.h"
 #include "support/in_job/hashing.h"
 
 namespace mpitap::recorder {

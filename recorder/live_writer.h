@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "journal/live_state.h"
+#include "journal/format/live_state.h"
 
 namespace mpitap::recorder {
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <optional>
 
-#include "journal/format.h"
-#include "journal/own_descriptor.h"
+#include "journal/format/format.h"
+#include "journal/write/own_descriptor.h"
 #include "recorder/job_key.h"
 #include "recorder/settings.h"
 #include "support/in_job/escape.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 
 namespace mpitap::recorder {
 

@@ -10,7 +10,7 @@
 #include <ctime>
 #include <thread>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
 #include "support/in_job/folder_names.h"

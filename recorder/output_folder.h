@@ -8,7 +8,7 @@
 #include <string>
 #include <system_error>
 
-#include "journal/append_file.h"
+#include "journal/write/append_file.h"
 #include "recorder/settings.h"
 
 namespace mpitap::recorder {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "journal/definitions.h"
-#include "journal/spooled_file.h"
+#include "journal/format/definitions.h"
+#include "journal/write/spooled_file.h"
 #include "recorder/allowance.h"
 #include "recorder/keeper.h"
 #include "recorder/output_folder.h"

@@ -17,8 +17,8 @@
 
 #include "collectors/clock.h"
 #include "collectors/counters.h"
-#include "journal/block_store.h"
-#include "journal/event_writer.h"
+#include "journal/write/block_store.h"
+#include "journal/write/event_writer.h"
 #include "recorder/phases.h"
 #include "recorder/process.h"
 #include "recorder/requests.h"

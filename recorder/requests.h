@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "journal/events.h"
+#include "journal/format/events.h"
 
 namespace mpitap::recorder {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "journal/format.h"
-#include "journal/own_descriptor.h"
+#include "journal/format/format.h"
+#include "journal/write/own_descriptor.h"
 
 namespace mpitap::recorder {
 

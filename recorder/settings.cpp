@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "recorder/formats.h"
 #include "recorder/job_key.h"
 #include "support/in_job/text.h"

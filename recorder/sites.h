@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "collectors/stacks/known_paths.h"
-#include "journal/events.h"
+#include "journal/format/events.h"
 #include "recorder/modules.h"
 #include "recorder/script_paths.h"
 #include "support/in_job/hashing.h"

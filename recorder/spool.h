@@ -13,7 +13,7 @@
 #include <system_error>
 #include <vector>
 
-#include "journal/block_store.h"
+#include "journal/write/block_store.h"
 #include "recorder/output_folder.h"
 #include "recorder/spool_folder.h"
 

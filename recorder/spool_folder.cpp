@@ -12,7 +12,7 @@
 #include <ctime>
 #include <memory>
 
-#include "journal/append_file.h"
+#include "journal/write/append_file.h"
 #include "recorder/messages.h"
 #include "recorder/quiet_thread.h"
 #include "recorder/slow_path.h"

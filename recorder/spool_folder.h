@@ -6,7 +6,7 @@
 #include <system_error>
 #include <vector>
 
-#include "journal/own_descriptor.h"
+#include "journal/write/own_descriptor.h"
 
 namespace mpitap::recorder {
 

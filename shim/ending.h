@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 
 namespace mpitap::shim {
 

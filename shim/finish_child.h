@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 
 namespace mpitap::shim {
 

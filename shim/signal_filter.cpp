@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "collectors/sampling/timer_source.h"
-#include "journal/tail_memory.h"
+#include "journal/write/tail_memory.h"
 #include "recorder/process.h"
 #include "recorder/slow_path.h"
 #include "shim/ending.h"

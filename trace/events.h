@@ -10,7 +10,7 @@
 #include <span>
 #include <variant>
 
-#include "journal/events.h"
+#include "journal/format/events.h"
 
 namespace mpitap::trace {
 

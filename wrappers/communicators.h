@@ -7,7 +7,7 @@
 #include <memory>
 #include <tuple>
 
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 #include "recorder/call.h"
 #include "support/in_job/hashing.h"
 #include "wrappers/groups.h"

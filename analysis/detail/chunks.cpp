@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "journal/varint.h"
+#include "journal/format/varint.h"
 
 namespace mpitap::analysis {
 namespace {

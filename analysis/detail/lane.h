@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "analysis/detail/chunks.h"
-#include "journal/varint.h"
+#include "journal/format/varint.h"
 #include "support/outside_job/parcel.h"
 
 namespace mpitap::analysis {

@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "analysis/span.h"
-#include "journal/varint.h"
+#include "journal/format/varint.h"
 
 namespace mpitap::analysis {
 

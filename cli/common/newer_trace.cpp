@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "cli/common/subcommand.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "support/in_job/escape.h"
 #include "support/outside_job/words.h"
 #include "trace/job.h"

@@ -15,7 +15,7 @@
 #include <thread>
 
 #include "cli/common/subcommand.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "recorder/settings.h"
 #include "support/in_job/descriptors.h"
 #include "support/in_job/text.h"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/common/installation.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::cli {
 

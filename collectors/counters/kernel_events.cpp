@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <optional>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"
 

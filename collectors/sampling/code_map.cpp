@@ -7,7 +7,7 @@
 #include "collectors/build_id.h"
 #include "collectors/own_memory.h"
 #include "collectors/sampling/memory_map.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::collectors {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "collectors/sampling/private_file.h"
 #include "collectors/sampling/source.h"
-#include "journal/samples.h"
+#include "journal/format/samples.h"
 
 namespace mpitap::collectors {
 

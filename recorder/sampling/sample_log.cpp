@@ -7,7 +7,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/sampling/thread_status.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "support/in_job/hashing.h"
 #include "support/in_job/system.h"
 

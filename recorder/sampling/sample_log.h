@@ -13,7 +13,7 @@
 #include "collectors/python/stacks.h"
 #include "collectors/sampling/code_map.h"
 #include "collectors/sampling/private_file.h"
-#include "journal/samples.h"
+#include "journal/format/samples.h"
 
 namespace mpitap::recorder {
 

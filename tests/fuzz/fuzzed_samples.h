@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
-#include "journal/format.h"
-#include "journal/samples.h"
+#include "journal/format/format.h"
+#include "journal/format/samples.h"
 #include "trace/clocks/clock.h"
 #include "trace/samples/rank_samples.h"
 

@@ -5,9 +5,9 @@
 #include <random>
 
 #include "bench/journal_builder.h"
-#include "journal/definitions_reader.h"
-#include "journal/event_reader.h"
-#include "journal/packed_copy.h"
+#include "journal/read/definitions_reader.h"
+#include "journal/read/event_reader.h"
+#include "journal/write/packed_copy.h"
 
 namespace mpitap::journal {
 namespace {

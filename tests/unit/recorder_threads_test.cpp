@@ -7,7 +7,7 @@
 #include <set>
 #include <thread>
 
-#include "journal/event_reader.h"
+#include "journal/read/event_reader.h"
 #include "recorder/call.h"
 
 namespace mpitap::recorder {

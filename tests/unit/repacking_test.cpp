@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "bench/journal_builder.h"
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::writers {
 namespace {

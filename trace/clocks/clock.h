@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
 #include "trace/job.h"
 
 namespace mpitap::trace {

@@ -9,8 +9,8 @@
 #include <iterator>
 #include <map>
 
-#include "journal/definitions_reader.h"
-#include "journal/read_file.h"
+#include "journal/read/definitions_reader.h"
+#include "journal/read/read_file.h"
 #include "support/outside_job/mail.h"
 
 namespace mpitap::trace {

@@ -7,8 +7,8 @@
 #include <tuple>
 #include <vector>
 
-#include "journal/block_reader.h"
-#include "journal/definitions.h"
+#include "journal/format/definitions.h"
+#include "journal/read/block_reader.h"
 #include "trace/job.h"
 
 namespace mpitap::trace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "journal/event_reader.h"
+#include "journal/read/event_reader.h"
 #include "support/outside_job/mail.h"
 
 namespace mpitap::trace {

@@ -10,8 +10,8 @@
 #include <span>
 #include <vector>
 
-#include "journal/block_reader.h"
-#include "journal/time_index.h"
+#include "journal/read/block_reader.h"
+#include "journal/read/time_index.h"
 #include "trace/clocks/clock.h"
 #include "trace/job.h"
 #include "trace/read/recount.h"

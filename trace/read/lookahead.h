@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "journal/event_reader.h"
+#include "journal/read/event_reader.h"
 #include "trace/read/operation_table.h"
 
 namespace mpitap::trace {

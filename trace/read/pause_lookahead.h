@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "journal/event_reader.h"
+#include "journal/read/event_reader.h"
 
 namespace mpitap::trace {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "journal/time_index.h"
+#include "journal/read/time_index.h"
 #include "support/outside_job/words.h"
 #include "trace/read/pause_lookahead.h"
 

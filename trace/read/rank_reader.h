@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "journal/event_reader.h"
-#include "journal/time_index.h"
+#include "journal/read/event_reader.h"
+#include "journal/read/time_index.h"
 #include "trace/problems.h"
 #include "trace/read/operation_reader.h"
 #include "trace/span.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "journal/samples.h"
+#include "journal/format/samples.h"
 #include "trace/samples/sampled_code.h"
 
 namespace mpitap::trace {

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "journal/definitions_reader.h"
+#include "journal/read/definitions_reader.h"
 #include "trace/job.h"
 
 namespace mpitap::trace {

@@ -11,7 +11,7 @@
 #include <optional>
 #include <string_view>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 
 namespace mpitap::trace {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "support/in_job/free_room.h"
 #include "support/outside_job/words.h"
 

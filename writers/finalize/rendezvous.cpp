@@ -19,7 +19,7 @@
 #include <iterator>
 #include <thread>
 
-#include "journal/format.h"
+#include "journal/format/format.h"
 #include "support/in_job/system.h"
 #include "support/outside_job/output_file.h"
 #include "support/outside_job/process_name.h"

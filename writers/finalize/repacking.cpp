@@ -1,8 +1,8 @@
 #include "writers/finalize/repacking.h"
 
-#include "journal/format.h"
-#include "journal/packed_copy.h"
-#include "journal/read_file.h"
+#include "journal/format/format.h"
+#include "journal/read/read_file.h"
+#include "journal/write/packed_copy.h"
 #include "support/in_job/system.h"
 
 namespace mpitap::writers {

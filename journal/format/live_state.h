@@ -1,0 +1,119 @@
+// What a thread's tail says of the calls that are not recorded: the one that it is in, the operations that
+// are open, and counts of those before. It is overwritten in place, and only a stuck or dead job's is read.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "journal/format/format.h"
+
+namespace mpitap::journal {
+
+// A communicator, told without its definition, which a journal past its limit lacks.
+struct Members {
+  std::uint64_t identity = 0;
+  std::uint32_t group = 0;
+  std::uint32_t remoteGroup = 0;  // 0 unless it is an intercommunicator
+
+  std::uint32_t peers() const { return remoteGroup != 0 ? remoteGroup : group; }
+};
+
+struct LiveOperation {
+  enum Kind : std::uint16_t { None, Send, Receive, Probe, Collective, WindowSync };
+
+  Members on;
+  std::uint64_t object = 0;  // the identity of a window or file; otherwise 0
+  std::uint64_t number = 0;  // a send's bytes, a collective's ordinal, or a synchronisation's group
+  std::int32_t peer = 0;     // or root, or target
+  std::int32_t tag = 0;
+  std::uint32_t series = 0;     // see Sequence
+  std::uint32_t awaitedBy = 0;  // of a request: 1 + the thread that is waiting for it; or 0
+  std::uint16_t detail = 0;     // a Mode, CollectiveKind or SyncKind
+  Kind kind = None;
+};
+
+// An entry of a hash table.
+//
+//   kind            identity                       group            peer     tag        count
+//   Sent, Received  the communicator's, or 0       of the peers     peer     tag, or 0  messages
+//   Attended        a communicator's, window's                               series     the next ordinal
+//                   or file's
+//   Signalled       the window's                   the call's                SyncKind   calls
+//   Locked          the window's                                    target              the latest SyncKind
+struct LiveCount {
+  enum Kind : std::uint32_t { None, Sent, Received, Attended, Signalled, Locked };
+  struct Key {
+    std::uint64_t identity = 0;
+    std::uint32_t group = 0;
+    std::int32_t peer = 0;
+    std::int32_t tag = 0;
+    Kind kind = None;
+    bool operator==(const Key&) const = default;
+  };
+
+  Key key;
+  std::uint64_t count;
+};
+
+struct LivePosition {
+  enum State : std::uint32_t { AsRecorded, InCall, AfterCall };
+
+  State state;
+  SiteId site;
+  Ticks since;                    // when the call or the polling began, or the last call ended
+  Ticks latest;                   // enter or leave
+  std::uint64_t polls;            // unsuccessful, since its last other call
+  std::array<char, 48> function;  // in case the disk had no room for the site's definition
+};
+
+// The recorded and the counted messages together tell which are under way. `channels` counts them by
+// communicator and tag. It may overflow, so `peers` counts them again without.
+struct LiveState {
+  static constexpr std::uint64_t kMagic = 0x11fe57a7e0d470d4;
+  enum Overflow : std::uint32_t {
+    kChannels = 1,
+    kPeers = 2,
+    kObjects = 4,
+    kNumbered = 8,  // only in a digest, which counts nothing of windows, files and persistent collectives
+  };
+
+  std::uint64_t magic;  // 0 until a call goes unrecorded
+  LivePosition position;
+  std::uint32_t overflows;
+  std::uint32_t unlisted;  // open requests that found no room
+  std::uint32_t blockingCount;
+  std::uint32_t awaitedCount;
+  std::array<LiveOperation, 2> blocking;         // begun by the open call, which cannot end before they do
+  std::array<OperationId, kMaxAwaited> awaited;  // recorded requests that the open call waits for
+  std::array<LiveOperation, 96> requests;
+  std::array<LiveCount, 512> channels;
+  std::array<LiveCount, 256> peers;
+  std::array<LiveCount, 64> objects;  // new entries replace old ones
+};
+
+static_assert(sizeof(LiveState) <= kTotalsOffset - kLiveStateOffset);
+
+// The parts of a LiveState that are in use. The thread may have been changing any of them.
+struct LiveSnapshot {
+  bool used = false;
+  LivePosition position{};
+  std::uint32_t overflows = 0;
+  bool hasUnlisted = false;
+  std::vector<LiveOperation> blocking;
+  std::vector<OperationId> awaited;
+  std::vector<LiveOperation> requests;
+  std::vector<LiveCount> counts;
+
+  static auto fields(auto& s) {
+    return std::tie(s.used, s.position, s.overflows, s.hasUnlisted, s.blocking, s.awaited, s.requests,
+                    s.counts);
+  }
+};
+
+// `tail` is the first kTotalsOffset bytes of one.
+LiveSnapshot readLiveState(std::span<const std::uint8_t> tail);
+
+}  // namespace mpitap::journal
