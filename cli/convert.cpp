@@ -9,7 +9,7 @@
 #include "cli/common/progress.h"
 #include "cli/common/subcommand.h"
 #include "cli/common/trace_folders.h"
-#include "recorder/formats.h"
+#include "recorder/output/formats.h"
 #include "writers/finalize/rendezvous.h"
 #include "writers/summary.h"
 

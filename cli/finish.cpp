@@ -10,7 +10,7 @@
 #include "cli/common/subcommand.h"
 #include "journal/format/format.h"
 #include "recorder/finish_signs.h"
-#include "recorder/messages.h"
+#include "recorder/output/messages.h"
 #include "recorder/settings.h"
 #include "support/in_job/escape.h"
 #include "support/in_job/text.h"

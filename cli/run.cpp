@@ -14,7 +14,7 @@
 #include "cli/common/installation.h"
 #include "cli/common/program.h"
 #include "cli/common/subcommand.h"
-#include "recorder/messages.h"
+#include "recorder/output/messages.h"
 #include "recorder/settings.h"
 #include "support/in_job/libraries.h"
 #include "support/in_job/text.h"

@@ -6,10 +6,10 @@
 #include <cerrno>
 
 #include "collectors/clock.h"
-#include "recorder/command_line.h"
-#include "recorder/messages.h"
-#include "recorder/recorder.h"
-#include "recorder/slow_path.h"
+#include "recorder/output/command_line.h"
+#include "recorder/output/messages.h"
+#include "recorder/thread/recorder.h"
+#include "recorder/thread/slow_path.h"
 #include "support/in_job/free_room.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"

@@ -9,15 +9,15 @@
 
 #include "journal/format/definitions.h"
 #include "journal/write/spooled_file.h"
-#include "recorder/allowance.h"
-#include "recorder/keeper.h"
-#include "recorder/output_folder.h"
-#include "recorder/pause_ledger.h"
-#include "recorder/room.h"
+#include "recorder/output/allowance.h"
+#include "recorder/output/keeper.h"
+#include "recorder/output/output_folder.h"
+#include "recorder/output/room.h"
+#include "recorder/output/spool.h"
 #include "recorder/sampling/sampler.h"
 #include "recorder/settings.h"
-#include "recorder/spool.h"
-#include "recorder/threads.h"
+#include "recorder/thread/pause_ledger.h"
+#include "recorder/thread/threads.h"
 
 namespace mpitap::recorder {
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "journal/format/format.h"
-#include "recorder/formats.h"
-#include "recorder/job_key.h"
+#include "recorder/output/formats.h"
+#include "recorder/output/job_key.h"
 #include "support/in_job/text.h"
 
 namespace mpitap::recorder {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "recorder/slow_path.h"
+#include "recorder/thread/slow_path.h"
 #include "shim/lifecycle.h"
 #include "support/in_job/libraries.h"
 #include "support/in_job/system.h"

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstddef>
 
-#include "recorder/messages.h"
+#include "recorder/output/messages.h"
 
 namespace mpitap::shim {
 

@@ -7,9 +7,9 @@
 #include <csignal>
 #include <cstdio>
 
-#include "recorder/messages.h"
-#include "recorder/recorder.h"
-#include "recorder/slow_path.h"
+#include "recorder/output/messages.h"
+#include "recorder/thread/recorder.h"
+#include "recorder/thread/slow_path.h"
 #include "shim/finish_child.h"
 #include "shim/held_threads.h"
 #include "shim/lifecycle.h"

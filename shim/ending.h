@@ -1,5 +1,5 @@
-// What mpitap does when a rank ends, in each way that it can. The keeper does the work (recorder/keeper.h),
-// so every wait here has a deadline, and SIGTERM ends it.
+// What mpitap does when a rank ends, in each way that it can. The keeper does the work
+// (recorder/output/keeper.h), so every wait here has a deadline, and SIGTERM ends it.
 #pragma once
 
 #include <chrono>

@@ -21,7 +21,7 @@
 #include <vector>
 
 #include "recorder/finish_signs.h"
-#include "recorder/messages.h"
+#include "recorder/output/messages.h"
 #include "recorder/process.h"
 #include "shim/ending.h"
 #include "shim/lifecycle.h"

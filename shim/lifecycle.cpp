@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "collectors/clock.h"
-#include "recorder/job_key.h"
-#include "recorder/messages.h"
-#include "recorder/slow_path.h"
+#include "recorder/output/job_key.h"
+#include "recorder/output/messages.h"
+#include "recorder/thread/slow_path.h"
 #include "recorder/window.h"
 #include "shim/ending.h"
 #include "shim/signal_filter.h"

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/messages.h"
+#include "recorder/output/messages.h"
 #include "recorder/settings.h"
 #include "shim/aborts.h"
 #include "shim/fortran_entries.h"

@@ -8,7 +8,7 @@
 #include "collectors/sampling/timer_source.h"
 #include "journal/write/tail_memory.h"
 #include "recorder/process.h"
-#include "recorder/slow_path.h"
+#include "recorder/thread/slow_path.h"
 #include "shim/ending.h"
 #include "shim/lifecycle.h"
 #include "shim/private_signal.h"

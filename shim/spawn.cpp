@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/job_key.h"
+#include "recorder/output/job_key.h"
 #include "shim/lifecycle.h"
 #include "support/in_job/text.h"
 #include "wrappers/constructors.h"

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "recorder/call.h"
+#include "recorder/thread/call.h"
 #include "wrappers/functions.h"
 
 namespace mpitap::wrappers {

@@ -4,8 +4,8 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "recorder/call.h"
-#include "recorder/recorder.h"
+#include "recorder/thread/call.h"
+#include "recorder/thread/recorder.h"
 #include "support/in_job/hashing.h"
 #include "wrappers/functions.h"
 

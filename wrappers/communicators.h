@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "journal/format/definitions.h"
-#include "recorder/call.h"
+#include "recorder/thread/call.h"
 #include "support/in_job/hashing.h"
 #include "wrappers/groups.h"
 #include "wrappers/handle_map.h"

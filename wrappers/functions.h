@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "recorder/sites.h"
+#include "recorder/sites/sites.h"
 #include "wrappers/mpi_api.h"
 
 namespace mpitap::wrappers {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "recorder/slow_path.h"
+#include "recorder/thread/slow_path.h"
 #include "support/in_job/hashing.h"
 #include "wrappers/abi.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "recorder/recorder.h"
+#include "recorder/thread/recorder.h"
 
 namespace mpitap::wrappers {
 

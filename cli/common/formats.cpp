@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "analysis/waits/critical_path.h"
-#include "recorder/formats.h"
+#include "recorder/output/formats.h"
 #include "report/database/database.h"
 #include "support/in_job/descriptors.h"
 #include "writers/otf2/otf2.h"

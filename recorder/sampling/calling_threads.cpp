@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "collectors/sampling/thread_status.h"
-#include "recorder/recorder.h"
+#include "recorder/thread/recorder.h"
 
 namespace mpitap::recorder {
 namespace {

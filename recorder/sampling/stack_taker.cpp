@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "recorder/modules.h"
+#include "recorder/sites/modules.h"
 #include "support/in_job/libraries.h"
 
 namespace mpitap::recorder {

@@ -1,4 +1,4 @@
-#include "recorder/keeper.h"
+#include "recorder/output/keeper.h"
 
 #include <gtest/gtest.h>
 #include <sys/syscall.h>

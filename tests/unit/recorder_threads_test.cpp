@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "journal/read/event_reader.h"
-#include "recorder/call.h"
+#include "recorder/thread/call.h"
 
 namespace mpitap::recorder {
 namespace {

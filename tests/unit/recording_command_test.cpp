@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "recorder/command_line.h"
+#include "recorder/output/command_line.h"
 
 namespace mpitap::recorder {
 namespace {

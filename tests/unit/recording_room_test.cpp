@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "recorder/room.h"
+#include "recorder/output/room.h"
 
 namespace mpitap::recorder {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 #include <random>
 
-#include "recorder/requests.h"
 #include "recorder/settings.h"
+#include "recorder/thread/requests.h"
 #include "support/in_job/descriptors.h"
 
 namespace mpitap {
