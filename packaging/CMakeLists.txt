@@ -8,9 +8,9 @@ install(TARGETS mpitap api EXPORT mpitap RUNTIME DESTINATION bin)
 install(TARGETS mpitap_shim LIBRARY DESTINATION lib)
 # As built: each back end keeps the run path to its own MPI.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/mpitap DESTINATION lib USE_SOURCE_PERMISSIONS)
-install(FILES ${PROJECT_SOURCE_DIR}/shim/mpitap.h ${PROJECT_SOURCE_DIR}/shim/mpitap.f90 DESTINATION include)
+install(FILES ${PROJECT_SOURCE_DIR}/shim/api/mpitap.h ${PROJECT_SOURCE_DIR}/shim/api/mpitap.f90 DESTINATION include)
 # Under /usr, Debian's Python looks there.
-install(FILES ${PROJECT_SOURCE_DIR}/shim/mpitap.py DESTINATION lib/python3/dist-packages)
+install(FILES ${PROJECT_SOURCE_DIR}/shim/api/mpitap.py DESTINATION lib/python3/dist-packages)
 install(FILES modulefile DESTINATION share/modulefiles RENAME mpitap)
 install(PROGRAMS slurm-task-prolog DESTINATION share/mpitap)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME mpitap)

@@ -8,8 +8,8 @@ list(JOIN lines "" lines)
 file(CONFIGURE OUTPUT exported_functions.inc CONTENT "${lines}")
 
 # The preloaded library. It links no MPI.
-add_library(mpitap_shim SHARED entry.cpp loader.cpp elf_module.cpp lookup.cpp rebinding.cpp
-                               loader_lock.cpp signals.cpp signal_stacks.cpp aborts.cpp own_new.cpp)
+file(GLOB preload_sources CONFIGURE_DEPENDS preload/*.cpp)
+add_library(mpitap_shim SHARED ${preload_sources} own_new.cpp)
 set_target_properties(mpitap_shim PROPERTIES OUTPUT_NAME mpitap)
 mpitap_expose_folder(mpitap_shim PRIVATE)
 target_include_directories(mpitap_shim PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -19,10 +19,9 @@ target_link_options(mpitap_shim PRIVATE ${private_runtime} -static-libgcc)
 
 # A back end uses the MPI that is already loaded. With --as-needed, one of the MPICH family names no library
 # at all, and so serves the whole family.
+file(GLOB back_end_sources CONFIGURE_DEPENDS backend/*.cpp)
 foreach(name IN LISTS MPITAP_BACK_ENDS)
-  add_library(mpitap_back_end_${name} MODULE back_end.cpp lifecycle.cpp spawn.cpp fortran.cpp finish_child.cpp
-                                            signal_filter.cpp private_signal.cpp
-                                            ending.cpp held_threads.cpp own_new.cpp)
+  add_library(mpitap_back_end_${name} MODULE ${back_end_sources} own_new.cpp)
   set_target_properties(mpitap_back_end_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME backend LIBRARY_OUTPUT_DIRECTORY ${MPITAP_${name}_DIR})
   mpitap_compile_in_batches(mpitap_back_end_${name})

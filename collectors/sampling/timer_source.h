@@ -11,7 +11,7 @@
 
 namespace mpitap::collectors {
 
-// The C library keeps this signal from programs; see shim/private_signal.h.
+// The C library keeps this signal from programs; see shim/backend/private_signal.h.
 constexpr int kTimerSignal = 33;
 
 // Older kernels may send the signal inside a system call. `release` and `machine` are as uname gives them.

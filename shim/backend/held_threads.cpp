@@ -1,4 +1,4 @@
-#include "shim/held_threads.h"
+#include "shim/backend/held_threads.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -11,7 +11,7 @@
 #include "recorder/quiet_thread.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
-#include "shim/private_signal.h"
+#include "shim/backend/private_signal.h"
 #include "support/in_job/bell.h"
 #include "support/in_job/folder_names.h"
 

@@ -1,4 +1,4 @@
-#include "shim/finish_child.h"
+#include "shim/backend/finish_child.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -23,8 +23,8 @@
 #include "recorder/finish_signs.h"
 #include "recorder/output/messages.h"
 #include "recorder/process.h"
-#include "shim/ending.h"
-#include "shim/lifecycle.h"
+#include "shim/backend/ending.h"
+#include "shim/backend/lifecycle.h"
 #include "support/in_job/descriptors.h"
 #include "support/in_job/escape.h"
 #include "support/in_job/text.h"

@@ -1,4 +1,4 @@
-#include "shim/ending.h"
+#include "shim/backend/ending.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -10,9 +10,9 @@
 #include "recorder/output/messages.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
-#include "shim/finish_child.h"
-#include "shim/held_threads.h"
-#include "shim/lifecycle.h"
+#include "shim/backend/finish_child.h"
+#include "shim/backend/held_threads.h"
+#include "shim/backend/lifecycle.h"
 #include "support/in_job/escape.h"
 
 namespace mpitap::shim {

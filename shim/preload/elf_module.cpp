@@ -1,11 +1,11 @@
-#include "shim/elf_module.h"
+#include "shim/preload/elf_module.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "shim/processor.h"
+#include "shim/preload/processor.h"
 
 namespace mpitap::shim {
 namespace {

@@ -1,4 +1,4 @@
-#include "shim/signal_stacks.h"
+#include "shim/preload/signal_stacks.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -11,8 +11,8 @@
 #include <cerrno>
 #include <csignal>
 
-#include "shim/loader.h"
-#include "shim/lookup.h"
+#include "shim/preload/loader.h"
+#include "shim/preload/lookup.h"
 #include "support/in_job/libraries.h"
 #include "support/in_job/own_heap.h"
 

@@ -1,4 +1,4 @@
-#include "shim/aborts.h"
+#include "shim/preload/aborts.h"
 
 #include <dlfcn.h>
 
@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "shim/loader_lock.h"
-#include "shim/lookup.h"
+#include "shim/preload/loader_lock.h"
+#include "shim/preload/lookup.h"
 
 namespace mpitap::shim {
 namespace {

@@ -1,4 +1,4 @@
-#include "shim/loader.h"
+#include "shim/preload/loader.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -14,12 +14,12 @@
 
 #include "recorder/output/messages.h"
 #include "recorder/settings.h"
-#include "shim/aborts.h"
 #include "shim/fortran_entries.h"
-#include "shim/loader_lock.h"
-#include "shim/rebinding.h"
-#include "shim/signal_stacks.h"
-#include "shim/signals.h"
+#include "shim/preload/aborts.h"
+#include "shim/preload/loader_lock.h"
+#include "shim/preload/rebinding.h"
+#include "shim/preload/signal_stacks.h"
+#include "shim/preload/signals.h"
 #include "support/in_job/back_ends.h"
 #include "support/in_job/float_state.h"
 #include "support/in_job/libraries.h"

@@ -1,4 +1,4 @@
-#include "shim/private_signal.h"
+#include "shim/backend/private_signal.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -4,9 +4,9 @@
 #include <atomic>
 
 #include "shim/fortran_entries.h"
-#include "shim/loader.h"
-#include "shim/processor.h"
-#include "shim/rebinding.h"
+#include "shim/preload/loader.h"
+#include "shim/preload/processor.h"
+#include "shim/preload/rebinding.h"
 
 namespace mpitap::shim {
 

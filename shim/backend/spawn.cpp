@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "recorder/output/job_key.h"
-#include "shim/lifecycle.h"
+#include "shim/backend/lifecycle.h"
 #include "support/in_job/text.h"
 #include "wrappers/constructors.h"
 

@@ -1,4 +1,4 @@
-#include "shim/lifecycle.h"
+#include "shim/backend/lifecycle.h"
 
 #include <charconv>
 #include <map>
@@ -9,8 +9,8 @@
 #include "recorder/output/messages.h"
 #include "recorder/thread/slow_path.h"
 #include "recorder/window.h"
-#include "shim/ending.h"
-#include "shim/signal_filter.h"
+#include "shim/backend/ending.h"
+#include "shim/backend/signal_filter.h"
 #include "support/in_job/text.h"
 #include "wrappers/communicators.h"
 

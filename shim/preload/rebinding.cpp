@@ -1,4 +1,4 @@
-#include "shim/rebinding.h"
+#include "shim/preload/rebinding.h"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <new>
 
-#include "shim/loader_lock.h"
+#include "shim/preload/loader_lock.h"
 
 namespace mpitap::shim {
 namespace {

@@ -1,4 +1,4 @@
-#include "shim/signals.h"
+#include "shim/preload/signals.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <thread>
 
-#include "shim/lookup.h"
+#include "shim/preload/lookup.h"
 
 namespace mpitap::shim {
 namespace {

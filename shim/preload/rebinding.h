@@ -5,7 +5,7 @@
 //   a plugin opened with RTLD_DEEPBIND, and dlsym on MPI's handle   come here
 #pragma once
 
-#include "shim/lookup.h"
+#include "shim/preload/lookup.h"
 
 namespace mpitap::shim {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "recorder/thread/slow_path.h"
-#include "shim/lifecycle.h"
+#include "shim/backend/lifecycle.h"
 #include "support/in_job/libraries.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "shim/elf_module.h"
+#include "shim/preload/elf_module.h"
 
 namespace mpitap::shim {
 

@@ -1,13 +1,13 @@
 // The C library has no call that takes the lock. But dlsym holds it while it runs the resolver of an indirect
 // function, so the work is done by such a resolver.
-#include "shim/loader_lock.h"
+#include "shim/preload/loader_lock.h"
 
 #include <dlfcn.h>
 
 #include <exception>
 #include <utility>
 
-#include "shim/lookup.h"
+#include "shim/preload/lookup.h"
 
 namespace mpitap::shim {
 namespace {

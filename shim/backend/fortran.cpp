@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "recorder/settings.h"
+#include "shim/backend/lifecycle.h"
 #include "shim/fortran_entries.h"
-#include "shim/lifecycle.h"
 
 namespace mpitap::shim {
 namespace {

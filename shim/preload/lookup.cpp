@@ -1,11 +1,11 @@
-#include "shim/lookup.h"
+#include "shim/preload/lookup.h"
 
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <atomic>
 
-#include "shim/processor.h"
+#include "shim/preload/processor.h"
 
 namespace mpitap::shim {
 namespace {

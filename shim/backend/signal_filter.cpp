@@ -1,4 +1,4 @@
-#include "shim/signal_filter.h"
+#include "shim/backend/signal_filter.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,9 +9,9 @@
 #include "journal/write/tail_memory.h"
 #include "recorder/process.h"
 #include "recorder/thread/slow_path.h"
-#include "shim/ending.h"
-#include "shim/lifecycle.h"
-#include "shim/private_signal.h"
+#include "shim/backend/ending.h"
+#include "shim/backend/lifecycle.h"
+#include "shim/backend/private_signal.h"
 
 namespace mpitap::shim {
 namespace {
