@@ -27,7 +27,7 @@ include(cmake/Layers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/BackEnds.cmake)
 
-foreach(folder support journal model collectors recorder wrappers shim trace writers analysis report replay cli
-               tests bench packaging)
+foreach(folder support journal model collectors recorder wrappers shim trace writers finalize analysis report
+               replay cli tests bench packaging)
   add_subdirectory(${folder})
 endforeach()

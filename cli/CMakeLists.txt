@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/alone.cpp$")
 add_library(mpitap_cli OBJECT ${sources})
 mpitap_compile_in_batches(mpitap_cli)
 mpitap_expose_folder(mpitap_cli PUBLIC)
-target_link_libraries(mpitap_cli PUBLIC mpitap_recorder mpitap_writers mpitap_report mpitap_replay fmt::fmt
+target_link_libraries(mpitap_cli PUBLIC mpitap_recorder mpitap_finalize mpitap_report mpitap_replay fmt::fmt
                                  PRIVATE CLI11::CLI11 PkgConfig::DW)
 set_source_files_properties(common/version.cpp PROPERTIES COMPILE_DEFINITIONS
   "MPITAP_VERSION=\"${PROJECT_VERSION}\";MPITAP_HAS_PAPI=$<BOOL:${MPITAP_HAS_PAPI}>")

@@ -9,8 +9,8 @@
 #include "cli/common/progress.h"
 #include "cli/common/subcommand.h"
 #include "cli/common/trace_folders.h"
+#include "finalize/rendezvous.h"
 #include "recorder/output/formats.h"
-#include "writers/finalize/rendezvous.h"
 #include "writers/summary.h"
 
 namespace mpitap::cli::convert_command {
@@ -76,7 +76,7 @@ int convert() {
   }
   support::WorkerGroup& processes = joinProcesses(converting.mpi);
   if (processes.leads()) sayIfStale(converting.folders.all);
-  if (processes.leads()) writers::Rendezvous::clearAbandoned(converting.folders.first());
+  if (processes.leads()) finalize::Rendezvous::clearAbandoned(converting.folders.first());
   const trace::Job job(converting.folders.first(),
                        converting.folders.withOthers({.alignClocks = !converting.noAlign}), processes);
   const Converted converted = [&] {

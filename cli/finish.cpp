@@ -8,24 +8,24 @@
 
 #include "cli/common/formats.h"
 #include "cli/common/subcommand.h"
+#include "finalize/in_job/finish_signs.h"
+#include "finalize/rendezvous.h"
+#include "finalize/repacking.h"
+#include "finalize/shared_otf2.h"
 #include "journal/format/format.h"
-#include "recorder/finish_signs.h"
 #include "recorder/output/messages.h"
 #include "recorder/settings.h"
 #include "support/in_job/escape.h"
 #include "support/in_job/text.h"
 #include "support/outside_job/workers.h"
 #include "trace/samples/sampled_code.h"
-#include "writers/finalize/rendezvous.h"
-#include "writers/finalize/repacking.h"
-#include "writers/finalize/shared_otf2.h"
 
 namespace mpitap::cli::finish_command {
 namespace fs = std::filesystem;
+using finalize::Rendezvous;
 using support::shellWord;
 using trace::Job;
 using trace::Rank;
-using writers::Rendezvous;
 namespace {
 
 // All ranks' cores idle while the leader works alone, so it takes on about half a minute's work at most, and
@@ -80,7 +80,7 @@ std::string whyRanksAreMissing(std::size_t ranks) {
       oneHost ? "" : "; if other hosts hold journals, copy them here");
 }
 
-std::optional<writers::OutputBudget::Defaults> defaultBounds() {
+std::optional<finalize::OutputBudget::Defaults> defaultBounds() {
   if (!finishing.maxSize) return std::nullopt;
   const auto bytes = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
   return {{bytes(*finishing.maxSize), bytes(finishing.maxTotal.value_or(INT64_MAX)),
@@ -123,7 +123,7 @@ class Leader {
   std::uint64_t bytesOfSamples() const {
     std::uint64_t bytes = 0;
     for (Rank rank = 0; rank < job_->ranks(); ++rank)
-      bytes += writers::bytesAt(journal::samplesPath(journal::journalFolder(finishing.folder), rank));
+      bytes += finalize::bytesAt(journal::samplesPath(journal::journalFolder(finishing.folder), rank));
     return bytes;
   }
 
@@ -131,24 +131,24 @@ class Leader {
 
   void write(const std::string& format) {
     const trace::SampledCode* const samples = code_->hasSamples() && !manySamples_ ? &*code_ : nullptr;
-    const writers::OutputBudget budget(*job_, defaultBounds());
+    const finalize::OutputBudget budget(*job_, defaultBounds());
     if (format != "otf2") {
       if (bytes_ * (format == "sqlite" ? kCostOfSqlite : 1) > atMost(kMostToConvert))
-        throw writers::TooLarge();
+        throw finalize::TooLarge();
       noteProblems(formatNamed(format).write(*job_, outputOf(format), {.samples = samples}).problems);
       return removeUnlessItFits(outputOf(format), budget);
     }
     // The job of one host is read on that host's cores, which is always quick beside writing it.
-    if ((failing_ || job_->clocks().size() > 1) && bytes_ > atMost(kMostToRead)) throw writers::TooLarge();
+    if ((failing_ || job_->clocks().size() > 1) && bytes_ > atMost(kMostToRead)) throw finalize::TooLarge();
     budget.requireArchiveMayFit(samples != nullptr ? sampleBytes_ : 0);
     noteProblems(
-        writers::leadOtf2(*job_, outputOf(format), rendezvous_, atMost(kMostToConvert), samples, budget));
+        finalize::leadOtf2(*job_, outputOf(format), rendezvous_, atMost(kMostToConvert), samples, budget));
   }
 
-  static void removeUnlessItFits(const fs::path& output, const writers::OutputBudget& budget) {
+  static void removeUnlessItFits(const fs::path& output, const finalize::OutputBudget& budget) {
     try {
-      budget.requireFits(writers::bytesAt(output));
-    } catch (const writers::TooLarge&) {
+      budget.requireFits(finalize::bytesAt(output));
+    } catch (const finalize::TooLarge&) {
       fs::remove_all(output);
       throw;
     }
@@ -220,10 +220,10 @@ int finish() {
                                            .exited = finishing.exited,
                                            .patience = patience,
                                            .onProgress = [] { tellRank(recorder::kProgressSign); }});
-  writers::Repacking repacking(finishing.folder, static_cast<Rank>(*finishing.rank));
+  finalize::Repacking repacking(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
     if (const auto order = rendezvous.awaitOrder())
-      rendezvous.report(writers::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));
+      rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));
     repacking.await();
     // The launcher may kill the whole job as soon as one rank ends.
     if (rendezvous.awaitEnd()) repacking.publish();

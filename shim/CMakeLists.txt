@@ -19,13 +19,14 @@ target_link_options(mpitap_shim PRIVATE ${private_runtime} -static-libgcc)
 
 # A back end uses the MPI that is already loaded. With --as-needed, one of the MPICH family names no library
 # at all, and so serves the whole family.
-file(GLOB back_end_sources CONFIGURE_DEPENDS backend/*.cpp)
+file(GLOB back_end_sources CONFIGURE_DEPENDS backend/*.cpp ../finalize/in_job/*.cpp)
 foreach(name IN LISTS MPITAP_BACK_ENDS)
   add_library(mpitap_back_end_${name} MODULE ${back_end_sources} own_new.cpp)
   set_target_properties(mpitap_back_end_${name} PROPERTIES
     PREFIX "" OUTPUT_NAME backend LIBRARY_OUTPUT_DIRECTORY ${MPITAP_${name}_DIR})
   mpitap_compile_in_batches(mpitap_back_end_${name})
   mpitap_expose_folder(mpitap_back_end_${name} PRIVATE)
+  target_include_directories(mpitap_back_end_${name} PRIVATE ${PROJECT_BINARY_DIR}/layers/finalize)
   target_link_libraries(mpitap_back_end_${name} PRIVATE mpitap_wrappers_${name})
   target_link_options(mpitap_back_end_${name} PRIVATE ${private_runtime})
 endforeach()

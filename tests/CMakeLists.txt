@@ -27,7 +27,7 @@ file(GLOB others CONFIGURE_DEPENDS unit/*.cpp)
 list(REMOVE_ITEM others ${threaded} ${core})
 mpitap_unit_tests(thread_tests SOURCES ${threaded} LAYERS recorder)
 mpitap_unit_tests(core_tests SOURCES ${core} LAYERS recorder trace bench)
-mpitap_unit_tests(unit_tests SOURCES ${others} LAYERS recorder writers report replay bench)
+mpitap_unit_tests(unit_tests SOURCES ${others} LAYERS recorder finalize report replay bench)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
   add_subdirectory(fuzz)

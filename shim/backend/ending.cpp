@@ -7,10 +7,10 @@
 #include <csignal>
 #include <cstdio>
 
+#include "finalize/in_job/finish_child.h"
 #include "recorder/output/messages.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
-#include "shim/backend/finish_child.h"
 #include "shim/backend/held_threads.h"
 #include "shim/backend/lifecycle.h"
 #include "support/in_job/escape.h"

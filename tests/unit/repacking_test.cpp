@@ -1,4 +1,4 @@
-#include "writers/finalize/repacking.h"
+#include "finalize/repacking.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include "bench/journal_builder.h"
 #include "journal/format/format.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 namespace {
 
 // A tail names places in the events file, which packing would move.
@@ -30,4 +30,4 @@ TEST(Repacking, LeavesAJournalThatStillHasATailOrItsCopy) {
 }
 
 }  // namespace
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

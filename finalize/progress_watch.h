@@ -8,7 +8,7 @@
 
 #include "support/outside_job/ticker.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 // A thread at work computes, reads or writes. One that hangs in a file operation does none of these, though
 // the kernel may spend time retrying for it.
@@ -30,4 +30,4 @@ class ProgressWatch {
   support::Ticker ticker_;
 };
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -1,4 +1,4 @@
-#include "writers/finalize/progress_watch.h"
+#include "finalize/progress_watch.h"
 
 #include <ctime>
 #include <filesystem>
@@ -6,7 +6,7 @@
 
 #include "support/in_job/system.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 namespace {
 
 // Linux's clocks of the time spent outside the kernel. getrusage() would give a share of all time instead.
@@ -51,4 +51,4 @@ bool ProgressWatch::othersHaveMovedData() {
   return std::exchange(traffic_, traffic) != traffic;
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -7,7 +7,7 @@
 //
 // A network file system may go on saying for half a minute that a name is missing. So no name that is yet to
 // appear is ever looked up: the folder is listed until it has the name.
-#include "writers/finalize/rendezvous.h"
+#include "finalize/rendezvous.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -25,7 +25,7 @@
 #include "support/outside_job/process_name.h"
 #include "trace/job.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using support::ProcessName;
@@ -367,4 +367,4 @@ bool Rendezvous::isLowestTraced() const {
   return true;
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -1,4 +1,4 @@
-#include "writers/finalize/shared_otf2.h"
+#include "finalize/shared_otf2.h"
 
 #include <algorithm>
 #include <cstring>
@@ -11,9 +11,11 @@
 #include "writers/otf2/otf2.h"
 #include "writers/otf2/staged_archive.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 namespace {
+
 using namespace trace;
+using namespace writers;
 
 struct Order {
   EventRefs refs;  // by the ids of the rank's journal
@@ -212,4 +214,4 @@ std::string followOtf2(const std::filesystem::path& traceFolder, const std::stri
   return packed(report);
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -1,11 +1,11 @@
-#include "writers/finalize/repacking.h"
+#include "finalize/repacking.h"
 
 #include "journal/format/format.h"
 #include "journal/read/read_file.h"
 #include "journal/write/packed_copy.h"
 #include "support/in_job/system.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 // A network's file system is spared the traffic.
 Repacking::Repacking(const std::string& traceFolder, int rank) {
@@ -48,4 +48,4 @@ void Repacking::publish() {
   copies_.clear();
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

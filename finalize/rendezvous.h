@@ -12,10 +12,10 @@
 #include <set>
 #include <string>
 
+#include "finalize/progress_watch.h"
 #include "trace/events.h"
-#include "writers/finalize/progress_watch.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 class Rendezvous {
  public:
@@ -75,4 +75,4 @@ class Rendezvous {
   ProgressWatch watch_;  // last, since its thread uses the rest
 };
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

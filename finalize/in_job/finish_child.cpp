@@ -1,4 +1,4 @@
-#include "shim/backend/finish_child.h"
+#include "finalize/in_job/finish_child.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -20,7 +20,7 @@
 #include <tuple>
 #include <vector>
 
-#include "recorder/finish_signs.h"
+#include "finalize/in_job/finish_signs.h"
 #include "recorder/output/messages.h"
 #include "recorder/process.h"
 #include "shim/backend/ending.h"

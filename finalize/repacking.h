@@ -7,7 +7,7 @@
 
 #include "support/outside_job/staging.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 class Repacking {
  public:
@@ -28,4 +28,4 @@ class Repacking {
   std::thread thread_;
 };
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -9,7 +9,7 @@
 
 #include "trace/job.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 struct TooLarge : std::runtime_error {
   explicit TooLarge(const std::string& why = "too large to wait for") : std::runtime_error(why) {}
@@ -43,4 +43,4 @@ class OutputBudget {
   std::uint64_t mostOfRank_ = UINT64_MAX;  // for the time that it takes
 };
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

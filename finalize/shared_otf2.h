@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "finalize/output_budget.h"
+#include "finalize/rendezvous.h"
 #include "trace/job.h"
 #include "trace/samples/sampled_code.h"
-#include "writers/finalize/output_budget.h"
-#include "writers/finalize/rendezvous.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 
 // Returns what the archive lacks. The leader makes up for the ranks that have no working child, unless their
 // journals have more than `mostBytes`.
@@ -25,4 +25,4 @@ std::vector<trace::Problem> leadOtf2(const trace::Job& job, const std::filesyste
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,
                        const std::filesystem::path& anchor, const Rendezvous& rendezvous);
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize

@@ -1,4 +1,4 @@
-#include "writers/finalize/output_budget.h"
+#include "finalize/output_budget.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "support/in_job/free_room.h"
 #include "support/outside_job/words.h"
 
-namespace mpitap::writers {
+namespace mpitap::finalize {
 namespace {
 
 // An archive takes so many times the bytes of the journals, unpacked.
@@ -84,4 +84,4 @@ void OutputBudget::requireFits(std::uint64_t bytes) const {
         fmt::format("it would take over {}, and {}", support::bytesWords(static_cast<double>(bytes)), why_));
 }
 
-}  // namespace mpitap::writers
+}  // namespace mpitap::finalize
