@@ -32,6 +32,13 @@ void addReductions(const Results& report, std::vector<std::string>& lines) {
                     countWords(reductions.unrecorded[reason], "call"),
                     local ? "" : "; their time counts as transfer, and their waits and pairs are unknown"));
   }
+  if (report.scope.job.hasGaps() && !report.scope.job.processes.front().mpiVersion.starts_with("Open MPI") &&
+      std::ranges::any_of(report.functions, [](const FunctionProfile& function) {
+        return function.name.starts_with("MPI_Isendrecv");
+      }))
+    lines.emplace_back(
+        "MPICH does not tell what MPI_Isendrecv received, so one whose send was not recorded counts as "
+        "having filled its buffer");
   if (report.scope.filtersTime() && report.scope.job.hasGaps())
     lines.emplace_back(
         "calls that were only counted have no time of their own, so the time filter leaves them out");

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support import line_of
+from support import line_of, mpitap
 from support.paje import links, states
 from support.transcript import assert_as_expected, site_of
 
@@ -97,7 +97,10 @@ def test_a_size_of_zero_gives_the_whole_profile_and_no_messages(mpi):
         functions = trace.report()["functions"]
         calls = {f["name"]: f["calls"] for f in functions if not f["name"].startswith("MPI_Test")}
         blocking = {f["name"]: f["bytes"] for f in functions if not re.match("MPI_(I|Wait|Test)", f["name"])}
-        return calls, blocking, sum(f["bytes"] for f in functions)
+        # Each rank's MPI_Isendrecv takes 2 integers into room for 50, and MPICH does not tell.
+        text = " ".join(mpitap("report", trace.folder).stdout.split())
+        guessed = 2 * 48 * 4 if "having filled its buffer" in text else 0
+        return calls, blocking, sum(f["bytes"] for f in functions) - guessed
 
     counted = mpi.trace("point_to_point.c", options=["--max-size", "0"])
     assert profile(counted) == profile(mpi.trace("point_to_point.c"))
