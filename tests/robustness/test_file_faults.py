@@ -274,7 +274,9 @@ def test_whichever_file_operation_fails_the_job_ends_as_it_would_have(mpich, opt
         job = run_with(failing(mpich, call, at, error, lasts=chance.random() < 0.3))
         assert job.stdout == RESULT, job
         assert len(complaints(job)) <= 2, job  # one about the spool, and one about the journal
-        verdict = mpitap("check", job.folder / "mpitap-trace", status=None)
+        # A rank that cannot read its launcher's command line takes a folder of its own, and says so.
+        folders = sorted(job.folder.glob("mpitap-trace*")) if "to another folder" in job.stderr else []
+        verdict = mpitap("check", *(folders or [job.folder / "mpitap-trace"]), status=None)
         if verdict.status == 0:
             assert f"{2 * (2 * TAILFUL + 13)} calls, 20 messages" in verdict.stdout, job
         else:
