@@ -28,13 +28,13 @@ class CauseSentences {
     if (cause_.hidden.empty()) return finding() + gains();
     const std::string both =
         fmt::format("{} {} shorter", subjectOf(report_), "at most " + gainWords(cause_.jointGain));
-    const std::string other = CauseSentences(report_, cause_.hidden.front()).what();
+    const std::string other = CauseSentences(report_, cause_.hidden.front()).finding();
     if (cause_.gain == cause_.jointGain)
       return fmt::format(
-          "Two bottlenecks hide each other. {} {}. Mending either alone gains next to nothing; mending both "
+          "Two bottlenecks hide each other. {} {} Mending either alone gains next to nothing; mending both "
           "would make {}.",
           finding(), other, both);
-    return fmt::format("{}{} Another bottleneck then sets the pace: {}. Mending both would make {}.",
+    return fmt::format("{}{} Another bottleneck then sets the pace: {} Mending both would make {}.",
                        finding(), gains(), lowered(other), both);
   }
 
