@@ -53,7 +53,7 @@ def run(command: Words, folder: Path, env: Mapping[str, str] | None = None) -> R
 
 
 def compile_calls(folder: Path) -> None:
-    flags = ["-g", "-O2", "-pthread", f"-I{BENCH.parent / 'shim'}"]
+    flags = ["-g", "-O2", "-pthread", f"-I{BENCH.parent / 'shim/api'}"]
     run(["mpicc.openmpi", *flags, BENCH / "calls.c", "-o", "calls"], folder)
 
 

@@ -79,7 +79,7 @@ def build_flags(build: Path) -> dict[Path, Flags]:
 def program_flags() -> Flags:
     shown = subprocess.check_output(["mpicc.mpich", "-show"], text=True).split()
     includes = [f"-isystem{word[2:]}" for word in shown if word.startswith("-I")]
-    return ("-std=c++17", f"-I{ROOT}", f"-I{ROOT / 'shim'}", f"-I{MPI_PROGRAMS}", *includes)
+    return ("-std=c++17", f"-I{ROOT}", f"-I{ROOT / 'shim/api'}", f"-I{MPI_PROGRAMS}", *includes)
 
 
 def main(build: Path, files: list[Path]) -> int:

@@ -2,7 +2,7 @@
 
 from support import ROOT
 
-FINDS_MODULE = {"PYTHONPATH": ROOT / "shim", "PYTHONDONTWRITEBYTECODE": 1}
+FINDS_MODULE = {"PYTHONPATH": ROOT / "shim/api", "PYTHONDONTWRITEBYTECODE": 1}
 
 
 def steps(trace):

@@ -91,7 +91,7 @@ class Mpi:
         if "-DF08" in flags and self.name == "intel":
             pytest.skip("Intel MPI's run time has no mpi_f08 for gfortran")
         command = [self.tool(COMPILERS[source.suffix]), "-g", "-O1", "-pthread", source]
-        command += [f"-I{PROGRAMS}", f"-I{ROOT / 'shim'}", *(["-shared", "-fPIC"] if shared else [])]
+        command += [f"-I{PROGRAMS}", f"-I{ROOT / 'shim/api'}", *(["-shared", "-fPIC"] if shared else [])]
         words = [*command, *libraries, *flags]
         inputs = [source, *_included(source)]
         key = hashlib.sha256(repr([self.version, words, [file.read_bytes() for file in inputs]]).encode())
@@ -144,6 +144,6 @@ class Mpi:
 def _included(source: Path) -> list[Path]:
     """The project's own files that `source` includes, at any depth."""
     names = re.findall(r"""include\s*["'<]([^"'>]+)""", source.read_text(errors="replace"))
-    candidates = [folder / name for name in names for folder in (source.parent, PROGRAMS, ROOT / "shim")]
+    candidates = [folder / name for name in names for folder in (source.parent, PROGRAMS, ROOT / "shim/api")]
     direct = sorted({file for file in candidates if file.is_file() and file != source})
     return [file for header in direct for file in (header, *_included(header))]
