@@ -66,11 +66,10 @@ std::error_code deliverFile(const std::string& from, const std::string& to) {
 }
 
 // Returns whether the spool is no longer needed. Its rank's definitions name it, and those of a later job in
-// the same folder do not.
+// the same folder do not. A trace that is not there may have been renamed, and still need the spool.
 bool deliver(const std::string& spool, const std::string& definitions) {
+  if (support::readFile(definitions).find(spool) == std::string::npos) return false;
   std::error_code error;
-  if (support::readFile(definitions, error).find(spool) == std::string::npos)
-    return !error || error == std::errc::no_such_file_or_directory;
   const std::string folder = definitions.substr(0, definitions.rfind('/') + 1);
   support::forEachName(spool.c_str(), [&](std::string_view name, int) {
     if (name != kOwnerName && !error)

@@ -24,6 +24,12 @@ def failed(mpi, how, *options):
     return job
 
 
+def age(spools):
+    """Makes them older than the week for which they are kept."""
+    for spool in spools:
+        os.utime(spool, (0, 0))
+
+
 def reductions(trace, rank):
     return sum(f["calls"] for f in trace.report("--ranks", rank)["functions"] if f["name"] == "MPI_Allreduce")
 
@@ -88,10 +94,20 @@ def test_a_dead_spool_is_not_sent_into_a_later_trace(mpich):
     shutil.rmtree(folder / "mpitap-trace")
     mpich.run("rounds.c", 3, traced=True, options=["--job", "same"], cwd=folder)
     before = sorted((folder / "mpitap-trace/journal").iterdir())
+    age(folder.glob("spool/*"))
     with mpich.start("doomed.c", 1, "hang", traced=True, options=SPOOLED, cwd=folder) as job:
         job.wait_for_output("done", count=2)
         wait_until(lambda: len(list((folder / "spool").iterdir())) == 2)
     assert sorted((folder / "mpitap-trace/journal").iterdir()) == before
+
+
+def test_the_spool_of_a_trace_that_was_renamed_outlasts_the_next_jobs(mpich):
+    folder = failed(mpich, "kill").folder
+    trace = Trace((folder / "mpitap-trace").rename(folder / "failed"))
+    for output in "elsewhere", "mpitap-trace":
+        mpich.run("rounds.c", 3, traced=True, options=[*SPOOLED, "-o", output], cwd=folder)
+    assert [thread["last_seen"] for thread in trace.report()["unfinished"]] == [False, False]
+    assert [reductions(trace, rank) for rank in (0, 1)] == [150, 150]
 
 
 @pytest.mark.parametrize(("how", "options"), [("deadlock", ["--sample", "off"]), ("polling", [])])
