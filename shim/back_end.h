@@ -39,6 +39,7 @@ struct Host {
   // See signal_stacks.h.
   void (*useSignalStacks)(void (*beforeLoss)());
   bool (*hasSignalStack)(int tid);
+  bool (*hasAnyLargeSignalStack)(int tid);
   // See aborts.h.
   void (*watchAborts)(void (*tell)(bool isCertain));
   recorder::FileIdentity originalStderr;

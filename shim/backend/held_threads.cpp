@@ -11,6 +11,7 @@
 #include "recorder/quiet_thread.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
+#include "shim/backend/lifecycle.h"
 #include "shim/backend/private_signal.h"
 #include "support/in_job/bell.h"
 #include "support/in_job/folder_names.h"
@@ -45,7 +46,7 @@ void holdOtherThreads() {
   support::forEachName("/proc/self/task", [&info, own = collectors::ownTid()](std::string_view name, int) {
     int tid = 0;
     std::from_chars(name.data(), name.data() + name.size(), tid);
-    if (tid != own && !recorder::isQuietThread(tid))
+    if (tid != own && !recorder::isQuietThread(tid) && host().hasAnyLargeSignalStack(tid))
       syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, collectors::kTimerSignal, &info);
   });
 }

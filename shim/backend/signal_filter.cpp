@@ -65,8 +65,7 @@ void watchDeaths() {
 }
 
 void startSampling() {
-  if (recorder::process().settings().sampleRate == 0) return;
-  host().useSignalStacks(collectors::dropOwnTimer);
+  host().useSignalStacks(collectors::dropOwnTimer);  // the exit needs them too
   collectors::limitTimersTo(host().hasSignalStack);
   if (!recorder::process().startSampling([] { return catchPrivateSignal(collectors::takeTimerSnapshot); }))
     return;

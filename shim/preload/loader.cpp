@@ -143,10 +143,10 @@ bool isInLanguageBinding(const void* address) {
 void openBackEnd(const char* mpiPath) {
   learnOfStart();  // another library's constructor may call MPI before ours has run
   void* const mpi = dlopen(mpiPath, RTLD_LAZY | RTLD_NOLOAD);
-  static const Host host{kNames.size(),   kNames.data(),       mpi,           mpiPath,
-                         ownPath.data(),  startFolder.data(),  findNext,      realDlsym(),
-                         bypassingModule, isInLanguageBinding, catchSignal,   useSignalStacks,
-                         hasSignalStack,  watchAborts,         originalStderr};
+  static const Host host{kNames.size(),   kNames.data(),          mpi,         mpiPath,
+                         ownPath.data(),  startFolder.data(),     findNext,    realDlsym(),
+                         bypassingModule, isInLanguageBinding,    catchSignal, useSignalStacks,
+                         hasSignalStack,  hasAnyLargeSignalStack, watchAborts, originalStderr};
   const std::string library = realPath(mpiPath);
   const std::string_view family = familyOf(mpi, mpiPath);
   std::string why;
@@ -204,11 +204,8 @@ Target routeUntraced(const std::string& name) {
 
 }  // namespace
 
-bool maySample() {
-  static const bool may = [] {
-    std::vector<std::string> ignored;
-    return !isSwitchedOff() && recorder::fromEnvironment(ignored).sampleRate != 0;
-  }();
+bool mayTrace() {
+  static const bool may = !isSwitchedOff();
   return may;
 }
 

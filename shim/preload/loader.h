@@ -11,8 +11,8 @@ Target route(std::size_t function, bool profiled, const void* caller);
 
 Target routeFortran(std::size_t entry);
 
-// Whether the threads of this process will be sampled, should it start MPI.
-bool maySample();
+// Whether this process will be traced, should it start MPI.
+bool mayTrace();
 
 // Null while the process has no MPI, or if there is no back end for it.
 const BackEnd* backEnd();

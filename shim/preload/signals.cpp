@@ -1,5 +1,6 @@
 #include "shim/preload/signals.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <thread>
 
 #include "shim/preload/lookup.h"
+#include "shim/preload/signal_stacks.h"
 
 namespace mpitap::shim {
 namespace {
@@ -33,11 +35,12 @@ constinit NextFunction<SetHandler> nextSigset("sigset");
 }
 
 std::array<std::atomic<bool>, NSIG> caught;
+std::atomic<bool> standsBeforeAll = false;
 std::atomic<SignalFilter> signalFilter = nullptr;
 std::atomic<pid_t> catchingProcess = 0;  // a child of vfork shares this memory, but not the handlers
 
-// The program's actions for the signals that mpitap catches. One thread's handler may read an action while
-// another thread sets it, and must not get half of each. So this is a sequence lock.
+// The program's actions for the signals that come to mpitap first. One thread's handler may read an action
+// while another thread sets it, and must not get half of each. So this is a sequence lock.
 class ProgramsActions {
  public:
   Action get(int number) const {
@@ -61,6 +64,9 @@ class ProgramsActions {
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, sizeof mask);
   }
 
+  // In the child of a fork, which lacks a thread that was in set().
+  void unlock() { version_ = 0; }
+
  private:
   std::atomic<unsigned> version_ = 0;  // odd during a change
   std::array<Action, NSIG> actions_{};
@@ -71,10 +77,15 @@ constinit ProgramsActions programsActions;
 void onSignal(int number, siginfo_t* info, void* context);
 
 bool isOurs(Handler handler) { return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(onSignal); }
-bool isCaught(int number) { return number > 0 && number < NSIG && caught[number]; }
+bool mayStandBefore(int number) { return number > 0 && number < NSIG && (standsBeforeAll || caught[number]); }
 bool isFunction(Handler handler) { return handler != SIG_DFL && handler != SIG_IGN; }
 bool canBeFault(int number) {
   return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL;
+}
+
+// A signal that is no crash matters only if it ends the process.
+bool isForFilter(int number, Handler handler) {
+  return caught[number] && (!isFunction(handler) || canBeFault(number) || number == SIGABRT);
 }
 
 // Puts the handler before the present action, with that one's mask and stack.
@@ -85,8 +96,7 @@ void standBefore(int number) {
     return;
   // An ignored signal stays so across exec. Only the tails matter more than that.
   if (action.sa_handler == SIG_IGN && number != SIGBUS) return;
-  // A signal that is no crash matters only if it ends the process.
-  if (isFunction(action.sa_handler) && !canBeFault(number) && number != SIGABRT) return;
+  if (!isForFilter(number, action.sa_handler) && !(standsBeforeAll && isFunction(action.sa_handler))) return;
   programsActions.set(number, action);
   if (!isFunction(action.sa_handler)) action.sa_flags = SA_RESTART | SA_ONSTACK;
   action.sa_flags = static_cast<int>((action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
@@ -108,7 +118,7 @@ void restoreDefault(int number) {
 // Raised by an instruction, which is tried again after the handler.
 bool isFault(int number, const siginfo_t* info) {
   // A handler that was set behind our back may pass a signal on without its details.
-  if (info == nullptr || info->si_code <= 0 || !canBeFault(number)) return false;
+  if (!canBeFault(number) || info == nullptr || info->si_code <= 0) return false;
   return number != SIGBUS || info->si_code != BUS_MCEERR_AO;
 }
 
@@ -123,40 +133,64 @@ struct Receiver {
   return {action.sa_handler, action.sa_flags};
 }
 
-void onSignal(int number, siginfo_t* info, void* context) {
-  const int before = errno;
+// Does mpitap's part. Returns the program's handler, or null if none is to run.
+[[gnu::noinline]] Handler admit(int number, siginfo_t* info, void* context) {
   const auto [handler, flags] = receiverOf(number);
   const bool fault = isFault(number, info);
   const bool ignored = handler == SIG_IGN && !fault;
   const bool dealtWith =
+      isForFilter(number, handler) &&
       signalFilter.load()({number, info, context, fault, !ignored && !isFunction(handler)});
-  errno = before;
-  if (dealtWith || ignored) return;
+  if (dealtWith || ignored) return nullptr;
   if (!isFunction(handler)) {
     restoreDefault(number);
     // With its details, for the core dump. A fault comes again by itself, unless another thread has mended
     // it.
-    if (!fault &&
-        (info == nullptr || syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info) != 0))
-      raise(number);
-    return;
+    if (!fault && !sendAgain(number, info)) raise(number);
+    return nullptr;
   }
+  if (divertFromSignalStack(number, info, context, fault)) return nullptr;
   if ((flags & SA_RESETHAND) != 0) {
     restoreDefault(number);
     standBefore(number);
   }
-  // As the kernel does, it passes all three arguments, whichever kind of handler this is.
+  return handler;
+}
+
+// As the kernel does, it passes all three arguments, whichever kind of handler this is.
+void call(Handler handler, int number, siginfo_t* info, void* context) {
   reinterpret_cast<void (*)(int, siginfo_t*, void*)>(reinterpret_cast<void*>(handler))(number, info, context);
+}
+
+[[gnu::noinline]] void callForFault(Handler handler, int number, siginfo_t* info, void* context) {
+  call(handler, number, info, context);
   // A handler that has put another action in its place leaves the fault to that one.
-  if (!fault || receiverOf(number).handler != handler) return;
+  if (receiverOf(number).handler != handler) return;
   const int after = errno;
-  signalFilter.load()({number, info, context, fault, false, true});
+  signalFilter.load()({number, info, context, true, false, true});
   errno = after;
+}
+
+// It ends in a jump, so the stack of a handler shows no frame of mpitap's unless it is for a fault.
+void onSignal(int number, siginfo_t* info, void* context) {
+  const int before = errno;
+  const Handler handler = admit(number, info, context);
+  errno = before;
+  if (handler == nullptr) return;
+  if (caught[number] && isFault(number, info)) return callForFault(handler, number, info, context);
+  call(handler, number, info, context);
+}
+
+// The child keeps mpitap's stacks, but has no trace for which to catch signals.
+void continueInChild() {
+  programsActions.unlock();
+  for (std::atomic<bool>& isCaught : caught) isCaught = false;
+  catchingProcess = getpid();
 }
 
 Handler setHandler(SetHandler* real, int number, Handler handler) {
   const Handler previous = real(number, handler);
-  if (!isCaught(number)) return previous;
+  if (!mayStandBefore(number)) return previous;
   const Handler programs = isOurs(previous) ? receiverOf(number).handler : previous;
   standBeforeAgain(number, previous, handler);
   return programs;
@@ -168,6 +202,17 @@ void catchSignal(int number, SignalFilter filter) {
   if (signalFilter == nullptr) signalFilter = filter;
   catchingProcess = getpid();
   if (!caught[number].exchange(true)) standBefore(number);
+}
+
+void standBeforeAllHandlers() {
+  if (standsBeforeAll.exchange(true)) return;
+  catchingProcess = getpid();
+  pthread_atfork(nullptr, nullptr, continueInChild);
+  for (int number = 1; number < NSIG; ++number) standBefore(number);
+}
+
+bool sendAgain(int number, siginfo_t* info) {
+  return info != nullptr && syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info) == 0;
 }
 
 // Under other names, since the C library's header declares these with its own attributes.
@@ -182,7 +227,7 @@ void catchSignal(int number, SignalFilter filter) {
 [[gnu::visibility("default"), gnu::alias("__sysv_signal")]] SetHandler systemVSignal asm("sysv_signal");
 
 int setAction(int number, const Action* action, Action* previous) {
-  if (!isCaught(number)) return nextSigaction.get()(number, action, previous);
+  if (!mayStandBefore(number)) return nextSigaction.get()(number, action, previous);
   const Handler wanted = action != nullptr ? action->sa_handler : nullptr;
   Action found{};
   if (nextSigaction.get()(number, action, &found) != 0) return -1;

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -117,15 +119,113 @@ static void* faultOnAlternateStack(void* unused) {
 
 /* Its stack has no room for a signal's frame. */
 static void* computeInFiber(void* unused) {
-  ucontext_t home, fiber;
+  ucontext_t caller, fiber;
   stack_t shown;
   if (gettid() != getpid() && (sigaltstack(NULL, &shown) != 0 || shown.ss_flags != SS_DISABLE)) fail(0);
   getcontext(&fiber);
   fiber.uc_stack = (stack_t){.ss_sp = guarded(1024), .ss_size = 1024};
-  fiber.uc_link = &home;
+  fiber.uc_link = &caller;
   makecontext(&fiber, compute, 0);
-  swapcontext(&home, &fiber);
+  swapcontext(&caller, &fiber);
   return unused;
+}
+
+static volatile sig_atomic_t handled;
+
+/* It needs far more than an alternate stack has. */
+static void goDeep(int number) {
+  volatile char locals[1 << 20];
+  for (int at = sizeof locals - 1; at >= 0; at -= 512) locals[at] = (char)number;
+  if (number == SIGSEGV) mprotect(field, kPage, PROT_READ | PROT_WRITE);
+  handled = handled + 1;
+}
+
+/* Without an alternate stack, SA_ONSTACK means nothing. The argument says how the signal comes. */
+static void* askForStackInVain(void* how) {
+  sigset_t mask, none;
+  sigemptyset(&none);
+  sigemptyset(&mask);
+  sigaddset(&mask, SIGUSR1);
+  handled = 0;
+  const int number = strcmp(how, "fault") == 0 ? SIGSEGV : SIGUSR1;
+  sigaction(number, &(struct sigaction){.sa_handler = goDeep, .sa_flags = SA_ONSTACK | SA_RESETHAND}, NULL);
+  if (number == SIGSEGV) {
+    *(volatile char*)field = 1;
+  } else if (strcmp(how, "suspend") == 0) {
+    pthread_sigmask(SIG_BLOCK, &mask, NULL);
+    raise(SIGUSR1);
+    sigsuspend(&none);
+    if (pthread_sigmask(SIG_BLOCK, NULL, &mask) != 0 || !sigismember(&mask, SIGUSR1)) fail(0);
+  } else if (strcmp(how, "fork") != 0 || fork() == 0) {
+    raise(SIGUSR1);
+    if (strcmp(how, "fork") == 0) _exit(handled);
+  } else {
+    int status;
+    handled = wait(&status) > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+  }
+  if (handled != 1) fail(number);
+  return NULL;
+}
+
+static void askForStacksInVain(void) {
+  char* ways[] = {"raise", "suspend", "fault", "fork"};
+  field = guarded(0) - kPage;
+  for (int way = 0; way < 4; way++) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, askForStackInVain, ways[way]);
+    pthread_join(thread, NULL);
+  }
+}
+
+static ucontext_t fibers[2];
+static volatile int running;
+
+static void switchFibers(int number) {
+  goDeep(number);
+  running = !running;
+  swapcontext(&fibers[!running], &fibers[running]);
+}
+
+static void makeFiber(ucontext_t* fiber, void (*work)(void), ucontext_t* next) {
+  getcontext(fiber);
+  fiber->uc_stack = (stack_t){.ss_sp = guarded(2 << 20), .ss_size = 2 << 20};
+  fiber->uc_link = next;
+  makecontext(fiber, work, 0);
+}
+
+static void computeForEver(void) {
+  for (;;) compute();
+}
+
+/* A timer on CPU time falls due on the same ticks as the sampler's. */
+static void preemptFibers(void) {
+  makeFiber(&fibers[1], computeForEver, NULL);
+  signal(SIGPROF, switchFibers);
+  setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
+  while (handled < 40) compute();
+  signal(SIGPROF, SIG_IGN);
+}
+
+static ucontext_t home;
+
+static void leaveFiber(int number) {
+  if (swapcontext(&fibers[0], &home) != 0) fail(number);
+}
+
+static void beInterrupted(void) { syscall(SYS_tgkill, getpid(), gettid(), SIGUSR1); }
+
+static void* runFiber(void* unused) { return swapcontext(&home, &fibers[0]), unused; }
+
+/* A handler that began in another thread returns in this one, which must keep the stack that it has. */
+static void moveFiber(void) {
+  stack_t before, after;
+  signal(SIGUSR1, leaveFiber);
+  makeFiber(&fibers[0], beInterrupted, &home);
+  inThread(runFiber);
+  syscall(SYS_sigaltstack, NULL, &before);
+  runFiber(NULL);
+  syscall(SYS_sigaltstack, NULL, &after);
+  if (before.ss_sp != after.ss_sp) fail(0);
 }
 
 static _Atomic int flipping = 1;
@@ -170,6 +270,9 @@ int main(int argc, char** argv) {
   if (has("blocked")) blockAllInHandler();
   if (has("alternate-stack")) faultOnAlternateStack(NULL), inThread(faultOnAlternateStack);
   if (has("fibers")) computeInFiber(NULL), inThread(computeInFiber);
+  if (has("no-alternate-stack")) askForStacksInVain();
+  if (has("preempted")) preemptFibers();
+  if (has("moved-fiber")) moveFiber();
   if (has("flipping")) raiseWhileHandlersFlip();
   if (has("setuid")) compute(), inThread(changeUser);
   puts("fine");

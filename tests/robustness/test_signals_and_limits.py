@@ -14,7 +14,7 @@ def with_timers(mpi, habit):
     )
 
 
-@pytest.mark.parametrize("habit", ["handlers", "blocked", "fibers", "setuid"])
+@pytest.mark.parametrize("habit", ["handlers", "blocked", "fibers", "preempted", "setuid"])
 def test_the_timers_sample_a_program_that_never_meets_their_signal(mpi, habit):
     trace = with_timers(mpi, habit)
     assert (trace.job.stdout, len(trace.job.messages)) == ("fine\n", 1)
@@ -22,7 +22,7 @@ def test_the_timers_sample_a_program_that_never_meets_their_signal(mpi, habit):
     assert routines_of(trace.report())["compute"]["total_s"] > 0.6 * computed
 
 
-@pytest.mark.parametrize("habit", ["alternate-stack", "flipping"])
+@pytest.mark.parametrize("habit", ["alternate-stack", "no-alternate-stack", "moved-fiber", "flipping"])
 def test_the_programs_own_handlers_run_as_without_mpitap(mpi, habit):
     assert with_timers(mpi, habit).job.stdout == "fine\n"
 
