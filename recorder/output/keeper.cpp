@@ -71,7 +71,7 @@ void Keeper::serve(const Chores& chores) {
 
 bool Keeper::runsHere() const { return process_ == getpid(); }
 
-bool Keeper::run(Errand errand, std::chrono::nanoseconds patience) {
+bool Keeper::run(Errand errand, std::chrono::nanoseconds patience, bool (*isCalledOff)()) {
   if (!runsHere()) return retired_ || (slowPath(errand), true);
   constexpr std::int64_t kSlice = support::kSecond / 10;
   support::annotateHandOver(this);
@@ -80,6 +80,7 @@ bool Keeper::run(Errand errand, std::chrono::nanoseconds patience) {
   for (std::int64_t silence = 0; silence < patience.count();) {
     const std::uint32_t heard = answer_.rings();
     if (!runsHere() || (handedOver && errand_ != errand)) return support::annotateTakeOver(this), true;
+    if (isCalledOff != nullptr && isCalledOff()) return false;
     if (Errand none = nullptr; !handedOver && errand_.compare_exchange_strong(none, errand)) {
       handedOver = true;
       request_.ring();

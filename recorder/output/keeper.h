@@ -28,9 +28,9 @@ class Keeper {
   bool runsHere() const;
   // Has it look at its chores now.
   void wake() { request_.ring(); }
-  // Returns false if the errand has shown no progress for that long. It may still be done later.
-  // Where there is no such thread, the caller does the errand itself.
-  bool run(Errand errand, std::chrono::nanoseconds patience);
+  // Returns false if the errand has shown no progress for that long, or once `isCalledOff` says so. It may
+  // still be done later. Where there is no such thread, the caller does the errand itself.
+  bool run(Errand errand, std::chrono::nanoseconds patience, bool (*isCalledOff)() = nullptr);
   void showProgress() { ++progress_; }
   // For the last errand: the thread ends after it.
   void retire() { retired_ = true; }

@@ -1,16 +1,15 @@
 #include "shim/backend/ending.h"
 
-#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <cstdio>
 
 #include "finalize/in_job/finish_child.h"
 #include "recorder/output/messages.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
+#include "shim/backend/exit_signals.h"
 #include "shim/backend/held_threads.h"
 #include "shim/backend/lifecycle.h"
 #include "support/in_job/escape.h"
@@ -46,19 +45,20 @@ bool beginClosing(Stage stage) {
 }
 
 // Returns false if it had to give up.
-bool closeJournal(seconds patience) {
+bool closeJournal(seconds patience, bool (*isCalledOff)() = nullptr) {
   const bool closed =
-      process().keeper().run([] { process().close(closing.stage, closing.recorder); }, patience);
+      process().keeper().run([] { process().close(closing.stage, closing.recorder); }, patience, isCalledOff);
   process().stop();
   return closed;
 }
 
-void writeOutput() {
+void writeOutput(bool (*isCalledOff)() = nullptr) {
   const auto finish = [] {
-    process().keeper().retire();
     runFinish(closing.stage);
+    process().keeper().retire();
   };
-  process().keeper().run(finish, longestSilence() + kPatienceAtExit);  // the writer's own watch comes first
+  // The writer's own watch comes first.
+  process().keeper().run(finish, longestSilence() + kPatienceAtExit, isCalledOff);
 }
 
 // No marker in the folder can choose the speaker, since touching it would hang too.
@@ -70,14 +70,6 @@ void tellOfGivingUp(seconds patience) {
   });
 }
 
-// Without mpitap the process would be gone by now, so only an order to end it still counts.
-void blockProgramsSignals() {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int number : {SIGTERM, SIGINT}) sigdelset(&blocked, number);
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-}
-
 void closeAtExit() {
   const seconds patience = closing.stage == Stage::Exited ? kPatienceAtExit : longestSilence();
   const auto prepare = [] {
@@ -85,9 +77,14 @@ void closeAtExit() {
     if (closing.recorder != nullptr) closing.recorder->writeSkipped();
     process().flush();
   };
-  if (!process().keeper().run(prepare, patience) || !closeJournal(patience)) return tellOfGivingUp(patience);
-  holdOtherThreads();
-  writeOutput();
+  // Output can be made later, but the journal's end cannot.
+  const auto isOverdue = [] { return wasToldToEnd(kPatienceAtDeath); };
+  if (process().keeper().run(prepare, patience, isOverdue) && closeJournal(patience, isOverdue)) {
+    holdOtherThreads();
+    writeOutput([] { return wasToldToEnd(); });
+  } else if (!wasToldToEnd()) {
+    tellOfGivingUp(patience);
+  }
 }
 
 }  // namespace
@@ -120,7 +117,7 @@ void endAtExit(Stage stage) {
   // The launcher may kill this rank while it waits. This flushes the program's streams just as exit() is
   // about to, whereas fflush would wait for a thread that is reading one.
   fcloseall();
-  blockProgramsSignals();
+  blockSignalsAtExit();
   holdOtherThreads();
   // An exit from inside MPI is an abort, and so is one from a handler that has interrupted mpitap. The call
   // stays open, and the launcher is not kept waiting.
@@ -131,6 +128,7 @@ void endAtExit(Stage stage) {
   } else if (beginClosing(stage)) {
     closeAtExit();
   }
+  restoreEndingSignals();
   releaseThreadsSoon();
 }
 

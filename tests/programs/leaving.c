@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static const char* way;
@@ -88,14 +89,55 @@ static void* outliveExit(void* unused) {
 
 static void armAlarm(void) { setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 500000}}, NULL); }
 
-static void exitOnSmallStack(void) {
-  const size_t size = sysconf(_SC_MINSIGSTKSZ) + 4096;
+static stack_t guarded(size_t size) {
   char* memory = mmap(NULL, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(memory, 4096, PROT_NONE);
-  sigaltstack(&(stack_t){.ss_sp = memory + 4096, .ss_size = size}, NULL);
-  sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK}, NULL);
+  return (stack_t){.ss_sp = memory + 4096, .ss_size = size};
+}
+
+static void handleOnSmallStack(void (*handler)(int)) {
+  const stack_t stack = guarded(sysconf(_SC_MINSIGSTKSZ) + 4096);
+  sigaltstack(&stack, NULL);
+  sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
   raise(SIGUSR1);
 }
+
+static void stay(void) {
+  for (ready = 1;;) pause();
+}
+
+/* Leaves no room for another signal's frame. */
+static void fillStackAndStay(int number) {
+  stack_t stack;
+  sigaltstack(NULL, &stack);
+  volatile char filler[(char*)&stack - (char*)stack.ss_sp - 512];
+  filler[0] = (char)number;
+  if (filler[0]) stay();
+}
+
+static void* outliveExitWithOwnStack(void* unused) {
+  const stack_t stack = guarded(64 << 10);
+  return sigaltstack(&stack, NULL), outliveExit(unused);
+}
+
+static void* stayInHandler(void* unused) { return handleOnSmallStack(fillStackAndStay), unused; }
+
+static void* stayInFiber(void* unused) {
+  ucontext_t fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = guarded(512);
+  makecontext(&fiber, stay, 0);
+  return setcontext(&fiber), unused;
+}
+
+static void blockTerm(void) {
+  sigset_t term;
+  sigemptyset(&term);
+  sigaddset(&term, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &term, NULL);
+}
+
+static void leaveOtherwise(int number) { _exit(number); }
 
 static void exitDuringCalls(void) {
   signal(SIGALRM, leave);
@@ -120,8 +162,14 @@ int main(int argc, char** argv) {
   if (has("malloc-locked")) exitWithMallocLocked();
   if (has("broken-heap")) breakHeap();
   if (has("running-thread")) atexit(noteExit), start(outliveExit);
+  if (has("thread-with-stack")) atexit(noteExit), start(outliveExitWithOwnStack);
   if (has("alarm")) atexit(armAlarm);
-  if (has("small-stack")) exitOnSmallStack();
+  if (has("small-stack")) handleOnSmallStack(leave);
+  if (has("thread-in-handler")) start(stayInHandler);
+  if (has("thread-in-fiber")) start(stayInFiber);
+  if (has("term-blocked")) blockTerm();
+  if (has("term-pending")) blockTerm(), raise(SIGTERM);
+  if (has("term-handled")) signal(SIGTERM, leaveOtherwise);
   if (has("during-calls")) exitDuringCalls();
   if (has("other-thread")) start(leaveInThread);
   return 2;

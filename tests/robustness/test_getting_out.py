@@ -2,6 +2,7 @@
 
 import fcntl
 import signal
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from support import MPITAP, Process, Trace, run, wait_until
 
 WAYS = ["reading-thread", "loader-locked", "malloc-locked", "broken-heap", "running-thread", "alarm"]
-WAYS += ["small-stack", "other-thread"]
+WAYS += ["small-stack", "other-thread", "thread-with-stack", "thread-in-handler", "term-pending"]
 
 
 def leaving(mpi):
@@ -25,6 +26,13 @@ def test_a_rank_exits_as_it_would_have_and_leaves_its_trace(openmpi, way):
     assert trace.audit(partial=True)["calls"]["MPI_Barrier"] == 2
 
 
+@pytest.mark.parametrize("way", ["running-thread", "thread-in-fiber"])
+def test_other_threads_are_held_without_harm_also_when_sampling_is_off(openmpi, way):
+    assert (
+        openmpi.trace(leaving(openmpi), way, status=2, options=["--sample", "off"]).job.stdout == "leaving\n"
+    )
+
+
 @pytest.mark.parametrize("attempt", range(3))
 def test_an_exit_from_a_handler_that_may_have_interrupted_mpitap(mpich, attempt):
     options = ["--format", "none", *(["--spool", "spool"] if attempt else [])]
@@ -35,27 +43,32 @@ def test_an_exit_from_a_handler_that_may_have_interrupted_mpitap(mpich, attempt)
     Trace(job.folder / "mpitap-trace").check(status=1)
 
 
-@pytest.fixture
-def stuck_writer(mpich):
-    """A rank in MPI_Finalize, whose writer waits for a lease on a file that it is to replace."""
+@contextmanager
+def stuck_writer(mpich, *program):
+    """A rank at its end, whose writer waits for a lease on a file that it is to replace."""
     folder = mpich.new_folder()
     (folder / "trace").mkdir()
     told = []
     handler = signal.signal(signal.SIGIO, lambda *_: told.append(True))
     with (folder / "trace" / "traces.def").open("w") as leased:
         fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        words = [MPITAP, "run", "-o", "trace", "--patience", 999, "--", mpich.compile("rounds.c"), 3]
+        words = [MPITAP, "run", "-o", "trace", "--patience", 999, "--", *program]
         with Process(words, cwd=folder, env=mpich.env) as job:
             wait_until(lambda: told)
             yield job
     signal.signal(signal.SIGIO, handler)
 
 
-def test_sigterm_during_finalize_ends_the_rank_and_its_writer(stuck_writer):
-    helpers = stuck_writer.descendants()
-    assert len(helpers) == 2
-    stuck_writer.popen.terminate()
-    stuck_writer.wait(status=-signal.SIGTERM, timeout=30)  # the kernel breaks a lease after 45 s
+@pytest.mark.parametrize("way", ["finalize", "plain", "term-blocked", "term-handled"])
+def test_sigterm_during_the_output_ends_the_rank_and_its_writer(mpich, way):
+    """A rank that has called exit would be gone without mpitap, so it keeps its status."""
+    program = [mpich.compile("rounds.c"), 3] if way == "finalize" else [leaving(mpich), way]
+    with stuck_writer(mpich, *program) as job:
+        helpers = job.descendants()
+        assert len(helpers) == 2
+        job.popen.terminate()
+        # The kernel breaks a lease after 45 s.
+        job.wait(status=-signal.SIGTERM if way == "finalize" else 2, timeout=30)
     wait_until(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in helpers), 10)
 
 
