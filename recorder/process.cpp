@@ -10,6 +10,7 @@
 #include "recorder/output/messages.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
+#include "support/in_job/escape.h"
 #include "support/in_job/free_room.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"
@@ -150,6 +151,7 @@ void Process::noticeChangesOfFolder() {
 }
 
 void Process::close(journal::Stage stage, Recorder* own) {
+  closed_ = true;
   stop();
   sampler_.stop();
   Recorder::tellOfDroppedCalls();
@@ -216,15 +218,32 @@ void Process::giveRoomBack(std::uint64_t keep) {
   room_.giveBack(keep, output_.journal(), rank(), threads_.count());
 }
 
+bool Process::watchArchive(const std::string& command) {
+  if (settings_.formatsAreNamed || !hasJournal() || !DefaultArchive::liesIn(folder())) return false;
+  archive_.emplace();
+  command_ = command;
+  nextLookAtRoom_ = {};
+  return true;
+}
+
+void Process::giveArchivesRoomBack(std::uint64_t free) {
+  // It holds no more than was planned, so there is seldom a need to measure it.
+  if (free >= roomPlan_.folder || !archive_->deleteIfOver(free, folder())) return;
+  say("the disk of " + folder() +
+      " is nearly full, so its OTF2 archive was deleted to leave the job that room; " + "next: " + command_ +
+      " convert " + support::shellWord(folder()) + " --to otf2");
+}
+
 // The keeper's chore. Returns the time until the next look.
 std::chrono::nanoseconds Process::watchRoom() {
   using Timer = std::chrono::steady_clock;
-  if (!settled_ || !hasJournal()) return std::chrono::nanoseconds::max();
-  if (sampler_.hasRunOutOfRoom() && room_.kept() > Room::kAlwaysKept)
+  if (!settled_ || !hasJournal() || (closed_ && !archive_)) return std::chrono::nanoseconds::max();
+  if (!closed_ && sampler_.hasRunOutOfRoom() && room_.kept() > Room::kAlwaysKept)
     cannotWrite(std::make_error_code(std::errc::no_space_on_device));
   if (Timer::now() < nextLookAtRoom_) return nextLookAtRoom_ - Timer::now();
   const std::uint64_t free = output_.freeRoom().value_or(UINT64_MAX);
   nextLookAtRoom_ = Timer::now() + Room::timeToFill(free, spool_.folderIsLocal());
+  if (closed_) return giveArchivesRoomBack(free), nextLookAtRoom_ - Timer::now();
   const auto samples = journal::statusOf(journal::samplesPath(output_.journal(), rank()));
   const std::uint64_t held = std::min(allowance_.taken(), room_.kept()) + (samples ? samples->size : 0);
   if (const auto keep = Room::toKeep(held, free, output_.size())) {

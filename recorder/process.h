@@ -10,6 +10,7 @@
 #include "journal/format/definitions.h"
 #include "journal/write/spooled_file.h"
 #include "recorder/output/allowance.h"
+#include "recorder/output/default_archive.h"
 #include "recorder/output/keeper.h"
 #include "recorder/output/output_folder.h"
 #include "recorder/output/room.h"
@@ -33,6 +34,9 @@ class Process {
   void settle();
   // Stops, and closes what journals it can. `own` is the recorder of the thread that asked for it, or null.
   void close(journal::Stage stage, Recorder* own);
+  // For the keeper, once the output is written. Returns whether there is a default archive, which it then
+  // deletes if the disk fills up. `command` is how to type mpitap.
+  bool watchArchive(const std::string& command);
   // No later call is recorded or counted. Takes no lock.
   void stop();
 
@@ -97,6 +101,7 @@ class Process {
   void noticeChangesOfFolder();
   void planRoom();
   std::chrono::nanoseconds watchRoom();
+  void giveArchivesRoomBack(std::uint64_t free);
   void giveRoomBack(std::uint64_t keep);
   void stopEvents();
   std::string startOfDefinitions(const std::string& mpiVersion) const;
@@ -120,6 +125,9 @@ class Process {
   std::atomic<bool> journalGone_ = false;
   RoomPlan roomPlan_;
   Room room_;
+  std::atomic<bool> closed_ = false;
+  std::optional<DefaultArchive> archive_;  // this and the next are the keeper's
+  std::string command_;
   std::chrono::steady_clock::time_point nextLookAtRoom_;
   Allowance allowance_;
   OutputFolder output_;

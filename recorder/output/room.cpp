@@ -12,7 +12,9 @@ namespace mpitap::recorder {
 
 RoomPlan RoomPlan::make(const Settings& settings, int ranks, std::optional<std::uint64_t> free) {
   constexpr std::uint64_t kLeastForSamples = 16 << 20;  // a job that only counts calls still has its routines
-  RoomPlan plan{.folder = std::min(settings.totalLimit(), free ? *free / 4 : UINT64_MAX)};
+  // A program may write faster than room can be given back, so only a user who names a size gets much of it.
+  const std::uint64_t parts = settings.maxSizeIsNamed || settings.maxTotal ? 4 : 32;
+  RoomPlan plan{.folder = std::min(settings.totalLimit(), free ? *free / parts : UINT64_MAX)};
   // The last quarter of a rank's share is for its definitions and tails, and for output.
   const std::uint64_t share = plan.folder / static_cast<std::uint64_t>(ranks);
   plan.events = std::min(settings.maxSize, std::max<std::uint64_t>(share / 2, 1));

@@ -55,7 +55,8 @@ bool closeJournal(seconds patience, bool (*isCalledOff)() = nullptr) {
 void writeOutput(bool (*isCalledOff)() = nullptr) {
   const auto finish = [] {
     runFinish(closing.stage);
-    process().keeper().retire();
+    // Programs also write results after MPI_Finalize.
+    if (!process().watchArchive(commandName())) process().keeper().retire();
   };
   // The writer's own watch comes first.
   process().keeper().run(finish, longestSilence() + kPatienceAtExit, isCalledOff);

@@ -1,5 +1,6 @@
 /* Makes many calls, and then writes its result. usage: results CALLS RESULT_KIB [FILLER_KIB]
- * A filler is written half way through the calls. Rank 0 writes both into the folder `disk`. */
+ * A filler is written half way through the calls. With PATIENT set, the result waits for room as that does.
+ * Rank 0 writes both into the folder `disk`. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,8 @@ int main(int argc, char** argv) {
   MPI_Barrier(MPI_COMM_WORLD);
   call(atol(argv[1]) / 2);
   MPI_Finalize();
-  if (rank == 0) puts(written && writeFile("disk/result", atoi(argv[2]), 0) ? "written" : "no room");
+  const int patience = getenv("PATIENT") != NULL ? 60000 : 0;
+  if (rank == 0) puts(written && writeFile("disk/result", atoi(argv[2]), patience) ? "written" : "no room");
+  if (patience != 0) usleep(500000); /* so that whoever made room has time to say so */
   return 0;
 }

@@ -8,6 +8,7 @@ from support import MPITAP, Trace, run
 
 MIB = 1 << 20
 MANY = 4_000_000  # calls; some 20 MB of journal in each rank
+NAMED_SIZE = ["--max-size", "64M"]  # such a trace may take a quarter of the free room
 
 
 def size_of(folder):
@@ -40,10 +41,12 @@ def traced(mpi, count, *options):
     return mpi.trace("results.c", count, 1, options=options, cwd=folder)
 
 
-@pytest.mark.parametrize("options", [[], ["--max-size", "64M"]], ids=["default", "more-than-there-is"])
-def test_a_trace_takes_a_quarter_of_the_free_room_and_still_counts_every_call(mpich, options):
-    trace = on_disk(mpich, 32, MANY, 23 << 10, options=options)
-    assert 2 * MIB < size_of(trace.folder) < 8 * MIB
+@pytest.mark.parametrize(
+    ("options", "mib"), [([], 1), (NAMED_SIZE, 8)], ids=["default", "more-than-there-is"]
+)
+def test_a_trace_takes_its_part_of_the_free_room_and_still_counts_every_call(mpich, options, mib):
+    trace = on_disk(mpich, 32, MANY, (31 - mib) << 10, options=options)
+    assert mib * MIB / 4 < size_of(trace.folder) < mib * MIB
     assert "its share of the disk's free room" in trace.job.messages[0]
     assert calls(trace) == 2 * MANY
 
@@ -57,7 +60,7 @@ def test_max_total_bounds_the_whole_folder(mpi):
 
 @pytest.mark.parametrize("options", [[], ["--spool", "spool"]], ids=["mapped", "spooled"])
 def test_the_trace_gives_room_back_when_the_job_fills_the_disk(mpich, options):
-    trace = on_disk(mpich, 32, MANY, 1 << 10, 29 << 10, options=options)
+    trace = on_disk(mpich, 32, MANY, 1 << 10, 29 << 10, options=[*options, *NAMED_SIZE])
     assert size_of(trace.folder) < 2 * MIB
     assert len([line for line in trace.job.messages if "to leave the job that room" in line]) == 1
     said = trace.check(status=1).stdout
@@ -84,6 +87,16 @@ def assert_left_to_convert(trace, why):
     assert "without otf2" in line and why in line
     assert {file.name for file in trace.folder.iterdir()} == {"journal", "symbols.json"}
     assert shlex.split(line.partition("; next: ")[2])[1::2] == ["convert", "--to"]
+
+
+def test_the_default_archive_gives_way_to_results_that_are_written_after_finalize(mpich):
+    kept = on_disk(mpich, 32, 40_000, 1, options=NAMED_SIZE)
+    assert kept.anchor.exists() and size_of(kept.folder / "traces") > 2 * MIB
+    trace = on_disk(mpich, 32, 40_000, 30 << 10, options=NAMED_SIZE, before_run=["env", "PATIENT=1"])
+    assert len(trace.job.messages) == 2 and "archive was deleted" in trace.job.messages[1]
+    assert {file.name for file in trace.folder.iterdir()} == {"journal", "symbols.json"}
+    trace.check()
+    assert calls(trace) == 2 * 40_000
 
 
 @pytest.mark.parametrize("count", [38_000, 100_000], ids=["found-by-writing", "foreseen"])

@@ -16,6 +16,11 @@ TEST(RoomPlan, KeepsAJobOfAnySizeUnderSixteenGiBByDefault) {
   }
 }
 
+TEST(RoomPlan, TakesLittleOfTheFreeRoomUnlessTheUserNamesASize) {
+  EXPECT_EQ(RoomPlan::make({}, 2, 32 * kGiB).folder, kGiB);
+  EXPECT_EQ(RoomPlan::make({.maxTotal = 100 * kGiB}, 2, 32 * kGiB).folder, 8 * kGiB);
+}
+
 TEST(RoomPlan, GivesEachRankTheSizeThatTheUserNamesIfTheDiskHasIt) {
   const Settings settings{.maxSize = 2 * kGiB, .maxSizeIsNamed = true};
   EXPECT_EQ(RoomPlan::make(settings, 1000, 100'000 * kGiB).events, 2 * kGiB);
