@@ -32,6 +32,7 @@ struct Call {
     kRecording = 1 << 10,  // `site` is a Recording
     kJournalEnds = 1 << 11,
     kThreadsLast = 1 << 12,  // it ends its thread's last call
+    kNewThread = 1 << 13,    // the first row of a thread that takes the location of one that has ended
   };
 
   Time enter;

@@ -39,7 +39,7 @@ struct IntervalVisitor {
   // Time in a call before a row: an outer call's before its callback's, or a poll's while its loop only
   // waits.
   static void inCall(const Piece& /*piece*/) {}
-  // Calls may have been made here that were only counted.
+  // Calls may have been made here that were only counted, or the location had no thread.
   static void notRecorded(Span /*span*/) {}
   // Computing that has been told of already, and lies between unsuccessful polls.
   static void betweenPolls(const Piece& /*piece*/) {}
@@ -51,7 +51,7 @@ class Walker {
   // A rank's main thread computes from the run's start. Nobody knows when another began, so its time begins
   // with its first row. `sleepyPolls` are the sites whose loops sleep between their polls.
   Walker(const CallSites& sites, bool isMain, std::span<const CallSiteId> sleepyPolls)
-      : sites_(&sites), sleepyPolls_(sleepyPolls), started_(isMain) {}
+      : sites_(&sites), sleepyPolls_(sleepyPolls), isMain_(isMain), started_(isMain) {}
 
   // Takes any row, for a visitor that needs nothing but intervals. The others use the steps below.
   [[gnu::always_inline]] void take(const trace::RankTables& tables, const trace::Call& call, auto& visitor) {
@@ -83,6 +83,7 @@ class Walker {
 
   void enter(const trace::Call& call, auto& visitor) {
     const CallSites::OfPath site = sites_->ofPath(call.site);
+    passOverVacancy(call, visitor);
     advance(call.enter, visitor, site.role == model::Role::Poll);
     if (site.role != model::Role::Poll) spinAllowance_ = 0;
     // A region must begin somewhere, so the first call that is read ends one even if it is local.
@@ -117,6 +118,7 @@ class Walker {
 
   // For a row that begins no call.
   void mark(const trace::Call& call, auto& visitor) {
+    passOverVacancy(call, visitor);
     if (call.has(trace::Call::kPhaseBegins | trace::Call::kPhaseEnds)) advance(call.enter, visitor);
     if (!call.has(trace::Call::kRecording)) return;
     end(call.enter, visitor);
@@ -171,6 +173,16 @@ class Walker {
     return {span, site.id, call_.path};
   }
 
+  // Between two threads that have had the location, nobody computes there. But the main one stands for its
+  // rank, which goes on.
+  void passOverVacancy(const trace::Call& call, auto& visitor) {
+    if (!call.has(trace::Call::kNewThread) || isMain_ || !started_) return;
+    end(std::min(loopEnd_, call.enter), visitor);
+    visitor.notRecorded({since_, std::max(call.enter, since_)});
+    since_ = passBegin_ = std::max(call.enter, since_);
+    spinAllowance_ = 0;
+  }
+
   void advance(Time time, auto& visitor, bool pollFollows = false) {
     if (!std::exchange(started_, true)) since_ = passBegin_ = time;
     Span gap{since_, std::max(time, since_)};
@@ -208,6 +220,7 @@ class Walker {
   OpenCall call_;                // the open one, or else the last
   std::vector<OpenCall> outer_;  // the calls that callbacks have interrupted
   CallSiteId from_ = kNoSite;
+  bool isMain_;
   bool started_;
   bool usual_ = false;
   bool inCall_ = false;

@@ -91,6 +91,7 @@ Recorder* Recorder::currentOrNew() {
 void Recorder::retire() {
   while (depth_ > 0) leaveSlowPath(false);
   for (std::uint64_t open = openPhases_; open > 0; --open) markPhase(nullptr);
+  markEndOfThread();
   setBusy(true);
   openFolds_ = usualAt_ = countingAt_ = caughtUpAt_ = 0;
   if (counters_) support::withEnoughStack([this] { counters_.reset(); });
@@ -488,10 +489,10 @@ void Recorder::rememberTotal(const Function& function, SiteId site, journal::Tot
 
 void Recorder::markPhase(const char* name) {
   if (depth_ > 0 || busy_) return;  // a phase in a callback would not nest with the call around it
+  if (name == nullptr && openPhases_ == 0) return;
   beginWork();
   catchUp();
-  const std::uint64_t level = name != nullptr ? ++openPhases_ : openPhases_;
-  if (name == nullptr && openPhases_ > 0) --openPhases_;
+  const std::uint64_t level = name != nullptr ? ++openPhases_ : openPhases_--;
   if (level == kDeepestPhase + 1 && name != nullptr) {
     slowPath([] {
       process().remark("deep-phases", "phases nest too deep, so those inside " +
@@ -499,15 +500,25 @@ void Recorder::markPhase(const char* name) {
                                           " others are left out; is a call of mpitap_phase_end missing?");
     });
   }
-  if (recording_ != Recording::Full && level <= kDeepestPhase) {
-    const std::uint32_t phase = name != nullptr ? phaseNames_.idOf(name) : 0;
-    openFolds_ = 0;
-    // On a slow counter a short visit would have no length, and readers pass over those.
-    lastPhaseMark_ = std::max(collectors::Clock::now(), lastPhaseMark_ + 1);
-    writer_.write(journal::PhaseMark{lastPhaseMark_, phase});
-    writer_.publish();
-  }
+  if (recording_ != Recording::Full && level <= kDeepestPhase)
+    writePhaseMark(name != nullptr ? phaseNames_.idOf(name) : 0);
   endWork();
+}
+
+// The thread is the outermost phase, so an end with no other phase open is its own.
+void Recorder::markEndOfThread() {
+  beginWork();
+  // A digest keeps only so many ends, and those of requests and phases matter more.
+  if (recording_ != Recording::Full && store_.segments() == nullptr) writePhaseMark(0);
+  endWork();
+}
+
+void Recorder::writePhaseMark(std::uint32_t phase) {
+  openFolds_ = 0;
+  // On a slow counter a short visit would have no length, and readers pass over those.
+  lastPhaseMark_ = std::max(collectors::Clock::now(), lastPhaseMark_ + 1);
+  writer_.write(journal::PhaseMark{lastPhaseMark_, phase});
+  writer_.publish();
 }
 
 std::byte* Recorder::growScratch(std::size_t bytes) {

@@ -252,6 +252,8 @@ class alignas(64) Recorder {
   void show(Frame& frame, const Function& function, CallKind kind);
   void stopShowing(Ticks now, bool unsuccessful);
   void markTime();
+  void markEndOfThread();
+  void writePhaseMark(std::uint32_t phase);
   [[gnu::always_inline]] std::span<const std::int64_t> readCounters() {
     if (!counters_) [[likely]]
       return {};

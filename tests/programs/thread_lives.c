@@ -53,6 +53,24 @@ static void shortLives(void) {
   MPI_Finalize();
 }
 
+static void* computeBetweenCalls(void* unused) {
+  MPI_Barrier(MPI_COMM_SELF);  // @first
+  mpitap_phase_end();          // one too many, which must not pass for the thread's end
+  usleep(50000);
+  MPI_Barrier(MPI_COMM_SELF);  // @last
+  return unused;
+}
+
+static void livesFarApart(void) {
+  start();
+  for (int i = 0; i < 3; ++i) {
+    inANewThread(computeBetweenCalls);
+    usleep(50000);
+    for (int call = 0; call < 2; ++call) MPI_Barrier(WORLD);
+  }
+  MPI_Finalize();
+}
+
 static sem_t asked;
 
 static void* askAndStay(void* unused) {
@@ -90,6 +108,7 @@ static void longPrologue(void) {
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   if (strcmp(argv[1], "short") == 0) shortLives();
+  if (strcmp(argv[1], "apart") == 0) livesFarApart();
   if (strcmp(argv[1], "early") == 0) earlyThreads();
   if (strcmp(argv[1], "background") == 0) ask(NULL), inANewThread(runUnevenly);
   if (strcmp(argv[1], "delegated") == 0) ask(NULL), start(), inANewThread(meetUnevenly), MPI_Finalize();

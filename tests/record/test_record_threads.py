@@ -4,6 +4,8 @@ from collections import Counter
 
 import pytest
 
+from support import line_of
+
 PROGRAM = "thread_lives.c"
 CLOCK = "perf::TASK-CLOCK"
 
@@ -22,6 +24,13 @@ def test_threads_that_follow_each_other_share_a_location(mpi):
     assert calls_of(trace.report())["MPI_Barrier"] == 2 * 2000
     steps = [e.kind for e in trace.events("ENTER", "LEAVE", rank=0) if e["Region"] == "left open"]
     assert steps == ["ENTER", "LEAVE"] * 2000, "a phase ends with its thread"
+
+
+def test_nobody_computes_between_two_threads_of_a_location(mpich):
+    stretches = mpich.trace(PROGRAM, "apart", ranks=1).report()["stretches"]
+    (own,) = (s for s in stretches if s["to"] and s["to"]["site"]["line"] == line_of(PROGRAM, "last"))
+    assert own["passes"] == 3 and own["time_s"] >= 3 * 0.05
+    assert not [s for s in stretches if s["from"] and s["from"]["site"]["line"] == line_of(PROGRAM, "last")]
 
 
 def test_counters_go_on_rising_from_one_thread_to_the_next(mpich):

@@ -179,8 +179,9 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
   now_ = std::max(now_, clock_.at(time));
 }
 
-[[gnu::always_inline]] inline Call& RankReader::addRow(const Thread& thread, Time enter, SiteId site,
+[[gnu::always_inline]] inline Call& RankReader::addRow(Thread& thread, Time enter, SiteId site,
                                                        unsigned flags) {
+  if (std::exchange(thread.hasEnded, false)) flags |= Call::kNewThread;
   Call& row = tables_.calls_.append();
   row = {enter,
          now_,
@@ -322,6 +323,9 @@ void RankReader::take(Thread& thread, const journal::PhaseMark& mark) {
   } else if (!thread.phases.empty()) {
     phase = thread.phases.back();
     thread.phases.pop_back();
+  } else {
+    // In a journal from before SystemThread, this is only a call of mpitap_phase_end too many.
+    thread.hasEnded = !job_.processes[tables_.rank].systemThreads.empty();
   }
   if (phase != kUndefined) addMark(thread, phase, mark.phase != 0 ? Call::kPhaseBegins : Call::kPhaseEnds);
 }

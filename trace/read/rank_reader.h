@@ -84,6 +84,7 @@ class RankReader {
     std::vector<std::int64_t> counters;  // empty until it has values
     std::vector<std::int64_t> countersAtEnter;
     bool afterFold = false;
+    bool hasEnded = false;  // so the location's next row is another thread's
     Recording recording = Recording::On;
 
     Nesting nesting() const { return {depth, hidden}; }
@@ -109,7 +110,7 @@ class RankReader {
   }
   void addEndings(OpenCall& call);
   void advance(Thread& thread, journal::Ticks time);
-  Call& addRow(const Thread& thread, Time enter, SiteId site, unsigned flags);
+  Call& addRow(Thread& thread, Time enter, SiteId site, unsigned flags);
   void addCounters(const Thread& thread, Call& row);
   void interrupt(Thread& thread);
   void endCall(Thread& thread, unsigned flags, const Fold* fold = nullptr);
