@@ -1,5 +1,6 @@
 // MPI calls from a timer's signal handler, on one rank. The arguments say which, and its period in
 // microseconds.
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -16,8 +17,14 @@ static void ask(int signal) {
   REQUIRE(isStarted());
 }
 
+static pthread_t mainThread;
+
+// The alarm is for the whole process, and under qemu one of MPI's threads now and then gets it.
 static void giveUp(int signal) {
-  (void)signal;
+  if (!pthread_equal(pthread_self(), mainThread)) {
+    pthread_kill(mainThread, signal);
+    return;
+  }
   MPI_Abort(WORLD, 7);  // @abort
 }
 
@@ -55,6 +62,7 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   if (strcmp(argv[1], "abort") == 0) {
     chat(10);
+    mainThread = pthread_self();
     signal(SIGALRM, giveUp);
     ualarm(200000, 0);
     MPI_Recv(&size, 1, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
