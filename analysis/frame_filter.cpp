@@ -107,7 +107,7 @@ bool FrameFilter::names(std::string_view word, const trace::Frame& frame) {
 std::string bareName(std::string_view symbol) {
   std::string text =
       absl::StrReplaceAll(std::string(symbol), {{"(anonymous namespace)::", ""}, {"[abi:cxx11]", ""}});
-  if (text.starts_with('<')) return text;  // Python's <module>
+  if (text.starts_with('<') || absl::StrContains(text, ".<")) return text;  // Python's <module> and <locals>
   std::string name;
   int depth = 0;
   bool qualifiers = false;  // what follows the parameters: " const", " [clone .cold]"

@@ -45,8 +45,8 @@ void askOfRoutines(Results& results, const JobModel& model, const Time& unchange
   constexpr double kLeastShown = 0.005;  // of the elapsed time
   std::vector<RoutineProfile>& routines = results.sampled.routines;
   for (RoutineProfile& routine : std::span(routines).first(std::min(routines.size(), kMostRoutinesTimed))) {
-    const auto isIn = [&](const trace::Frame& frame) {
-      return frame.symbol == routine.frame.symbol && frame.module == routine.frame.module;
+    const auto isIn = [&, name = routineNameOf(routine.frame)](const trace::Frame& frame) {
+      return frame.symbol == routine.frame.symbol && routineNameOf(frame) == name;
     };
     Scenario scenario = withFramesScaled(model, std::array{ScaledFrames{isIn, 0.5}});
     routine.gainIfTwiceAsFast = 0;

@@ -196,6 +196,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   results.problems.insert(results.problems.end(), code.problems.begin(), code.problems.end());
   const Workload workload(results, std::move(passes));
   results.steps = findSteps(scope, analysis.slices, run, chooseMarker(results, workload));
+  results.launch = findLaunchFaults(results);
   addPredictions(results, graph, analysis.transfers, workload);
   joinSamples(results);
 }
@@ -203,7 +204,9 @@ void analyse(Results& results, support::WorkerGroup& workers) {
 }  // namespace
 
 Results::Results(const trace::Job& job, Options options)
-    : scope(job, std::move(options)), code(job), routines(code, scope.filter) {
+    : scope(job, std::move(options)),
+      code(job),
+      routines(code, scope.filter, code.ranksWithFileIo > 0 || !job.files.empty()) {
   surveySamples(scope, code, routines);
   if (scope.options.detail) detail.emplace(job);
   trace::onWorkers(job, [&](support::WorkerGroup& workers) { analyse(*this, workers); });

@@ -10,6 +10,7 @@
 #include "analysis/detail/detail.h"
 #include "analysis/errors/errors.h"
 #include "analysis/hang/hang.h"
+#include "analysis/launch/launch_faults.h"
 #include "analysis/profile/profile.h"
 #include "analysis/sampled/sampled_profile.h"
 #include "analysis/scope.h"
@@ -80,6 +81,7 @@ struct Results {
   std::vector<Wait> waits;                 // longest first
   Time criticalPath = 0;
   Diagnosis diagnosis;
+  LaunchFaults launch;
   std::optional<Time> whatIf;  // the elapsed time under Options::whatIf
   TracingCost cost;
   Hang hang;

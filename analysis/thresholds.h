@@ -63,7 +63,7 @@ constexpr double kPartOfWorst = 1.0 / 3;
 constexpr double kNearlyAll = 0.75;
 // A routine with less of a cause is not one of its chief ones.
 constexpr double kLeastOfCause = 0.1;
-// A job with no cause is not called healthy if it spends more of its time in MPI, as something is then
+// A job with no cause is not called balanced if it spends more of its time in MPI, as something is then
 // unexplained. POP's audits take a parallel efficiency of 80% as the least that is good.
 constexpr double kMostInMpi = 0.15;
 // Fewer calls of a rank at one site are not worth joining into larger messages.
@@ -79,6 +79,24 @@ constexpr Time kPassesToCompare = 4;
 constexpr double kLeastUsefulThread = 0.05;
 // One that has less than this part of the busiest thread's work, and none of its routine, is only a helper.
 constexpr double kMostOfHelper = 0.25;
+
+// ---- The launch
+
+// A start is worth a word if it takes this long, and kPartOfWorst of the run. MPI's own takes a fraction of
+// it.
+constexpr Time kLongStart = 1'000'000'000;
+// A launcher's own talk with a rank is less than this.
+constexpr std::uint64_t kLeastTcpBytes = 1 << 20;
+
+// ---- Dead ranks
+
+// A living rank writes its samples four times a second, and once a second on a network file system. One that
+// has been silent for twice as long, while others wrote, has stopped.
+constexpr Time kLongestUnwritten = 500'000'000;
+constexpr Time kLongestUnwrittenOnNetwork = 2'000'000'000;
+// No machine runs out of memory at less, and a rank that then still grows by kLeastGain a second has not
+// settled.
+constexpr std::uint64_t kLeastFatalMemory = 256 << 20;
 
 // ---- Steps and changes
 

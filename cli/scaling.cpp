@@ -6,6 +6,7 @@
 #include "cli/common/newer_trace.h"
 #include "cli/common/page_file.h"
 #include "cli/common/report_options.h"
+#include "report/opening.h"
 #include "report/views.h"
 #include "support/in_job/escape.h"
 #include "support/outside_job/words.h"
@@ -29,7 +30,7 @@ analysis::ScalingRun runIn(const std::string& folder) {
     throw std::runtime_error(support::printable(
         fmt::format("{0} did not finish or lacks a rank, so its time tells nothing; see: mpitap report {0}",
                     support::shellWord(folder))));
-  return analysis::ScalingRun(results);
+  return {results, report::summaryWords(results)};
 }
 
 int compareSizes() {

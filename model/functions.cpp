@@ -60,15 +60,19 @@ constexpr std::array kRows{
         "Neighbor_alltoall Ineighbor_alltoall Neighbor_alltoall_init Neighbor_alltoallv Ineighbor_alltoallv "
         "Neighbor_alltoallv_init Neighbor_alltoallw Ineighbor_alltoallw Neighbor_alltoallw_init",
         {.family = Family::OtherCollective}},
-    Row{"Comm_dup Comm_dup_with_info Comm_idup Comm_idup_with_info", {.duplicates = true}},
+    Row{"Comm_dup Comm_dup_with_info Comm_idup Comm_idup_with_info",
+        {.duplicates = true, .makesOrFrees = true}},
     Row{"Comm_create Comm_create_group Comm_create_from_group Comm_split Comm_split_type Comm_shrink "
         "Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent Intercomm_create "
-        "Intercomm_create_from_groups Intercomm_merge Comm_accept Comm_connect Comm_join Comm_spawn "
-        "Comm_spawn_multiple Comm_get_parent Comm_free Comm_disconnect Comm_set_name Comm_set_info "
-        "Win_set_name Win_set_info Pcontrol",
+        "Intercomm_create_from_groups Intercomm_merge Comm_free",
+        {.makesOrFrees = true}},
+    Row{"Comm_accept Comm_connect Comm_join Comm_spawn Comm_spawn_multiple Comm_get_parent Comm_disconnect "
+        "Comm_set_name Comm_set_info Win_set_name Win_set_info Pcontrol",
         {}},
+    Row{"Win_create Win_create_dynamic Win_allocate Win_allocate_shared Win_free",
+        {.family = Family::OneSided, .makesOrFrees = true}},
     Row{"Put Get Accumulate Get_accumulate Rput Rget Raccumulate Rget_accumulate Fetch_and_op "
-        "Compare_and_swap Win_create Win_create_dynamic Win_allocate Win_allocate_shared Win_free Win_fence "
+        "Compare_and_swap Win_fence "
         "Win_post Win_start Win_complete Win_wait Win_lock Win_lock_all Win_unlock Win_unlock_all Win_flush "
         "Win_flush_all Win_flush_local Win_flush_local_all Win_sync",
         {.family = Family::OneSided}},

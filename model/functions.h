@@ -46,6 +46,7 @@ struct FunctionInfo {
   bool duplicates = false;       // a communicator
   bool blockingReceive = false;  // MPI_Recv: it only receives, and by envelope
   bool session = false;          // its Start or End is a session's, of which a process may have many
+  bool makesOrFrees = false;     // a communicator or a window
   bool listed = true;            // false in the neutral row
 };
 

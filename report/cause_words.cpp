@@ -1,12 +1,14 @@
 #include "report/cause_words.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <array>
 #include <cmath>
 
 #include "report/findings.h"
+#include "report/launch_words.h"
 #include "report/sampled_views.h"
 #include "report/words.h"
 #include "trace/problems.h"
@@ -38,6 +40,16 @@ class CauseSentences {
                        finding(), gains(), lowered(other), both);
   }
 
+  std::string brief() const {
+    if (!cause_.hidden.empty() && cause_.gain == cause_.jointGain) {
+      return fmt::format(
+          "Two bottlenecks hide each other. {}. {}. Mending both would make {} at most {} shorter. {}",
+          what(), CauseSentences(report_, cause_.hidden.front()).what(), subjectOf(report_),
+          gainWords(cause_.jointGain), ownAdvice());
+    }
+    return what() + "." + (soleRoutine() == nullptr ? chiefs() : "") + gains() + " " + ownAdvice();
+  }
+
   std::string advice() const {
     return cause_.hidden.empty()
                ? ownAdvice()
@@ -67,12 +79,17 @@ class CauseSentences {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance:
+        if (cause_.onDevice)
+          return "Share the devices' work evenly, and check that each rank has a device like the others'.";
         if (cause_.lateChanges)
           return "Share the work out anew as it moves, so that all ranks have as much at any time.";
         if (2 * cause_.ranks.size() > report_.ranks.size())
           return "Let the other ranks take a share of this work.";
         return fmt::format("Give {} less of this work.", one_ ? "that rank" : "those ranks");
       case ThreadImbalance:
+        if (cause_.lock && cause_.lock->isInScript())
+          return "Use ranks or processes in place of Python's threads.";
+        if (cause_.lock) return "Give each thread its own state, or hold the lock less often.";
         return "Share this work evenly among the threads, as with a dynamic schedule, or run fewer threads.";
       case Barrier: return "Remove the barrier if nothing needs it, so that the work can even out.";
       case Serialisation:
@@ -80,17 +97,52 @@ class CauseSentences {
       case NoProgress:
         return "Complete the transfer before computing, call MPI_Test meanwhile, or turn on MPI's own "
                "progress thread.";
-      case SmallMessages: return "Send them together, in fewer and larger messages.";
-      case LargeMessages: return "Move fewer bytes, or compute while they move.";
+      case Creation: return "Make it once, and keep it.";
+      case SmallMessages:
+        if (report_.launch.localTcpBytes > 0) return kSharedMemoryAdvice;
+        return "Give each rank more work between them, as with fewer ranks, or send them together.";
+      case LargeMessages:
+        if (report_.launch.localTcpBytes > 0) return kSharedMemoryAdvice;
+        return "Move fewer bytes, or compute while they move.";
+      case Pickling:
+        return "Use the upper-case method, such as Send or Allreduce, on a buffer; or make fewer calls.";
       case LockContention: return "Do less while holding the lock, or take a shared one.";
-      case Io: return "Read or write less often and in larger pieces, or while the ranks compute.";
+      case Io: return ioAdvice();
       case Blocked: return "Remove the sleep, or the need for what it waits for.";
-      case NoCore:
-        return "Give each thread a core: run fewer ranks or threads, and check the binding and what else "
-               "runs there.";
+      case NoCore: return shortageAdvice(cause_.shortage);
       case PageFaults: return "Keep that memory and use it again, instead of allocating it anew.";
     }
     return "";
+  }
+
+  std::string ioAdvice() const {
+    const CallSite& call = report_[cause_.site];
+    const bool isIndependent =
+        call.info.family == model::Family::FileData && call.function != "MPI_File_sync" &&
+        !absl::StrContains(call.function, "_all") && !absl::StrContains(call.function, "_ordered");
+    if (isIndependent && cause_.ranks.size() > 1 && cause_.calls >= kManyCalls)
+      return "Use collective I/O, so that MPI can join the ranks' pieces.";
+    if (2 * cause_.shareOfFormatting > 1) return "Write less often, or in a plain binary form.";
+    return "Read or write less often and in larger pieces, or while the ranks compute.";
+  }
+
+  std::string io() const {
+    const std::string formatting =
+        cause_.shareOfFormatting < kLeastOfCause
+            ? ""
+            : fmt::format(" ({} of it formatting or compressing)", percentWords(cause_.shareOfFormatting));
+    return spend((cause_.file.empty() ? "on file I/O" : "on I/O to or from " + cause_.file) + formatting +
+                 (cause_.site != kNoSite ? calls() : inRoutine(",")));
+  }
+
+  std::string idleThreads() const {
+    std::string why = "idle while one works";
+    if (cause_.lock)
+      why = cause_.lock->isInScript() ? "wait for Python's global lock"
+                                      : "contend for a lock in " + routineWords(*cause_.lock);
+    const bool isCalled = cause_.lock && !cause_.lock->isInScript() && cause_.code;
+    return fmt::format("{} {} {} to threads that {}{}", who(), one_ ? "loses" : "lose", amount(), why,
+                       isCalled ? ", called from " + routineWords(*cause_.code) : inRoutine(""));
   }
 
   std::string what() const { return whatWithoutOnset() + since(); }
@@ -99,9 +151,9 @@ class CauseSentences {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance: return imbalance();
-      case ThreadImbalance:
-        return fmt::format("{} {} {} to threads that idle while one works{}", who(), one_ ? "loses" : "lose",
-                           amount(), inRoutine(""));
+      case ThreadImbalance: return idleThreads();
+      case Creation: return spend("making and freeing communicators or windows" + calls());
+      case Pickling: return spend("in mpi4py outside MPI, where it pickles objects" + inRoutine(","));
       case Barrier:
         return who() + " have their work on different sides of a barrier, so they do it at different times";
       case Serialisation: return who() + " take turns: each works while another waits for its result";
@@ -115,11 +167,9 @@ class CauseSentences {
         return fmt::format("A rank waits up to {} for a window's lock, which {} {} until {}", amount(),
                            trace::rankList(cause_.ranks), one_ ? "holds" : "hold",
                            callWords(report_[cause_.site]));
-      case Io:
-        return spend((cause_.file.empty() ? "on file I/O" : "on I/O to or from " + cause_.file) +
-                     (cause_.site != kNoSite ? calls() : inRoutine(",")));
+      case Io: return io();
       case Blocked: return spend("asleep or blocked outside MPI" + inRoutine(","));
-      case NoCore: return spend("ready to run, but without a core");
+      case NoCore: return spend("ready to run, but without a core" + shortageWords(cause_.shortage));
       case PageFaults: return spend("getting fresh memory from the kernel" + inRoutine(","));
     }
     return "";
@@ -158,6 +208,7 @@ class CauseSentences {
       time = timeWords(others + excess) + " a step";
     }
     std::string where = routine != nullptr ? inRoutine("") : " computing";
+    if (cause_.onDevice) where = " waiting for a device" + inRoutine("");
     if (cause_.routines.empty() && (cause_.site != kNoSite || cause_.from != kNoSite)) {
       const std::string region = fmt::format("between {} and {}", endWords(report_, cause_.from, true),
                                              endWords(report_, cause_.site, false));
@@ -193,14 +244,17 @@ class CauseSentences {
   }
 
   std::string calls() const {
-    const std::string size =
-        cause_.bytes < 0 ? "" : fmt::format(", with {} a message", bytesWords(cause_.bytes));
+    const std::string size = cause_.bytes < 0 || cause_.kind == CauseKind::Creation
+                                 ? ""
+                                 : fmt::format(", with {} a {}", bytesWords(cause_.bytes),
+                                               cause_.kind == CauseKind::Io ? "call" : "message");
+    const std::string caller = cause_.caller ? ", from " + placeWords(*cause_.caller) : "";
     const std::string part =
         cause_.shareOfSite >= kNearlyAll
             ? ":"
             : fmt::format(", of which {} in", timeWords(std::llround(cause_.shareOfSite * cause_.time)));
-    return fmt::format("{} {} of {}{}", part, countWords(cause_.calls, "call"),
-                       callWords(report_[cause_.site]), size);
+    return fmt::format("{} {} of {}{}{}", part, countWords(cause_.calls, "call"),
+                       callWords(report_[cause_.site]), caller, size);
   }
 
   std::string since() const {
@@ -249,20 +303,18 @@ std::string windowAdvice(const Results& report) {
 
 }  // namespace
 
-const char* nameOf(CauseKind kind) {
-  constexpr std::array<const char*, kCauseKinds> kNames{"io",
-                                                        "blocked",
-                                                        "page_faults",
-                                                        "no_core",
-                                                        "thread_imbalance",
-                                                        "lock_contention",
-                                                        "no_progress",
-                                                        "small_messages",
-                                                        "large_messages",
-                                                        "serialisation",
-                                                        "imbalance",
-                                                        "serialisation"};
-  return kNames.at(static_cast<std::size_t>(kind));
+const char* kindOf(const RootCause& cause) {
+  constexpr std::array<const char*, kCauseKinds> kNames{
+      "io",        "pickling",         "blocked",         "page_faults",
+      "no_core",   "thread_imbalance", "lock_contention", "no_progress",
+      "creation",  "small_messages",   "large_messages",  "serialisation",
+      "imbalance", "serialisation"};
+  if (cause.onDevice) return "device";
+  return cause.lock ? "thread_contention" : kNames.at(static_cast<std::size_t>(cause.kind));
+}
+
+std::string briefCauseWords(const Results& report, const RootCause& cause) {
+  return CauseSentences(report, cause).brief();
 }
 
 std::string causeText(const Results& report, const RootCause& cause) {
@@ -282,22 +334,25 @@ std::vector<std::string> causeLines(const Results& report) {
 
 std::string noCauseWords(const Results& report) {
   if (!report.diagnosis.unknown) {
+    const bool isEven = report.ranks.size() > 1 && report.efficiency.loadBalance >= 1 - kLeastGain;
     return fmt::format(
-        "{} is healthy: no cause that mpitap knows costs it {:.0f}% of its time.{}",
-        report.scope.filtersTime() ? "This part of the job" : "The job", 100 * kLeastGain,
+        "{} known cause costs {} {:.0f}% of its time.{}", isEven ? "The ranks are balanced, and no" : "No",
+        subjectOf(report), 100 * kLeastGain,
         report.sampled.ranks.empty() ? " Without samples, all time outside MPI counts as work." : "");
   }
   switch (*report.diagnosis.unknown) {
-    case Undiagnosed::Unfinished: return "Not looked for, as the job did not finish.";
-    case Undiagnosed::SomeRanks: return "Not looked for, as that takes all ranks.";
-    case Undiagnosed::NoTime: return "Not looked for, as no rank's main thread spent any time here.";
+    case Undiagnosed::Unfinished: return "Causes are not looked for, as the job did not finish.";
+    case Undiagnosed::SomeRanks: return "Causes are not looked for, as that takes all ranks.";
+    case Undiagnosed::NoTime:
+      return "Causes are not looked for, as no rank's main thread spent any time here.";
     case Undiagnosed::Unexplained:
       return fmt::format(
           "No known cause explains why the mean rank spends {} of the time in MPI; see what cost most{}.",
           percentWords(share(report.mean.waiting + report.mean.transfer, report.elapsed())),
           report.scope.filtersTime() ? ", or the report of the whole run" : "");
     case Undiagnosed::Unrecorded:
-      return "Not looked for, as too much of the run was not recorded call by call." + windowAdvice(report);
+      return "Causes are not looked for, as too much of the run was not recorded call by call." +
+             windowAdvice(report);
   }
   return "";
 }

@@ -9,20 +9,22 @@
 
 namespace mpitap::report {
 
-const char* nameOf(CauseKind kind);  // "thread_imbalance"
+const char* kindOf(const RootCause& cause);  // "thread_imbalance"
 
 // Who, where, and what mending it would gain.
 std::string causeText(const Results& report, const RootCause& cause);
 std::string adviceFor(const Results& report, const RootCause& cause);
 // Both, for each cause.
 std::vector<std::string> causeLines(const Results& report);
-// In their place: that the job is healthy, or why nobody can tell.
+// One cause's finding, gain and advice, without its details.
+std::string briefCauseWords(const Results& report, const RootCause& cause);
+// In their place: that there is none, or why nobody can tell.
 std::string noCauseWords(const Results& report);
 
-// The step's count and lengths, then a change and the steps that stand out. Empty if none was found.
 // Empty unless the user asked.
 std::string whatIfWords(const Results& report);
 
+// The steps' count and lengths, then a change and the steps that stand out. Empty if none was found.
 std::vector<std::string> stepWords(const Results& report);
 
 }  // namespace mpitap::report

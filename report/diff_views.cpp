@@ -20,6 +20,45 @@ std::vector<Cell> timeRow(const Diff& diff, Time before, Time after) {
   return row;
 }
 
+// The part of the mean rank's time that changed most in the direction of the whole.
+std::string largestChangeWords(const Diff& diff, Time sign) {
+  std::string name;
+  Time most = 0;
+  const auto offer = [&](Time growth, const std::string& words) {
+    if (sign * growth <= most) return;
+    most = sign * growth;
+    name = words;
+  };
+  for (const RoutineChange& change : diff.routines) offer(change.growth(), routineWords(change.frame));
+  if (diff.routines.empty()) offer(diff.after.mean.computing - diff.before.mean.computing, "computing");
+  for (const Change& change : diff.sites) offer(change.growth(), callWords({change.function, change.frame}));
+  if (most == 0) return "";
+  return fmt::format(" The mean rank's time {} most in {}, by {}.", sign > 0 ? "grew" : "fell", name,
+                     timeWords(most));
+}
+
+std::string diffSummary(const Diff& diff) {
+  const Time growth = diff.after.elapsed() - diff.before.elapsed();
+  const double part = std::abs(share(growth, diff.before.elapsed()));
+  std::string words =
+      fmt::format("The second run is {} {}", percentWords(part), growth > 0 ? "longer" : "shorter");
+  words += part < kLeastGain ? ", and two runs of one job often differ by as much."
+                             : "." + largestChangeWords(diff, growth > 0 ? 1 : -1);
+  if (!diff.launch.empty())
+    words += fmt::format(" The launches differ in {}{}.", diff.launch.front().what,
+                         diff.launch.size() > 1 ? " and more" : "");
+  return printable(words);
+}
+
+Table launchChanges(const Diff& diff, std::size_t most) {
+  Table table{"Libraries and settings that differ", {"what", "before", "after"}};
+  table.fill(diff.launch, most, [](const LaunchChange& change) {
+    const auto cell = [](const std::string& value) { return textCell(value.empty() ? "none" : value); };
+    return std::vector{textCell(change.what), cell(change.before), cell(change.after)};
+  });
+  return table;
+}
+
 Table splitTable(const Diff& diff) {
   Table table{"Time of the mean rank", {"change", "of elapsed", "before", "after", "part"}};
   const auto add = [&](const char* name, Time before, Time after) {
@@ -69,7 +108,7 @@ Table causeChanges(const Diff& diff) {
     std::vector<Cell> row = timeRow(diff, before, before + change.growth());
     if (change.before == nullptr) row[2].text = diff.before.diagnosis.unknown ? "unknown" : "none";
     if (change.after == nullptr) row[3].text = diff.after.diagnosis.unknown ? "unknown" : "none";
-    row.insert(row.end(), {{nameOf(cause.kind)},
+    row.insert(row.end(), {{kindOf(cause)},
                            {trace::rankList(cause.ranks)},
                            textCell(cause.code ? routineWords(*cause.code) : "")});
     return row;
@@ -95,7 +134,7 @@ Json causeChangeJson(const Diff& diff, const CauseChange& change) {
   const auto side = [](const Results& run, const RootCause* cause) {
     return cause != nullptr ? causeJson(run, *cause) : Json();
   };
-  return {{"kind", nameOf((change.after != nullptr ? change.after : change.before)->kind)},
+  return {{"kind", kindOf(change.after != nullptr ? *change.after : *change.before)},
           {"change_s", seconds(change.growth())},
           {"before", side(diff.before, change.before)},
           {"after", side(diff.after, change.after)}};
@@ -172,6 +211,9 @@ std::string verdictWords(const Verdict& verdict) {
 void writeText(std::ostream& out, const Diff& diff, const TextStyle& style) {
   out << "before  " << printable(headline(diff.before)) << "\nafter   " << printable(headline(diff.after))
       << '\n';
+  out << '\n';
+  writeParagraph(out, "  ", diffSummary(diff), style);
+  writeTable(out, launchChanges(diff, style.rows), style);
   writeTable(out, splitTable(diff), style);
   writeTable(out, efficiencyChanges(diff), style);
   writeTable(out, causeChanges(diff), style);
@@ -188,6 +230,9 @@ void writeJson(std::ostream& out, const Diff& diff, bool overThreshold, const st
       {"before", runJson(diff.before)}, {"after", runJson(diff.after)}, {"over_threshold", overThreshold},
       {"failures", failures},           {"functions", Json::array()},   {"sites", Json::array()},
       {"routines", Json::array()},      {"causes", Json::array()},      {"gates", Json::array()}};
+  json.update({{"summary", diffSummary(diff)}, {"launch", Json::array()}});
+  for (const auto& [what, before, after] : diff.launch)
+    json["launch"].push_back({{"what", what}, {"before", before}, {"after", after}});
   for (const RoutineChange& change : diff.routines) json["routines"].push_back(routineChangeJson(change));
   for (const CauseChange& change : diff.causes) json["causes"].push_back(causeChangeJson(diff, change));
   for (const Verdict& verdict : gates) json["gates"].push_back(verdictJson(verdict));

@@ -23,6 +23,59 @@ std::string deadlockWords(const Results& report, const std::vector<Rank>& cycle)
   return std::ranges::any_of(cycle, threaded) ? words + ", unless another of their threads steps in" : words;
 }
 
+// The ranks of a cycle would all go on if MPI took their messages off their hands.
+bool isOfSends(const Results& report, const std::vector<Rank>& cycle) {
+  const auto sends = [&](const Unfinished& thread) {
+    const std::string& function = report[thread.site].function;
+    return thread.inMpi() && (function == "MPI_Send" || function == "MPI_Send_c" || function == "MPI_Ssend");
+  };
+  const std::vector<Unfinished>& threads = report.hang.threads;
+  return std::ranges::all_of(cycle, [&](Rank rank) {
+    return std::ranges::any_of(std::ranges::equal_range(threads, rank, {}, &Unfinished::rank), sends);
+  });
+}
+
+constexpr const char* kSendsAdvice =
+    "each rank of the deadlock sends before it receives, and MPI buffers only small messages of MPI_Send; "
+    "use MPI_Sendrecv, or "
+    "post an MPI_Irecv first";
+
+// Of the rank that fell silent first; empty if none did.
+std::string deathWords(const Results& report) {
+  const Unfinished* first = nullptr;
+  for (const Unfinished& thread : report.hang.threads) {
+    if (thread.killed.time != 0 && (first == nullptr || thread.killed.time < first->killed.time))
+      first = &thread;
+  }
+  if (first == nullptr) return "";
+  const auto& [time, memoryBefore, memory] = first->killed;
+  std::string words = fmt::format("rank {} was probably killed first: its samples end {} before the job's",
+                                  first->rank, timeWords(report.hang.lastSeen - time));
+  if (memory < kLeastFatalMemory || memory < (1 + kLeastGain) * memoryBefore) return words;
+  return words +
+         fmt::format("; its memory had grown from {} to {} in about a second, so the host may have run out",
+                     bytesWords(memoryBefore), bytesWords(memory));
+}
+
+// Python finalizes MPI after the script has ended, so that call has no line of the script.
+std::string endedScriptWords(const Results& report) {
+  const trace::Job& job = report.scope.job;
+  if (std::ranges::none_of(job.frames, &trace::Frame::isInScript)) return "";
+  std::vector<Rank> ended;
+  bool anyInScript = false;
+  for (const Unfinished& thread : report.hang.threads) {
+    const CallSite& call = report[thread.site];
+    if (thread.inMpi() && call.info.role == model::Role::End && !call.frame.isInScript())
+      ended.push_back(thread.rank);
+    anyInScript |= thread.inMpi() && call.frame.isInScript() && call.info.role != model::Role::End;
+  }
+  if (ended.empty() || !anyInScript) return "";
+  return "the script of " + trace::rankList(ended) +
+         " has ended, perhaps by an uncaught exception, while others are still in its MPI calls; with "
+         "'python3 -m "
+         "mpi4py SCRIPT', an exception ends the whole job";
+}
+
 std::string blockerWords(const Unfinished& thread) {
   constexpr std::size_t kMostBlockers = 3;
   std::vector<std::string> parts;
@@ -105,9 +158,13 @@ class Place {
 }  // namespace
 
 std::string standingWords(const Results& report, const Unfinished& thread) {
-  const std::string call = callWords(report[thread.site]);
+  std::string call = callWords(report[thread.site]);
+  const std::vector<trace::Frame>& stack = thread.seen.stack;
+  const auto line = std::ranges::find_if(stack, [](const trace::Frame& frame) { return frame.line > 0; });
+  if (thread.inMpi() && thread.signal == 0 && report[thread.site].frame.line == 0 && line != stack.end())
+    call += ", from " + placeWords(*line);
   const std::string after = thread.site == kNoSite ? "" : ", after " + call;
-  const std::string seen = thread.lag == trace::Lag::None ? "" : "last seen ";
+  const std::string seen = thread.lag == trace::Lag::None && thread.killed.time == 0 ? "" : "last seen ";
   if (thread.signal != 0 && thread.inMpi()) return crashWords(thread) + "; it was " + seen + "in " + call;
   if (thread.signal != 0)
     return crashWords(thread) + (seen.empty() ? "" : "; it was last seen outside MPI") + after;
@@ -126,13 +183,19 @@ std::string standingWords(const Results& report, const Unfinished& thread) {
 
 std::vector<std::string> hangWords(const Results& report, std::size_t most) {
   std::vector<std::string> lines;
+  const auto add = [&](std::string line) {
+    if (!line.empty()) lines.push_back(std::move(line));
+  };
+  const std::string death = deathWords(report);
+  add(death);
+  add(endedScriptWords(report));
   const auto& deadlocks = report.hang.deadlocks;
   for (std::size_t index = 0; index < std::min(deadlocks.size(), most); ++index)
     lines.push_back(deadlockWords(report, deadlocks[index]));
   if (deadlocks.size() > most) lines.push_back("and " + countWords(deadlocks.size() - most, "more deadlock"));
 
-  if (std::string lag = lagWords(report); !lag.empty()) lines.push_back(std::move(lag));
-  if (std::string length = lengthWords(report); !length.empty()) lines.push_back(std::move(length));
+  add(lagWords(report));
+  if (death.empty()) add(lengthWords(report));
 
   std::vector<std::string> order;
   std::map<std::string, Place> places;
@@ -144,6 +207,7 @@ std::vector<std::string> hangWords(const Results& report, std::size_t most) {
     places[where].add(thread, most);
   }
   for (const std::string& where : order) places[where].describe(where, lines);
+  if (!deadlocks.empty() && isOfSends(report, deadlocks.front())) add(kSendsAdvice);
   return lines;
 }
 

@@ -8,6 +8,8 @@
 #include "report/error_words.h"
 #include "report/findings.h"
 #include "report/json.h"
+#include "report/launch_words.h"
+#include "report/opening.h"
 #include "report/sampled_views.h"
 #include "report/views.h"
 
@@ -66,6 +68,7 @@ Json unfinishedJson(const Results& report, const Unfinished& thread) {
                {"since_s", seconds(thread.since - report.scope.start)}});
   json["stack"] = stackJson(thread.seen.stack);
   json["signal"] = thread.signal != 0 ? Json(thread.signal) : Json();
+  json["killed"] = thread.killed.time != 0;
   json["last_seen"] = thread.lag != trace::Lag::None;
   json["for_s"] = seconds(report.hang.lengthOf(thread));
   const auto miss =
@@ -123,11 +126,16 @@ void writeDiagnosis(ObjectWriter& json, const Results& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   json.value("healthy", diagnosis.unknown ? Json() : Json(diagnosis.causes.empty()));
   json.list("causes", diagnosis.causes, [&](const RootCause& cause) { return causeJson(report, cause); });
+  json.list("launch", launchNotes(report), [](const LaunchNote& note) {
+    return Json{{"kind", note.kind}, {"text", note.text}, {"advice", note.advice}};
+  });
+  json.list("call_tree", report.sampled.tree, branchJson);
   json.value("what_if", report.whatIf ? Json{{"elapsed_s", seconds(*report.whatIf)}} : Json());
   json.value("steps", report.steps ? stepsJson(report, *report.steps) : Json());
 }
 
 void writeSummary(ObjectWriter& json, const Results& report) {
+  json.value("summary", summaryWords(report));
   json.value("ranks", report.scope.job.ranks());
   json.value("complete", report.complete());
   json.value("elapsed_s", seconds(report.elapsed()));
@@ -284,7 +292,7 @@ Json efficiencyJson(const Efficiency& of) {
 }
 
 Json causeJson(const Results& report, const RootCause& cause) {
-  Json json{{"kind", nameOf(cause.kind)},
+  Json json{{"kind", kindOf(cause)},
             {"ranks", cause.ranksToMend()},
             {"code", cause.code ? siteJson(*cause.code) : Json()},
             {"gain_s", seconds(cause.gain)}};
@@ -295,7 +303,7 @@ Json causeJson(const Results& report, const RootCause& cause) {
     json["routines"].push_back({{"code", siteJson(routine.frame)}, {"share", routine.share}});
   json["together_with"] = nullptr;
   for (const RootCause& other : cause.hidden)
-    json["together_with"] = {{"kind", nameOf(other.kind)},
+    json["together_with"] = {{"kind", kindOf(other)},
                              {"ranks", other.ranks},
                              {"code", other.code ? siteJson(*other.code) : Json()},
                              {"gain_s", seconds(cause.jointGain)}};

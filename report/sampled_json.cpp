@@ -6,8 +6,10 @@ namespace {
 // Those without any time are left out.
 Json activitiesJson(const ActivityTimes& of) {
   constexpr std::array<const char*, kActivities> kKeys{
-      "running_s", "no_core_s", "page_faults_s",     "system_calls_s",  "io_s",          "asleep_s",
-      "blocked_s", "unseen_s",  "openmp_spinning_s", "openmp_asleep_s", "mpi_running_s", "mpi_blocked_s"};
+      "running_s",      "no_core_s",         "page_faults_s",    "system_calls_s",    "io_s",
+      "asleep_s",       "blocked_s",         "unseen_s",         "openmp_spinning_s", "openmp_asleep_s",
+      "mpi_running_s",  "mpi_blocked_s",     "formatting_s",     "pickling_s",        "lock_spinning_s",
+      "lock_blocked_s", "device_spinning_s", "device_blocked_s", "children_s"};
   Json json = Json::object();
   for (std::size_t index = 0; index < kActivities; ++index) {
     if (of.times[index] != 0) json[kKeys[index]] = seconds(of.times[index]);
@@ -41,6 +43,10 @@ Json routineJson(const Results& report, const RoutineProfile& routine) {
                     routine.self, report.sampled.ranks.size());
 }
 
+Json branchJson(const Branch& branch) {
+  return {{"depth", branch.depth}, {"name", routineWords(branch.frame)}, {"total_s", seconds(branch.time)}};
+}
+
 Json systemJson(const Results& report, const SystemProfile& rank) {
   Json threads = Json::array();
   for (const ThreadProfile& thread : rank.byThread) {
@@ -67,7 +73,7 @@ Json systemJson(const Results& report, const SystemProfile& rank) {
           {"cores", rank.cores},
           {"io_s", seconds(rank.all[Activity::FileIo])},
           {"page_faults_s", seconds(rank.all[Activity::PageFaults])},
-          {"openmp_idle_s", seconds(rank.all.inOpenMp())},
+          {"openmp_idle_s", seconds(rank.all.inPool())},
           {"by_thread", std::move(threads)},
           {"over_time", std::move(overTime)}};
 }

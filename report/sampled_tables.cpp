@@ -59,7 +59,17 @@ Table systemTable(const Results& report, std::size_t most) {
       "ready, without a core", [](Of rank) { return rank.all[Activity::NoCore]; }, timeCell,
       Activity::NoCore);
   add(
-      "idle in OpenMP's runtime", [](Of rank) { return rank.all.inOpenMp(); }, timeCell);
+      "idle in a thread pool", [](Of rank) { return rank.all.inPool(); }, timeCell);
+  add(
+      "waiting for locks", [](Of rank) { return rank.all.atLocks(); }, timeCell);
+  add(
+      "waiting for a device", [](Of rank) { return rank.main.forDevice(); }, timeCell);
+  add(
+      "waiting for child processes", [](Of rank) { return rank.main[Activity::Children]; }, timeCell,
+      Activity::Children);
+  add(
+      "formatting and packing for files", [](Of rank) { return rank.all[Activity::Formatting]; }, timeCell,
+      Activity::Formatting);
   add(
       "asleep or blocked outside MPI", [](Of rank) { return rank.main.blocked(); }, timeCell,
       Activity::Asleep);

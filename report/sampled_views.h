@@ -24,6 +24,7 @@ std::string lastSeenRoutine(const Unfinished& thread);
 std::string crashWords(const Unfinished& thread);
 
 Json routineJson(const Results& report, const RoutineProfile& routine);
+Json branchJson(const Branch& branch);
 Json systemJson(const Results& report, const SystemProfile& rank);
 Json sampledFileJson(const Results& report, const SampledFile& file);
 Json hybridJson(const Results& report);

@@ -5,7 +5,6 @@
 
 #include "report/sampled_views.h"
 #include "report/words.h"
-#include "support/in_job/libraries.h"
 #include "trace/problems.h"
 
 namespace mpitap::report {
@@ -17,7 +16,11 @@ constexpr double kNotableLoss = 0.1;  // of a rank's threads' time
 std::size_t firstOwnFrame(const std::vector<trace::Frame>& stack) {
   const auto withLine = std::ranges::find_if(stack, [](const trace::Frame& frame) { return frame.line > 0; });
   if (withLine != stack.end()) return withLine - stack.begin();
-  const auto own = std::ranges::find_if_not(stack, support::isLanguageRuntime, &trace::Frame::module);
+  KnownCodeFinder finder;
+  const auto own = std::ranges::find_if(stack, [&](const trace::Frame& frame) {
+    const KnownCode* const known = finder.find(frame);
+    return known == nullptr || known->meaning <= Meaning::Helper;
+  });
   return own == stack.end() ? 0 : own - stack.begin();
 }
 
@@ -40,8 +43,13 @@ std::string doingWords(const SeenThread& seen) {
     case Activity::FileIo: return seen.file.empty() ? "in file I/O" : "in I/O on " + seen.file;
     case Activity::Asleep: return "asleep";
     case Activity::Blocked: return "blocked";
-    case Activity::OpenMpAsleep:
-    case Activity::OpenMpSpinning: return "waiting for its OpenMP threads";
+    case Activity::PoolAsleep:
+    case Activity::PoolSpinning: return "waiting for its threads";
+    case Activity::LockSpinning:
+    case Activity::LockBlocked: return "waiting for a lock";
+    case Activity::DeviceSpinning:
+    case Activity::DeviceBlocked: return "waiting for its device";
+    case Activity::Children: return "waiting for a child process";
     default: return "running";
   }
 }
@@ -60,6 +68,7 @@ std::string stayWords(const SeenThread& seen, Time sinceLastCall) {
 }  // namespace
 
 std::string routineWords(const trace::Frame& frame) {
+  if (frame.entry != 0) return fmt::format("code in {} at {:#x}", fileName(frame.module), frame.entry);
   if (frame.symbol.empty()) return frame.module.empty() ? "" : "code in " + fileName(frame.module);
   const std::string name = bareName(frame.symbol);
   return frame.line > 0 ? fmt::format("{} ({})", name, placeWords(frame)) : name;

@@ -29,9 +29,16 @@ std::string scalingHeadline(const Scaling& scaling) {
                      countWords(largest.ranks, "rank"), largest.speedup, percentWords(largest.efficiency));
 }
 
+std::string largestRunWords(const Scaling& scaling) {
+  return fmt::format("On {}: {}", countWords(scaling.runs.back().ranks, "rank"), scaling.runs.back().summary);
+}
+
 std::vector<std::string> scalingCaveats(const Scaling& scaling) {
   std::vector<std::string> lines;
   for (const ScalingRun& run : scaling.runs) {
+    if (run.program != scaling.runs.front().program)
+      lines.push_back(printable(fmt::format("{} is a run of {}, and the smallest is one of {}", run.folder,
+                                            run.program, scaling.runs.front().program)));
     if (!run.complete) lines.push_back(printable(run.folder) + " is incomplete; see 'mpitap check'");
     if (!run.sampled)
       lines.push_back(printable(run.folder) + " has no samples, so routines are not compared");
@@ -104,7 +111,8 @@ Json scalingCodeJson(Json identity, const ScalingCode& code) {
 }  // namespace
 
 void writeText(std::ostream& out, const Scaling& scaling, const TextStyle& style) {
-  out << scalingHeadline(scaling) << '\n';
+  out << scalingHeadline(scaling) << "\n\n";
+  writeParagraph(out, "  ", largestRunWords(scaling), style);
   for (const Table& table : scalingTables(scaling, style.rows)) writeTable(out, table, style);
   const std::vector<std::string> lines = scalingCaveats(scaling);
   if (!lines.empty()) writeHeading(out, "About these traces", style);
@@ -112,7 +120,8 @@ void writeText(std::ostream& out, const Scaling& scaling, const TextStyle& style
 }
 
 void writeJson(std::ostream& out, const Scaling& scaling) {
-  Json json{{"weak", scaling.weak},
+  Json json{{"summary", largestRunWords(scaling)},
+            {"weak", scaling.weak},
             {"runs", scalingRunsJson(scaling)},
             {"routines", Json::array()},
             {"sites", Json::array()}};
@@ -139,6 +148,7 @@ std::string offlinePage(const Scaling& scaling) {
     code.push_back({{"name", textCell(codeWords(*one)).text}, {"times", one->times}});
   return pageOf(kScalingMarkup, kScalingScript,
                 {{"headline", scalingHeadline(scaling)},
+                 {"summary", largestRunWords(scaling)},
                  {"runs", scalingRunsJson(scaling)},
                  {"code", code},
                  {"tables", tables},

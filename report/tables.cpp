@@ -261,7 +261,8 @@ std::vector<Table> reportTables(const Results& report, std::size_t most) {
                             make.regions(), make.counters(),   make.pairs(), make.sizes(),
                             make.files()};
   const std::vector<Table> sampled = sampledTables(report, most);
-  tables.insert(tables.begin() + 1, sampled.begin(), sampled.end());
+  tables.insert(tables.begin() + 1, sampled.begin() + 1, sampled.end());
+  tables.insert(tables.begin(), sampled.front());  // the routines, which users need most
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;
 }

@@ -1,3 +1,4 @@
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <cmath>
@@ -5,6 +6,8 @@
 #include "report/cause_words.h"
 #include "report/error_words.h"
 #include "report/findings.h"
+#include "report/launch_words.h"
+#include "report/opening.h"
 #include "report/sampled_views.h"
 #include "report/tables.h"
 #include "report/views.h"
@@ -22,13 +25,41 @@ void writeList(std::ostream& out, const std::string& heading, const std::vector<
 }
 
 void writeCauses(std::ostream& out, const Results& report, const TextStyle& style) {
-  if (report.diagnosis.unknown == Undiagnosed::Unfinished) return;
+  const std::vector<std::string> lines = causeLines(report);
+  if (lines.empty()) return;
   out << '\n';
   writeHeading(out, "Causes", style);
-  const std::vector<std::string> lines = causeLines(report);
-  if (lines.empty()) writeParagraph(out, "  ", noCauseWords(report), style);
   for (std::size_t index = 0; index < std::min(lines.size(), style.rows); ++index)
     writeParagraph(out, fmt::format("  {}. ", index + 1), printable(lines[index]), style);
+}
+
+// Those that the summary had no room for.
+void writeLaunch(std::ostream& out, const Results& report, const std::string& summary,
+                 const TextStyle& style) {
+  std::vector<std::string> lines;
+  for (const LaunchNote& note : launchNotes(report)) {
+    if (!absl::StrContains(summary, note.text) || !absl::StrContains(summary, note.advice))
+      lines.push_back(note.text + " " + note.advice);
+  }
+  writeList(out, "The launch", lines, style);
+}
+
+void writeCallTree(std::ostream& out, const Results& report, const TextStyle& style) {
+  const std::vector<Branch>& tree = report.sampled.tree;
+  if (tree.empty() || style.rows == 0) return;
+  // The smallest branches go first. A branch is no larger than its caller, so the rest is still a tree.
+  std::vector<Time> times(tree.size());
+  std::ranges::transform(tree, times.begin(), &Branch::time);
+  std::ranges::sort(times, std::greater());
+  const Time least = times[std::min(style.rows, times.size()) - 1];
+  out << '\n';
+  writeHeading(out, "Call tree: shares of the sampled time, with callees and without MPI", style);
+  for (const auto& [depth, frame, time] : tree) {
+    if (time < least) continue;
+    writeParagraph(
+        out, fmt::format("  {:>5}  {:{}}", percentWords(share(time, report.sampled.total)), "", 2 * depth),
+        textCell(routineWords(frame)).text, style);
+  }
 }
 
 void writeSplit(std::ostream& out, const Results& report, const TextStyle& style) {
@@ -73,6 +104,11 @@ void writeSplit(std::ostream& out, const Results& report, const TextStyle& style
 
 void writeText(std::ostream& out, const Results& report, const TextStyle& style) {
   writeHeading(out, printable(headline(report)), style);
+  const std::string summary = summaryWords(report);
+  if (report.hang.threads.empty()) {
+    out << '\n';
+    writeParagraph(out, "  ", summary, style);
+  }
   writeList(out, "The job did not finish, or has not yet", hangWords(report, style.rows), style);
   writeList(out, "Errors", errorWords(report, style.rows), style);
   if (report.whatIf) {
@@ -81,6 +117,8 @@ void writeText(std::ostream& out, const Results& report, const TextStyle& style)
     writeParagraph(out, "  ", printable(whatIfWords(report)), style);
   }
   writeCauses(out, report, style);
+  writeLaunch(out, report, summary, style);
+  writeCallTree(out, report, style);
   writeList(out, "Steps", stepWords(report), style);
   writeSplit(out, report, style);
   writeList(out, "What cost most", findings(report), style);

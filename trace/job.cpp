@@ -18,6 +18,28 @@
 namespace mpitap::trace {
 namespace {
 
+Launch launchOf(const RankJournal& journal) {
+  constexpr std::uint32_t kMostCores = 1 << 13;
+  Launch launch;
+  for (const journal::Launch& start : journal.all<journal::Launch>()) {
+    launch.age = std::clamp<Time>(start.ageNs, 0, kLatestTime);
+    launch.announcedSize = static_cast<int>(std::min<std::uint32_t>(start.announcedSize, kMostRanks));
+  }
+  if (journal.all<journal::Surroundings>().empty()) return launch;
+  const journal::Surroundings& end = journal.all<journal::Surroundings>().back();
+  for (const auto& [first, count, stride] : end.cores) {
+    for (std::int64_t step = 0; step < count && launch.cores.size() < kMostCores; ++step)
+      launch.cores.push_back(
+          static_cast<int>(std::clamp<std::int64_t>(first + step * stride, 0, kMostCores)));
+  }
+  std::ranges::sort(launch.cores);
+  launch.hostCores = static_cast<int>(std::min(end.hostCores, kMostCores));
+  launch.localTcpBytes = end.localTcpBytes;
+  launch.libraries = end.libraries;
+  launch.settings = end.settings;
+  return launch;
+}
+
 Ending endingOf(const RankJournal& journal) {
   Ending ending = Ending::Unfinished;
   for (const journal::Progress& progress : journal.all<journal::Progress>()) {
@@ -72,6 +94,7 @@ class Opener {
     job_.processes[rank].lag = lagOf(journal);
     for (const journal::CallCost& cost : journal.all<journal::CallCost>())
       job_.processes[rank].callCost = std::clamp<Time>(cost.ns, 0, kDearestCall);
+    job_.processes[rank].launch = launchOf(journal);
     for (const auto& [index, tid] : journal.all<journal::SystemThread>())
       job_.processes[rank].systemThreads.emplace_back(index, tid);
     auto source = std::make_unique<RankSource>();

@@ -36,6 +36,17 @@ enum class Lag : std::uint8_t {
   Moving,
 };
 
+// How a process was launched. Each is empty or 0 where the trace does not tell.
+struct Launch {
+  Time age = 0;            // when MPI had started
+  int announcedSize = 0;   // by a launcher that its MPI did not hear
+  std::vector<int> cores;  // that its threads may run on, sorted
+  int hostCores = 0;       // that it could have been bound to
+  std::uint64_t localTcpBytes = 0;
+  std::vector<std::string> libraries;  // only rank 0 has these and the settings
+  std::vector<std::string> settings;
+};
+
 struct Process {
   Ending ending = Ending::Missing;
   std::string host;
@@ -48,6 +59,7 @@ struct Process {
   // Location::thread, and the kernel's id of a thread that had it.
   std::vector<std::pair<std::uint32_t, int>> systemThreads;
   Time callCost = 0;  // of recording one call; 0 if it was not measured
+  Launch launch;
 
   bool endedEarly() const { return ending == Ending::Exited || ending == Ending::Unfinished; }
 };
@@ -65,11 +77,12 @@ struct Frame {
   std::string file;
   int line = 0;
   std::uint64_t address = 0;  // the return address, as the module's file counts it
+  std::uint64_t entry = 0;    // where its function begins, if that has no symbol
 
   // A Python frame's module is its source file, and its address the instruction's offset in its function.
   bool isInScript() const { return !file.empty() && module == file; }
 
-  static auto fields(auto& f) { return std::tie(f.module, f.symbol, f.file, f.line, f.address); }
+  static auto fields(auto& f) { return std::tie(f.module, f.symbol, f.file, f.line, f.address, f.entry); }
 };
 
 // A function called through one path.

@@ -8,6 +8,8 @@ namespace {
 
 std::optional<CauseKind> kindOfTransfer(const JobModel& model, const SiteProfile& site) {
   if (movesFileData(model.results, site)) return CauseKind::Io;
+  if (model.results[site.site].info.makesOrFrees)
+    return site.calls >= kLeastSteps * site.time.ranks() ? std::optional(CauseKind::Creation) : std::nullopt;
   const double bytes = model.messageBytes[site.site];
   if (bytes < 0) return std::nullopt;
   if (2 * model.network.shareOfLatency(bytes) < 1) return CauseKind::LargeMessages;
@@ -74,6 +76,7 @@ Time leastGainOf(const Results& results) {
 std::optional<Use> useOf(CauseKind kind) {
   switch (kind) {
     case CauseKind::Io: return Use::Io;
+    case CauseKind::Pickling: return Use::Pickling;
     case CauseKind::Blocked: return Use::Blocked;
     case CauseKind::PageFaults: return Use::PageFaults;
     default: return std::nullopt;
@@ -83,12 +86,14 @@ std::optional<Use> useOf(CauseKind kind) {
 std::vector<Candidate> findCandidates(const JobModel& model) {
   using enum CauseKind;
   std::vector<Candidate> all{withoutTime(model, Io),
+                             withoutTime(model, Pickling),
                              withoutTime(model, Blocked),
                              withoutTime(model, PageFaults),
                              withEnoughCores(model.workload),
                              withEvenThreads(model.workload),
                              {LockContention, Scenario().drop(DependencyKind::Lock)},
                              {NoProgress, Scenario().drop(DependencyKind::Progress)},
+                             withoutTime(model, Creation),
                              withoutTime(model, SmallMessages),
                              withoutTime(model, LargeMessages),
                              {Barrier, Scenario().drop(DependencyKind::Barrier)},

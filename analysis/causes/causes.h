@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/call_sites.h"
+#include "analysis/sampled/known_code.h"
 #include "analysis/span.h"
 
 namespace mpitap::analysis {
@@ -16,12 +17,14 @@ namespace mpitap::analysis {
 // From the most specific to the most general. Where two explain the same loss, the earlier is the cause.
 enum class CauseKind : std::uint8_t {
   Io,
+  Pickling,
   Blocked,
   PageFaults,
   NoCore,
   ThreadImbalance,
   LockContention,
   NoProgress,
+  Creation,  // of communicators or windows, again and again
   SmallMessages,
   LargeMessages,
   Barrier,  // to users, a case of serialisation
@@ -36,6 +39,18 @@ struct ChiefRoutine {
   Time time;           // of the mean one of the cause's ranks
   Time othersTime;
   double share;  // in the cause
+};
+
+// Why ranks lack a core, judged by the worst of them and the ranks that share its cores.
+struct CoreShortage {
+  enum Reason : std::uint8_t { Unknown, Binding, TooManyRanks, TooManyThreads, OtherProcess };
+
+  Reason reason = Unknown;
+  int ranks = 0;
+  int threads = 0;
+  std::vector<int> cores;
+  int hostCores = 0;
+  const KnownCode* pool = nullptr;  // whose threads they are, if that is known
 };
 
 struct RootCause {
@@ -69,18 +84,24 @@ struct RootCause {
   bool lateChanges = false;  // the ranks are late at different times
   CallSiteId from = kNoSite;
   bool liesInSteps = false;  // it comes in each, and hardly outside them
+  bool onDevice = false;     // the late ranks wait longer for their devices
+  // Of idle threads, if they wait for a lock: the function that takes it, or the script for Python's own.
+  std::optional<trace::Frame> lock;
+  CoreShortage shortage;
   // Of calls, at `site`.
-  std::uint64_t calls = 0;  // of the mean rank
-  double bytes = 0;         // of each message
+  std::optional<trace::Frame> caller;  // the program's line that led there, if the site has none
+  std::uint64_t calls = 0;             // of the mean rank
+  double bytes = 0;                    // of each message
   // Of I/O, if known.
   std::string file;
+  double shareOfFormatting = 0;
 };
 
 // Why a trace cannot tell.
 enum class Undiagnosed : std::uint8_t { Unfinished, SomeRanks, Unrecorded, NoTime, Unexplained };
 
 struct Diagnosis {
-  std::vector<RootCause> causes;  // by their gain; none in a healthy job
+  std::vector<RootCause> causes;  // by their gain; none if nothing would gain much
   std::optional<Undiagnosed> unknown;
 };
 

@@ -109,7 +109,7 @@ class Comparison {
     }
     for (const auto& [innermost, time] : byStack_) {
       for (StackId stack = innermost; stack != trace::kNoStack; stack = routines_.callerOf(stack)) {
-        if (stack != innermost && !routines_.isWorthNaming(stack)) continue;
+        if (stack != innermost && !routines_.isRoutine(stack)) continue;
         const trace::Frame& frame = routines_.frameOf(stack);
         auto& [sum, kept] = suspects_[routines_.routineOf(stack)].lines[{frame.file, frame.line}];
         if (kept == nullptr || frame.address < kept->address) kept = &frame;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/causes/chief_routines.h"
+#include "analysis/launch/cores.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -76,7 +77,7 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
     if (!sample.ofMain || !std::ranges::binary_search(cause.ranks, workload.classes[sample.passClass].rank))
       continue;
     const double length = share(sample.length, cause.ranks.size());
-    samples.push_back({model.results.routines.programsPartOf(sample.stack), sample.use == use ? length : 0, 0,
+    samples.push_back({model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
                        sample.use == use ? 0 : length});
     if (sample.use == use)
       series.add(model.results.run, {sample.time - std::llround(sample.length), sample.time}, length);
@@ -87,7 +88,25 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
   cause.since = series.onset(model.results.run);
 }
 
-// Returns whether most of the cause lies in calls.
+// The program's line from which the samples in a library's call mostly come.
+std::optional<trace::Frame> callerOfSite(const JobModel& model, CallSiteId site) {
+  const Routines& routines = model.results.routines;
+  if (model.results[site].frame.line > 0 && !model.results[site].frame.isInScript()) return std::nullopt;
+  std::map<std::pair<std::string_view, int>, std::pair<double, StackId>> lines;
+  for (const JoinedSample& sample : model.workload.samplesInMpi) {
+    const StackId stack = sample.passClass == site ? routines.lineIn(sample.stack) : trace::kNoStack;
+    if (stack == trace::kNoStack) continue;
+    auto& [time, any] = lines[{routines.frameOf(stack).file, routines.frameOf(stack).line}];
+    time += sample.length;
+    any = stack;
+  }
+  if (lines.empty()) return std::nullopt;
+  const trace::Frame& frame = routines.frameOf(
+      std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.first; })->second.second);
+  return frame.file == model.results[site].frame.file ? std::nullopt : std::optional(frame);
+}
+
+// Returns whether much of the cause lies in calls.
 bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause& cause) {
   std::map<CallSiteId, double> bySite;
   double all = 0;
@@ -98,16 +117,25 @@ bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause&
       all += share(spent.all, cause.ranks.size());
     }
   }
-  if (2 * all <= cause.time) return false;
+  if (all <= kPartOfWorst * cause.time) return false;
   const auto [site, time] =
       *std::ranges::max_element(bySite, {}, [](const auto& entry) { return entry.second; });
   const SiteProfile& profile = *std::ranges::find(model.results.profile.sites, site, &SiteProfile::site);
   cause.site = site;
   cause.shareOfSite = share(time, cause.time);
   cause.calls = profile.calls / std::max(profile.time.ranks(), 1U);
-  cause.bytes = model.messageBytes[site];
+  cause.bytes = profile.fileAccesses > 0 ? share(profile.bytes, profile.calls) : model.messageBytes[site];
+  cause.caller = callerOfSite(model, site);
   nameCall(model.results, site, cause);
   return true;
+}
+
+void describeFiles(const Results& results, RootCause& cause) {
+  cause.file = mainFile(results.sampled.files, [](const SampledFile& file) { return file.time.total; });
+  if (results.sampled.files.empty()) cause.file = mainFile(results.profile.files, &FileProfile::time);
+  ActivityTimes all;
+  for (const SystemProfile& rank : results.sampled.ranks) all.add(rank.main);
+  cause.shareOfFormatting = share(all[Activity::Formatting], all.sum(Activity::Formatting, Activity::FileIo));
 }
 
 RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
@@ -117,18 +145,44 @@ RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
     if (cause.kind == CauseKind::Io) cause.file = mainFile(results.profile.files, &FileProfile::time);
   } else if (const std::optional<Use> use = useOf(cause.kind)) {
     describeUse(model, *use, cause);
-    if (use == Use::Io)
-      cause.file = mainFile(results.sampled.files, [](const SampledFile& file) { return file.time.total; });
+    if (use == Use::Io) describeFiles(results, cause);
   }
   return cause;
 }
 
+Rank worstOf(const RootCause& cause, const Candidate& candidate) {
+  return std::ranges::max(cause.ranks, {}, [&](Rank rank) { return candidate.byRank[rank].all; });
+}
+
+RootCause causeOfNoCore(const Results& results, const Candidate& candidate) {
+  RootCause cause = causeOfTime(results, candidate);
+  cause.shortage = explainShortage(results, worstOf(cause, candidate));
+  return cause;
+}
+
+// What the routine called, such as rand; or the routine itself where Python takes its own lock.
+trace::Frame lockIn(const Routines& routines, StackId stack) {
+  const StackId routine = routines.chargedIn(stack);
+  if (routines.isDoing(stack, Meaning::ScriptLock)) return routines.frameOf(routine);
+  StackId named = stack;
+  for (; stack != routine; stack = routines.callerOf(stack)) {
+    if (!routines.frameOf(stack).symbol.empty()) named = stack;
+  }
+  return routines.frameOf(named);
+}
+
 RootCause causeOfIdleThreads(const Results& results, const Candidate& candidate) {
   RootCause cause = causeOfTime(results, candidate);
-  const Rank worst = std::ranges::max(cause.ranks, {}, [&](Rank rank) { return candidate.byRank[rank].all; });
+  const Rank worst = worstOf(cause, candidate);
   const SystemProfile* const system = results.sampled.systemOf(worst);
-  if (system != nullptr && system->unevenStack != trace::kNoStack)
-    nameRoutines({{results.routines.frameOf(system->unevenStack), cause.time, 0, 1}}, cause);
+  if (system == nullptr) return cause;
+  StackId stack = system->unevenStack;
+  const double lost = candidate.byRank[worst].all * std::min(system->team, std::max(system->cores, 2U));
+  if (system->all.atLocks() > kPartOfWorst * lost) {
+    stack = results.routines.chargedIn(system->lockStack);
+    cause.lock = lockIn(results.routines, system->lockStack);
+  }
+  if (stack != trace::kNoStack) nameRoutines({{results.routines.frameOf(stack), cause.time, 0, 1}}, cause);
   return cause;
 }
 
@@ -170,14 +224,20 @@ RootCause causeOfImbalance(const JobModel& model) {
       results.steps && balance.excessInRegionsPassed(kMostAlike * results.steps->lengths.count) >=
                            kNearlyAll * (balance.lateWork - balance.othersWork);
   std::vector<ComparedSample> samples;
+  double excess = 0;
+  double excessOnDevice = 0;
   for (const JoinedSample& sample : model.workload.samples) {
     if (sample.use != Use::Work) continue;
     const auto [late, others] = balance.weightsOf(sample);
+    excess += (late - others) * sample.length;
+    if (results.routines.isDoing(sample.stack, Meaning::Device))
+      excessOnDevice += (late - others) * sample.length;
     const double elsewhere = late + others > 0 ? 0 : share(sample.length, results.ranks.size());
-    samples.push_back({results.routines.programsPartOf(sample.stack), late * sample.length,
-                       others * sample.length, elsewhere});
+    samples.push_back(
+        {results.routines.chargedIn(sample.stack), late * sample.length, others * sample.length, elsewhere});
   }
   nameRoutines(findChiefRoutines(results.routines, samples, balance.lateWork, balance.othersWork), cause);
+  cause.onDevice = excess > 0 && 2 * excessOnDevice > excess;
   cause.since = balance.excess.onset(results.run);
   addWaitSites(results, cause);
   return cause;
@@ -189,7 +249,7 @@ RootCause causeOf(const JobModel& model, const Candidate& candidate) {
     return causeOfWaits(results, candidate.kind, counts);
   };
   switch (candidate.kind) {
-    case CauseKind::NoCore: return causeOfTime(results, candidate);
+    case CauseKind::NoCore: return causeOfNoCore(results, candidate);
     case CauseKind::ThreadImbalance: return causeOfIdleThreads(results, candidate);
     case CauseKind::LockContention:
       return ofWaits([](const Wait& wait) { return wait.kind == WaitKind::LockContention; });

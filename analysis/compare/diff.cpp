@@ -90,13 +90,43 @@ std::vector<CauseChange> compareCauses(const Results& before, const Results& aft
   return changes;
 }
 
+// Libraries go by their names without the version.
+std::map<std::string, std::string> launchFacts(const trace::Process& process) {
+  std::map<std::string, std::string> facts{{"MPI", process.mpiVersion},
+                                           {"cores of rank 0", std::to_string(process.launch.cores.size())}};
+  for (const std::string& setting : process.launch.settings)
+    facts[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
+  for (const std::string& path : process.launch.libraries) {
+    const std::string name = fileName(path);
+    if (name.starts_with("lib")) facts[name.substr(0, name.find(".so"))] += path;
+  }
+  return facts;
+}
+
+std::vector<LaunchChange> compareLaunches(const trace::Process& before, const trace::Process& after) {
+  if (before.launch.libraries.empty() || after.launch.libraries.empty()) return {};
+  std::map<std::string, LaunchChange> all;
+  for (const auto& [what, value] : launchFacts(before)) all[what].before = value;
+  for (const auto& [what, value] : launchFacts(after)) all[what].after = value;
+  std::vector<LaunchChange> changes;
+  for (const auto& [what, change] : all) {
+    if (change.before != change.after) changes.push_back({what, change.before, change.after});
+  }
+  // Libraries that only one run has are many, and mostly come with another change.
+  std::ranges::stable_partition(changes, [](const LaunchChange& change) {
+    return !change.what.starts_with("lib") || (!change.before.empty() && !change.after.empty());
+  });
+  return changes;
+}
+
 }  // namespace
 
 Diff::Diff(const Results& first, const Results& second)
     : before(first),
       after(second),
       routines(compareRoutines(first, second)),
-      causes(compareCauses(first, second)) {
+      causes(compareCauses(first, second)),
+      launch(compareLaunches(first.scope.job.processes.front(), second.scope.job.processes.front())) {
   SitesByRoutine callers;
   collect(before, &Routine::before, callers);
   collect(after, &Routine::after, callers);

@@ -46,6 +46,13 @@ struct CauseChange {
   }
 };
 
+// A library, a setting or the binding. Either side is empty where the run had none.
+struct LaunchChange {
+  std::string what;
+  std::string before;
+  std::string after;
+};
+
 struct Diff {
   // MPI_Init and MPI_Finalize lie outside the elapsed time, and are left out.
   Diff(const Results& first, const Results& second);
@@ -60,6 +67,7 @@ struct Diff {
   std::vector<Change> sites;
   std::vector<RoutineChange> routines;  // none unless both runs have samples
   std::vector<CauseChange> causes;
+  std::vector<LaunchChange> launch;  // of rank 0; none unless both runs tell
 };
 
 }  // namespace mpitap::analysis

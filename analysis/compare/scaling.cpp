@@ -4,14 +4,17 @@
 
 namespace mpitap::analysis {
 
-ScalingRun::ScalingRun(const Results& results)
+ScalingRun::ScalingRun(const Results& results, std::string summaryWords)
     : folder(results.scope.job.folder),
+      summary(std::move(summaryWords)),
       ranks(results.scope.job.ranks()),
       elapsed(results.elapsed()),
       mean(results.mean),
       parts(results.efficiency),
       complete(results.complete()),
       sampled(!results.sampled.ranks.empty()) {
+  if (const std::vector<std::string>& command = results.scope.job.processes.front().command; !command.empty())
+    program = fileName(command.front());
   const auto add = [&](const CodeKey& key, std::uint64_t line, const trace::Frame& frame, Time time) {
     code.try_emplace({key, line}, Code{std::get<0>(key), frame}).first->second.time += time;
   };

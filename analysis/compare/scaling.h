@@ -18,9 +18,11 @@ struct ScalingRun {
     Time time = 0;  // of the mean rank
   };
 
-  explicit ScalingRun(const Results& results);
+  ScalingRun(const Results& results, std::string summaryWords);
 
   std::string folder;
+  std::string program;
+  std::string summary;  // that of its report, which the caller puts into words
   Rank ranks;
   Time elapsed;
   TimeBreakdown mean;

@@ -39,8 +39,8 @@ void addSampleBlocks(const Scope& scope, const trace::SampledCode& code, const R
     const bool isMain = scope.isMain(rank, samples.threads[sample.thread]);
     const Activity activity = routines.activityOf(sample);
     const bool inRoutine = countsForRoutine(activity, isMain);
-    if (span.length() <= 0 || activity >= Activity::MpiRunning || !(isMain || inRoutine)) return;
-    const StackId stack = inRoutine ? routines.chargedIn(sample.stack, activity) : trace::kNoStack;
+    if (span.length() <= 0 || isInMpi(activity) || !(isMain || inRoutine)) return;
+    const StackId stack = inRoutine ? routines.chargedIn(sample.stack) : trace::kNoStack;
     SampleRuns& runs = threads[sample.thread];
     // A thread's samples may overlap, and its blocks must not. Their time stays as it was sampled.
     const Time begin = isMain ? std::max(runs.drawnUntil, span.begin) : span.begin;

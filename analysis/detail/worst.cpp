@@ -7,8 +7,9 @@ namespace {
 
 std::vector<Activity> activitiesOf(CauseKind kind) {
   switch (kind) {
-    case CauseKind::Io: return {Activity::FileIo};
-    case CauseKind::Blocked: return {Activity::Asleep, Activity::Blocked};
+    case CauseKind::Io: return {Activity::FileIo, Activity::Formatting};
+    case CauseKind::Pickling: return {Activity::Pickling};
+    case CauseKind::Blocked: return {Activity::Asleep, Activity::Blocked, Activity::LockBlocked};
     case CauseKind::PageFaults: return {Activity::PageFaults};
     case CauseKind::NoCore: return {Activity::NoCore};
     default: return {};
@@ -50,6 +51,7 @@ std::optional<Instance> Worst::of(const RootCause& cause) const {
     ranks.push_back(Subject::rank(rank));
   }
   const bool transfers = cause.kind == CauseKind::SmallMessages || cause.kind == CauseKind::LargeMessages ||
+                         cause.kind == CauseKind::Creation ||
                          (cause.kind == CauseKind::Io && cause.site != kNoSite);
   if (transfers) itself = {Subject::site(cause.site)};
   if (cause.kind == CauseKind::ThreadImbalance && cause.code) itself = {Subject::routine(*cause.code)};

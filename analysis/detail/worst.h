@@ -41,7 +41,7 @@ class Subject {
   static Subject phase(std::uint32_t id) { return {About::Phase, id}; }
   // The longest run of samples.
   static Subject routine(const trace::Frame& frame) {
-    return {About::Routine, keyOf(frame.symbol), keyOf(frame.module)};
+    return {About::Routine, keyOf(frame.symbol) + frame.entry, keyOf(std::get<1>(routineNameOf(frame)))};
   }
   static Subject activity(Rank rank, Activity what) {
     return {About::Doing, std::uint64_t(rank), static_cast<std::uint64_t>(what)};

@@ -48,6 +48,7 @@ struct Unfinished {
   int signal = 0;     // of the fault that ended the rank
   SeenThread seen;    // at that fault or its last sample; or only the frames of its call
   SeenThread worker;  // another thread that it seems to wait for
+  SuddenEnd killed;   // if the rank's samples end well before the job does
 
   bool inMpi() const { return state == ThreadState::InCall || state == ThreadState::Polling; }
   std::vector<Rank> waitsFor() const;

@@ -13,14 +13,18 @@ constexpr std::size_t kMostSamplesOfJob = 1 << 19;
 constexpr std::uint32_t kUnjoined = ~0U;
 
 std::optional<Use> useOf(Activity activity, bool ofMain) {
-  if (!ofMain) return countsForRoutine(activity, false) ? std::optional(Use::Work) : std::nullopt;
+  if (!ofMain) return isWork(activity) ? std::optional(Use::Work) : std::nullopt;
   switch (activity) {
-    case Activity::FileIo: return Use::Io;
+    case Activity::FileIo:
+    case Activity::Formatting: return Use::Io;
+    case Activity::Pickling: return Use::Pickling;
+    case Activity::LockBlocked:
     case Activity::Asleep:
     case Activity::Blocked: return Use::Blocked;
     case Activity::PageFaults: return Use::PageFaults;
-    case Activity::OpenMpSpinning:
-    case Activity::OpenMpAsleep: return Use::WaitingForThreads;
+    case Activity::LockSpinning:
+    case Activity::PoolSpinning:
+    case Activity::PoolAsleep: return Use::WaitingForThreads;
     case Activity::NoCore: return std::nullopt;
     default: return Use::Work;
   }

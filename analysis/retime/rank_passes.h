@@ -13,9 +13,10 @@
 
 namespace mpitap::analysis {
 
-// What a main thread's time outside MPI goes to, while it need not queue for a core.
-enum class Use : std::uint8_t { Work, WaitingForThreads, Io, Blocked, PageFaults };
-constexpr std::size_t kUses = 5;
+// What a main thread's time outside MPI goes to, while it need not queue for a core. Waiting for a device or
+// for children is work, since they do it for the rank.
+enum class Use : std::uint8_t { Work, WaitingForThreads, Io, Blocked, PageFaults, Pickling };
+constexpr std::size_t kUses = 6;
 
 template <class Value>
 struct ByUse {

@@ -38,7 +38,7 @@ Queued queuedOf(const Results& results, const RankBreakdown& rank) {
   if (system == nullptr) return {};
   const ActivityTimes& main = system->main;
   const Time all = main[Activity::NoCore];
-  const Time explained = main.useful() + main.blocked() + main.inOpenMp();
+  const Time explained = main.useful() + main.idle() + main.delegated();
   const Time inMpi = rank.parts.waiting + rank.parts.transfer;
   const auto period = static_cast<double>(results.sampled.period);
   const double chance = period * std::sqrt(1 + share(std::min(explained, inMpi), period));
@@ -53,13 +53,17 @@ Queued queuedOf(const Results& results, const RankBreakdown& rank) {
 
 // A main thread that blocks while its other threads work is waiting for them.
 bool waitsForThreads(const SystemProfile* system) {
-  return system != nullptr && system->threads > 1 && 2 * system->mostUsefulOfOthers >= system->main.blocked();
+  if (system == nullptr || system->threads <= 1) return false;
+  const Time othersAtLocks = (system->all.atLocks() - system->main.atLocks()) / (system->threads - 1);
+  return 2 * (system->mostUsefulOfOthers + othersAtLocks) >= system->main.blocked();
 }
 
 double busyThreadsOf(const SystemProfile* system, double work) {
   if (system == nullptr || work <= 0) return 1;
   const double threads = system->cores > 0 ? std::min(system->team, system->cores) : system->team;
-  return threads <= 1 ? 1 : std::min(share(system->all.computing() / threads, work), 1.0);
+  return threads <= 1
+             ? 1
+             : std::min(share(system->all.computing() / threads + system->main.delegated(), work), 1.0);
 }
 
 }  // namespace

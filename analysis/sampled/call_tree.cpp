@@ -8,7 +8,7 @@ CallTree::NodeId CallTree::nodeOf(StackId stack) {
   NodeId node = kRoot;
   std::vector<StackId> unknown;
   for (StackId at = stack; at != trace::kNoStack; at = routines_.callerOf(at)) {
-    if (at != stack && !routines_.isWorthNaming(at)) continue;
+    if (at != stack && !routines_.isRoutine(at)) continue;
     if (const auto known = ofStacks_.find(at); known != ofStacks_.end()) {
       node = known->second;
       break;

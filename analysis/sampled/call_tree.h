@@ -1,4 +1,4 @@
-// Sampled stacks as one tree of routines, without the frames that are not worth naming.
+// Sampled stacks as one tree of routines, without the frames of their helpers.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>

@@ -26,7 +26,7 @@ std::optional<HybridEfficiency> hybridEfficiency(const Results& results) {
     if (rank.lastSample - results.run.begin <
         0.9 * (results.elapsed() - results.ranks[index].parts.unknown - results.ranks[index].parts.waiting))
       return std::nullopt;  // its samples end early
-    const Time lost = rank.main.blocked() + rank.main.inOpenMp() + rank.noCoreOutsideMpi;
+    const Time lost = rank.main.idle() + rank.noCoreOutsideMpi;
     const Time main = std::max(computing - lost, std::min(rank.main.useful(), computing));
     const Time others = rank.threads > 1 ? rank.all.useful() - rank.main.useful() : 0;
     threads += rank.threads;
@@ -76,8 +76,8 @@ void addStack(const Results& results, const LastSeen& seen, Unfinished& thread) 
   if (thread.inMpi() && std::ranges::none_of(seen.main.stack, atCall)) return;
   thread.seen = seen.main;
   const Activity doing = seen.main.activity;
-  const bool waitsForThreads =
-      doing == Activity::Blocked || doing == Activity::OpenMpAsleep || doing == Activity::OpenMpSpinning;
+  const bool waitsForThreads = doing == Activity::Blocked || doing == Activity::LockBlocked ||
+                               doing == Activity::PoolAsleep || doing == Activity::PoolSpinning;
   if (waitsForThreads) thread.worker = seen.worker;
 }
 
@@ -89,6 +89,13 @@ bool wasAbortedWhileStuck(const LastSeen& seen, const Unfinished& thread) {
          thread.seen.time - thread.since > kStuck;
 }
 
+// Even a rank that is blocked has samples, as long as it lives.
+bool fellSilent(const Hang& hang, const LastSeen& seen, const Unfinished& thread) {
+  const Time longest = thread.lag == trace::Lag::None ? kLongestUnwritten : kLongestUnwrittenOnNetwork;
+  return seen.end.time != 0 && thread.signal == 0 && thread.state != ThreadState::Exited &&
+         hang.lastSeen - std::max(seen.end.time, thread.since) > longest;
+}
+
 }  // namespace
 
 void joinSamples(Results& results) {
@@ -98,7 +105,10 @@ void joinSamples(Results& results) {
   std::set<Rank> crashed;
   for (Unfinished& thread : results.hang.threads) {
     const auto seen = std::ranges::lower_bound(lastSeen, thread.rank, {}, &LastSeen::rank);
-    if (seen != lastSeen.end() && seen->rank == thread.rank) addStack(results, *seen, thread);
+    if (seen != lastSeen.end() && seen->rank == thread.rank) {
+      addStack(results, *seen, thread);
+      if (fellSilent(results.hang, *seen, thread)) thread.killed = seen->end;
+    }
     if (thread.signal != 0 && !wasAbortedWhileStuck(*seen, thread)) crashed.insert(thread.rank);
     if (thread.seen.time != 0 || !thread.inMpi()) continue;
     if (!ofCalls.contains(thread.site)) ofCalls[thread.site] = framesOfCall(results.scope, thread.site);

@@ -18,7 +18,13 @@ bool LastSeenTracker::isInsideFault(StackId stack) const {
   return stack == fault_->stack;
 }
 
+void LastSeenTracker::add(const trace::Usage& usage) {
+  lastSign_ = std::max(lastSign_, usage.time);
+  memoryBefore_ = std::exchange(memory_, usage.memoryBytes);
+}
+
 void LastSeenTracker::add(const trace::Sample& sample) {
+  lastSign_ = std::max(lastSign_, sample.time);
   if (sample.stack == trace::kNoStack || sample.state == trace::ThreadState::NoCore) return;
   if (fault_ && sample.thread == fault_->thread && sample.time > fault_->time + kHandlersTime &&
       !routines_.endsInMpi(sample.stack) && !isInsideFault(sample.stack))
@@ -51,7 +57,7 @@ void LastSeenTracker::add(const trace::Fault& fault) {
 }
 
 bool LastSeenTracker::isWorker(const trace::Sample& sample) const {
-  return !isMain(sample.thread) && routines_.activityOf(sample) <= Activity::FileIo;
+  return !isMain(sample.thread) && isWork(routines_.activityOf(sample));
 }
 
 SeenThread LastSeenTracker::describe(std::uint32_t thread, const Trail& trail) const {
@@ -73,6 +79,7 @@ LastSeen LastSeenTracker::finish() const {
     }
   }
   if (seen.worker.time < seen.main.time - kLately) seen.worker = {};
+  if (!samples_.mayEndEarly) seen.end = {lastSign_, memoryBefore_, memory_};
   if (!fault_) return seen;
   seen.signal = fault_->signal;
   const trace::SampledThread& thread = samples_.threads.at(fault_->thread);

@@ -26,6 +26,13 @@ struct SeenThread {
   }
 };
 
+// The end of samples that the sampler did not end itself.
+struct SuddenEnd {
+  Time time = 0;                   // 0 if there is none
+  std::uint64_t memoryBefore = 0;  // about a second before the last figure
+  std::uint64_t memory = 0;
+};
+
 struct LastSeen {
   Rank rank = 0;
   SeenThread main;
@@ -34,9 +41,11 @@ struct LastSeen {
   SeenThread faulted;
   bool faultedElsewhere = false;  // than in the main thread, which may have gone on meanwhile
   bool workedUntilFault = false;  // some other thread than the main one
+  SuddenEnd end;
 
   static auto fields(auto& s) {
-    return std::tie(s.rank, s.main, s.worker, s.signal, s.faulted, s.faultedElsewhere, s.workedUntilFault);
+    return std::tie(s.rank, s.main, s.worker, s.signal, s.faulted, s.faultedElsewhere, s.workedUntilFault,
+                    s.end);
   }
 };
 
@@ -46,6 +55,7 @@ class LastSeenTracker {
       : scope_(scope), rank_(rank), routines_(routines), samples_(samples) {}
 
   void add(const trace::Sample& sample);
+  void add(const trace::Usage& usage);
   void add(const trace::Fault& fault);
   LastSeen finish() const;
 
@@ -68,6 +78,9 @@ class LastSeenTracker {
   std::optional<trace::Fault> fault_;
   Time lastWorked_ = 0;  // by another thread than the main one
   bool workedUntilFault_ = false;
+  Time lastSign_ = 0;
+  std::uint64_t memoryBefore_ = 0;
+  std::uint64_t memory_ = 0;
   std::vector<RoutineId> path_;
 };
 

@@ -29,11 +29,14 @@ class RankTallier {
     const bool isMain = isMainThread(sample.thread);
     if (isMain && activity == Activity::NoCore && !routines_.endsInMpi(sample.stack))
       noCoreOutsideMpi_ += part.length();
+    if (activity == Activity::LockSpinning || activity == Activity::LockBlocked)
+      locks_[sample.stack] += part.length();
+    if (const KnownCode* const pool = routines_.poolOf(sample.stack))
+      pools_[static_cast<std::uint32_t>(pool - knownCode().data())] += part.length();
     if (!countsForRoutine(activity, isMain)) return;
-    const StackId charged = routines_.chargedIn(sample.stack, activity);
+    const StackId charged = routines_.chargedIn(sample.stack);
     if (charged != trace::kNoStack) stacks_[{charged, activity}] += part.length();
-    if (charged != trace::kNoStack && activity < Activity::Asleep)
-      uneven_.add(sample.thread, routines_.programsPartOf(sample.stack), part.length());
+    if (charged != trace::kNoStack && isWork(activity)) uneven_.add(sample.thread, charged, part.length());
     if (activity == Activity::FileIo) files_[{std::string(sample.file), charged}] += part.length();
   }
 
@@ -47,6 +50,7 @@ class RankTallier {
     RankTally tally{{rank_}};
     tally.system.noCoreOutsideMpi = noCoreOutsideMpi_;
     tally.system.unevenStack = uneven_.leastEven();
+    addLockAndPool(tally.system);
     addThreads(tally.system);
     addUsage(tally.system);
     for (const auto& [key, time] : stacks_) tally.stacks.push_back({key.first, key.second, time});
@@ -60,11 +64,23 @@ class RankTallier {
     Span alive{kForever, 0};
 
     bool works() const {
-      return times.inOpenMp() > 0 || times.useful() > kLeastUsefulThread * alive.length();
+      return times.useful() + times.inPool() + times.atLocks() > kLeastUsefulThread * alive.length();
     }
   };
 
   bool isMainThread(std::uint32_t index) const { return scope_.isMain(rank_, samples_.threads[index]); }
+
+  // Ids depend on how the ranks were shared out, so names break ties.
+  void addLockAndPool(SystemProfile& system) const {
+    const auto weight = [&](const auto& lock) {
+      return std::tuple(lock.second,
+                        trace::Frame::fields(routines_.frameOf(routines_.chargedIn(lock.first))));
+    };
+    if (!locks_.empty()) system.lockStack = std::ranges::max_element(locks_, {}, weight)->first;
+    for (const auto& [pool, time] : pools_) {
+      if (time > system.underPool) std::tie(system.pool, system.underPool) = std::tie(pool, time);
+    }
+  }
 
   void addThreads(SystemProfile& system) {
     for (const auto& [index, thread] : threads_) {
@@ -104,10 +120,10 @@ class RankTallier {
   }
 
   bool isHelper(const SystemProfile& system, std::uint32_t index) const {
-    const ActivityTimes& times = threads_.at(index).times;
+    const auto& [times, alive] = threads_.at(index);
     const Time most = std::max(system.main.useful(), system.mostUsefulOfOthers);
-    return times.inOpenMp() == 0 && times.useful() < kMostOfHelper * most &&
-           !uneven_.hasRun(index, system.unevenStack);
+    return times.inPool() + times.atLocks() < kMostOfHelper * alive.length() &&
+           times.useful() < kMostOfHelper * most && !uneven_.hasRun(index, system.unevenStack);
   }
 
   void addUsage(SystemProfile& system) const {
@@ -130,6 +146,8 @@ class RankTallier {
   std::map<std::uint32_t, Thread> threads_;
   absl::flat_hash_map<std::pair<StackId, Activity>, Time> stacks_;
   std::map<std::pair<std::string, StackId>, Time> files_;
+  std::map<StackId, Time> locks_;
+  std::map<std::uint32_t, Time> pools_;  // by the row of knownCode()
   std::vector<trace::Usage> usages_;
 };
 
@@ -145,7 +163,10 @@ RankTally tallyRank(const Scope& scope, const trace::SampledCode& code, const Ro
                   if (visits.hold(sample.time)) tallier.add(sample);
                   if (tracker) tracker->add(sample);
                 },
-                [&](const trace::Usage& usage) { tallier.add(usage); },
+                [&](const trace::Usage& usage) {
+                  tallier.add(usage);
+                  if (tracker) tracker->add(usage);
+                },
                 [&](const trace::Fault& fault) {
                   if (tracker) tracker->add(fault);
                 }});

@@ -3,8 +3,6 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 
-#include "support/in_job/libraries.h"
-
 namespace mpitap::analysis {
 namespace {
 
@@ -15,54 +13,101 @@ bool isInSystemHeader(const trace::Frame& frame) {
          absl::StrContains(frame.file, "/lib/gcc/") || absl::StrContains(frame.file, "/lib/clang/");
 }
 
-}  // namespace
-
-Time ActivityTimes::computing() const {
-  const ActivityTimes& of = *this;
-  return of[Activity::Running] + of[Activity::PageFaults] + of[Activity::SystemCalls] + of[Activity::Unseen];
+// A stripped program's functions are routines all the same, as their only named caller would be main.
+bool isUnnamedHelper(const trace::Frame& frame) {
+  return frame.module.empty() || (frame.symbol.empty() && absl::StrContains(fileName(frame.module), ".so"));
 }
 
-Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter) : code_(code) {
-  absl::flat_hash_map<std::pair<std::string, std::string>, RoutineId> ids;
+}  // namespace
+
+RoutineName routineNameOf(const trace::Frame& frame) {
+  return {frame.symbol, frame.isInScript() ? frame.module : fileName(frame.module), frame.entry};
+}
+
+Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter, bool usesFiles)
+    : code_(code), usesFiles_(usesFiles) {
+  absl::flat_hash_map<RoutineName, std::pair<RoutineId, const KnownCode*>> routines;
+  KnownCodeFinder finder;
   for (const trace::Frame& frame : code.frames) {
-    const auto id = ids.try_emplace(std::pair(frame.symbol, frame.module), ids.size()).first;
-    frames_.push_back({id->second, filter.isSkipped(frame) || isInSystemHeader(frame),
-                       support::isLanguageRuntime(frame.module) || frame.symbol == "_start",
-                       support::isOpenMpRuntime(frame.module)});
+    const auto [routine, isNew] = routines.try_emplace(routineNameOf(frame), routines.size(), nullptr);
+    auto& [id, known] = routine->second;
+    if (isNew) known = finder.find(frame);
+    frames_.push_back(
+        {id, known, filter.isSkipped(frame) || isInSystemHeader(frame), isUnnamedHelper(frame)});
   }
   stacks_.resize(code.stacks.size());
   for (StackId id = 1; id < code.stacks.size(); ++id) {
     const trace::Stack& stack = code.stacks[id];
-    const FrameFacts& frame = frames_[stack.frame];
     StackFacts facts = stacks_[stack.caller];
     facts.whole &= stack.kind != trace::Stack::LostCallers;
     facts.worthNaming = false;
     if (stack.kind == trace::Stack::Code) {
-      if (!frame.inRuntime) facts.inOpenMp = frame.inOpenMp;
-      const bool hasOwn = facts.own != trace::kNoStack;
-      // A user knows the C library by the functions that have names.
-      const bool skips = frame.passedOver || (frame.inRuntime && frameOf(id).symbol.empty() &&
-                                              frames_[code.stacks[stack.caller].frame].inRuntime);
-      if (!hasOwn || !skips) facts.charged = id;
-      if (!frame.inRuntime && !frame.inOpenMp && !(frame.passedOver && hasOwn)) facts.own = id;
-      facts.worthNaming = !frame.inOpenMp && (facts.own != trace::kNoStack || !frame.inRuntime);
+      if (startsRoutine(id, facts)) facts.routine = id;
+      facts.charged = facts.routine != trace::kNoStack ? facts.routine : id;
+      noteDoing(id, facts);
+      const KnownCode* const known = frames_[stack.frame].known;
+      facts.worthNaming =
+          facts.routine != trace::kNoStack && (known == nullptr || known->meaning != Meaning::Pool);
     }
     stacks_[id] = facts;
   }
 }
 
-Activity Routines::activityOf(const trace::Sample& sample) const {
-  using trace::ThreadState;
-  const bool blocked = sample.state == ThreadState::Asleep || sample.state == ThreadState::Blocked;
-  if (sample.state == ThreadState::NoCore) return Activity::NoCore;
-  if (endsInMpi(sample.stack)) return blocked ? Activity::MpiBlocked : Activity::MpiRunning;
-  if (stacks_[sample.stack].inOpenMp) return blocked ? Activity::OpenMpAsleep : Activity::OpenMpSpinning;
-  return static_cast<Activity>(sample.state);
+bool Routines::startsRoutine(StackId stack, const StackFacts& callers) const {
+  const FrameFacts& frame = frames_[code_.stacks[stack].frame];
+  if (isDoing(callerOf(stack), Meaning::Device)) return false;
+  if (frame.known != nullptr && frame.known->meaning > Meaning::Helper) return false;
+  if (callers.routine == trace::kNoStack) return true;
+  if (frame.passedOver || (frame.known != nullptr && frame.known->meaning == Meaning::Helper)) return false;
+  return !frame.isUnnamed || frameOf(callers.routine).symbol.empty();
 }
 
-StackId Routines::chargedIn(StackId stack, Activity activity) const {
-  const StackFacts& facts = stacks_[stack];
-  return activity == Activity::Running || facts.own == trace::kNoStack ? facts.charged : facts.own;
+// The outermost known code says what is being done, until it calls the program back. A device's driver never
+// does, and a pool does with all but the language's runtime.
+void Routines::noteDoing(StackId stack, StackFacts& facts) const {
+  const StackId caller = callerOf(stack);
+  if (isDoing(caller, Meaning::Device)) return;
+  const KnownCode* const known = frames_[code_.stacks[stack].frame].known;
+  if (known == nullptr || known->meaning < Meaning::Helper ||
+      (isDoing(caller, Meaning::Pool) && known->meaning == Meaning::Helper))
+    facts.doing = nullptr;
+  if (known == nullptr) return;
+  if (known->meaning == Meaning::Pool || known->meaning == Meaning::ThreadedLibrary) facts.pool = known;
+  if (facts.doing != nullptr && known->meaning != Meaning::Device) return;
+  switch (known->meaning) {
+    case Meaning::Packing: facts.doing = usesFiles_ ? known : nullptr; break;
+    case Meaning::Yield: facts.doing = facts.pool != nullptr ? known : nullptr; break;
+    case Meaning::ScriptLock:
+      facts.doing = caller != trace::kNoStack && frameOf(caller).isInScript() ? known : nullptr;
+      break;
+    default: facts.doing = known->meaning > Meaning::Runtime ? known : nullptr;
+  }
+}
+
+Activity Routines::activityOf(const trace::Sample& sample) const {
+  using enum Activity;
+  const auto state = static_cast<Activity>(sample.state);
+  const bool blocked = state == Asleep || state == Blocked;
+  if (state == NoCore) return NoCore;
+  if (endsInMpi(sample.stack)) return blocked ? MpiBlocked : MpiRunning;
+  const KnownCode* const doing = stacks_[sample.stack].doing;
+  switch (doing == nullptr ? Meaning::Helper : doing->meaning) {
+    case Meaning::Output:
+    case Meaning::Packing: return blocked || state == FileIo ? FileIo : Formatting;
+    case Meaning::Pickling: return blocked || state == FileIo ? state : Pickling;
+    case Meaning::Pool:
+    case Meaning::Yield: return blocked ? PoolAsleep : PoolSpinning;
+    case Meaning::Lock:
+    case Meaning::ScriptLock: return blocked ? LockBlocked : LockSpinning;
+    case Meaning::Children: return blocked ? Children : state;
+    case Meaning::Device: return blocked ? DeviceBlocked : DeviceSpinning;
+    default: return state;
+  }
+}
+
+StackId Routines::lineIn(StackId stack) const {
+  while (stack != trace::kNoStack && !(isRoutine(stack) && frameOf(stack).line > 0)) stack = callerOf(stack);
+  return stack;
 }
 
 std::vector<trace::Frame> Routines::framesOf(StackId stack) const {
@@ -70,6 +115,13 @@ std::vector<trace::Frame> Routines::framesOf(StackId stack) const {
   for (; stack != trace::kNoStack; stack = callerOf(stack)) {
     if (isWorthNaming(stack)) frames.push_back(frameOf(stack));
   }
+  return frames;
+}
+
+std::vector<trace::Frame> Routines::routinesIn(StackId stack) const {
+  std::vector<trace::Frame> frames;
+  for (; (stack = stacks_[stack].routine) != trace::kNoStack; stack = callerOf(stack))
+    frames.push_back(frameOf(stack));
   return frames;
 }
 

@@ -1,12 +1,14 @@
 // Which routine a sample is charged to, and what its thread was doing.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "analysis/frame_filter.h"
-#include "analysis/span.h"
+#include "analysis/sampled/activity.h"
+#include "analysis/sampled/known_code.h"
 #include "trace/samples/rank_samples.h"
 
 namespace mpitap::analysis {
@@ -14,60 +16,23 @@ namespace mpitap::analysis {
 using RoutineId = std::uint32_t;
 using trace::StackId;
 
-// The first are those of trace::ThreadState, outside MPI and OpenMP's runtime.
-enum class Activity : std::uint8_t {
-  Running,
-  NoCore,  // wherever it is
-  PageFaults,
-  SystemCalls,
-  FileIo,
-  Asleep,
-  Blocked,
-  Unseen,
-  OpenMpSpinning,
-  OpenMpAsleep,
-  MpiRunning,
-  MpiBlocked,
-};
-constexpr std::size_t kActivities = 12;
+// The same for all frames of one routine. Ranks may each load their own copy of a library.
+using RoutineName = std::tuple<std::string, std::string, std::uint64_t>;
+RoutineName routineNameOf(const trace::Frame& frame);
 
-// Threads other than the main one wait for work most of the time, which costs nothing.
-inline bool countsForRoutine(Activity activity, bool ofMainThread) {
-  const bool idle = (activity == Activity::Asleep || activity == Activity::Blocked) && !ofMainThread;
-  return !idle && activity != Activity::NoCore && activity < Activity::Unseen;
-}
-
-struct ActivityTimes {
-  std::array<Time, kActivities> times{};
-
-  Time& operator[](Activity activity) { return times[static_cast<std::size_t>(activity)]; }
-  Time operator[](Activity activity) const { return times[static_cast<std::size_t>(activity)]; }
-  void add(const ActivityTimes& other) {
-    for (std::size_t index = 0; index < kActivities; ++index) times[index] += other.times[index];
-  }
-
-  Time computing() const;  // the program's own work, on a core
-  Time onCore() const {
-    return computing() + (*this)[Activity::OpenMpSpinning] + (*this)[Activity::MpiRunning];
-  }
-  Time blocked() const { return (*this)[Activity::Asleep] + (*this)[Activity::Blocked]; }
-  Time inOpenMp() const { return (*this)[Activity::OpenMpSpinning] + (*this)[Activity::OpenMpAsleep]; }
-  Time useful() const { return computing() + (*this)[Activity::FileIo]; }
-};
-
-// A routine is a function, inlined or not; or all of a library that has no symbol.
+// A routine is a function, inlined or not, that a user can know. The time in other code belongs to the
+// nearest routine that called it: known helpers, system headers, what --skip names, and a library's unnamed
+// functions.
 class Routines {
  public:
-  Routines(const trace::SampledCode& code, const FrameFilter& filter);
+  // `usesFiles` says whether the job was seen to read or write any.
+  Routines(const trace::SampledCode& code, const FrameFilter& filter, bool usesFiles);
 
   Activity activityOf(const trace::Sample& sample) const;
-  // The stack up to the frame that is charged. That is never one that the filter passes over or a system
-  // header's; and for time in the kernel, the one that called the C library. kNoStack if there is none.
-  StackId chargedIn(StackId stack, Activity activity) const;
-  // The stack without the frames that the program's own code leads into.
-  StackId ownPartOf(StackId stack) const { return stacks_[stack].own; }
-  // That, or else the stack that is charged.
-  StackId programsPartOf(StackId stack) const { return chargedIn(stack, Activity::SystemCalls); }
+  // The stack up to its innermost routine; or, if it has none, its innermost code. kNoStack if it is empty.
+  StackId chargedIn(StackId stack) const { return stacks_[stack].charged; }
+  // The same up to its innermost routine that has a line; or kNoStack.
+  StackId lineIn(StackId stack) const;
 
   const trace::Frame& frameOf(StackId stack) const { return code_.frames[code_.stacks[stack].frame]; }
   StackId callerOf(StackId stack) const { return code_.stacks[stack].caller; }
@@ -76,27 +41,41 @@ class Routines {
     return stack != trace::kNoStack && code_.stacks[stack].kind == trace::Stack::InMpi;
   }
   bool isWhole(StackId stack) const { return stacks_[stack].whole; }
-  // Not so those that start a program or a thread, nor the marks of MPI and of lost callers.
+  // Whether its innermost frame is a routine's.
+  bool isRoutine(StackId stack) const { return stacks_[stack].routine == stack; }
+  // Helpers too, but not the frames that start a program or a thread, nor the marks of MPI and lost callers.
   bool isWorthNaming(StackId stack) const { return stacks_[stack].worthNaming; }
   // Innermost first, and only those worth naming.
   std::vector<trace::Frame> framesOf(StackId stack) const;
+  std::vector<trace::Frame> routinesIn(StackId stack) const;
+
+  bool isDoing(StackId stack, Meaning meaning) const {
+    return stacks_[stack].doing != nullptr && stacks_[stack].doing->meaning == meaning;
+  }
+  // The innermost pool of threads that the stack passes through; or null.
+  const KnownCode* poolOf(StackId stack) const { return stacks_[stack].pool; }
 
  private:
   struct FrameFacts {
     RoutineId routine;
+    const KnownCode* known;
     bool passedOver;
-    bool inRuntime;  // the language's
-    bool inOpenMp;
+    bool isUnnamed;  // in a library, or generated
   };
   struct StackFacts {
+    StackId routine = trace::kNoStack;
     StackId charged = trace::kNoStack;
-    StackId own = trace::kNoStack;
-    bool inOpenMp = false;
+    const KnownCode* doing = nullptr;
+    const KnownCode* pool = nullptr;
     bool worthNaming = false;
     bool whole = true;
   };
 
+  void noteDoing(StackId stack, StackFacts& facts) const;
+  bool startsRoutine(StackId stack, const StackFacts& callers) const;
+
   const trace::SampledCode& code_;
+  bool usesFiles_;
   std::vector<FrameFacts> frames_;
   std::vector<StackFacts> stacks_;
 };

@@ -3,9 +3,12 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "analysis/sampled/rank_tally.h"
+#include "analysis/sampled/top_down.h"
+#include "analysis/thresholds.h"
 #include "support/outside_job/mail.h"
 
 namespace mpitap::analysis {
@@ -52,7 +55,7 @@ SampledPart sumRanks(const Scope& scope, const trace::SampledCode& code, const R
 }
 
 auto placeKey(const trace::Frame& frame) {
-  return std::tie(frame.symbol, frame.module, frame.file, frame.line);
+  return std::tie(frame.symbol, frame.module, frame.entry, frame.file, frame.line);
 }
 
 // Ids depend on how the ranks were shared out, so names break every tie.
@@ -66,7 +69,7 @@ class RoutineSummer {
     lineOf(own, entry.stack).self += entry.time;
     ++serial_;
     for (StackId stack = entry.stack; stack != trace::kNoStack; stack = routines_.callerOf(stack)) {
-      if (stack != entry.stack && !routines_.isWorthNaming(stack)) continue;
+      if (stack != entry.stack && !routines_.isRoutine(stack)) continue;
       Sums& sums = sums_[routines_.routineOf(stack)];
       if (std::exchange(sums.serial, serial_) == serial_) continue;  // it is recursive
       sums.profile.total += entry.time;
@@ -136,7 +139,7 @@ class RoutineSummer {
     bool found = false;
     for (const auto& [caller, time] : sums.byCaller) {
       if (time != most) continue;
-      std::vector<trace::Frame> callers = routines_.framesOf(caller);
+      std::vector<trace::Frame> callers = routines_.routinesIn(caller);
       const auto key = [](const trace::Frame& frame) { return trace::Frame::fields(frame); };
       if (!std::exchange(found, true) ||
           std::ranges::lexicographical_compare(callers, profile.callers, {}, key, key))
@@ -185,9 +188,12 @@ SampledProfile profileSamples(const Scope& scope, const trace::SampledCode& code
   if (profile.period == 0) return profile;
   std::vector<SampledPart> parts = support::gather(workers, sumRanks(scope, code, routines, ranks, run));
   RoutineSummer summer(routines);
+  TopDown tree(routines);
   for (SampledPart& part : parts) {
     for (const RankTally::StackTime& entry : part.stacks) {
       summer.add(entry);
+      tree.add(entry.stack, entry.time);
+      profile.total += entry.time;
       if (!routines.isWhole(entry.stack)) profile.withoutCallers += entry.time;
     }
     for (const RoutineOfRank& entry : part.routines) summer.add(entry);
@@ -196,7 +202,10 @@ SampledProfile profileSamples(const Scope& scope, const trace::SampledCode& code
   }
   std::ranges::sort(profile.ranks, {}, &SystemProfile::rank);
   std::ranges::sort(profile.lastSeen, {}, &LastSeen::rank);
+  for (const SystemProfile& rank : profile.ranks)
+    profile.total += rank.main.sum(Activity::MpiRunning, Activity::MpiBlocked);
   profile.routines = summer.take();
+  profile.tree = tree.branches(std::llround(kLeastGain * profile.total));
   profile.files = sumFiles(routines, parts);
   return profile;
 }

@@ -16,8 +16,8 @@
 
 namespace mpitap::analysis {
 
-// Time outside MPI and OpenMP's runtime: any thread's on a core or in file I/O, and the main thread's while
-// it is blocked.
+// Time outside MPI and the runtimes of threads: any thread's on a core or in file I/O, and the main thread's
+// while it is blocked.
 struct RoutineProfile {
   struct Line {
     trace::Frame frame;
@@ -51,6 +51,9 @@ struct SystemProfile {
   Time noCoreOutsideMpi = 0;  // the main thread's
   Time mostUsefulOfOthers = 0;
   StackId unevenStack = trace::kNoStack;  // whose routine its threads share least evenly
+  StackId lockStack = trace::kNoStack;    // where they wait longest for a lock
+  std::uint32_t pool = 0;                 // the row of knownCode() whose threads it uses most
+  Time underPool = 0;                     // the time of all threads within that; 0 if there is none
   std::vector<ThreadProfile> byThread;    // the main one, then the busiest
   std::uint64_t pageFaults = 0;
   std::uint64_t peakMemoryBytes = 0;
@@ -60,8 +63,8 @@ struct SystemProfile {
 
   static auto fields(auto& s) {
     return std::tie(s.rank, s.threads, s.team, s.all, s.main, s.noCoreOutsideMpi, s.mostUsefulOfOthers,
-                    s.unevenStack, s.byThread, s.pageFaults, s.peakMemoryBytes, s.cores, s.lastSample,
-                    s.overTime);
+                    s.unevenStack, s.lockStack, s.pool, s.underPool, s.byThread, s.pageFaults,
+                    s.peakMemoryBytes, s.cores, s.lastSample, s.overTime);
   }
 };
 
@@ -82,6 +85,13 @@ struct HybridEfficiency {
   double threadsCommunication;
 };
 
+// A routine in the top-down tree, with all that it calls there.
+struct Branch {
+  unsigned depth;
+  trace::Frame frame;
+  Time time;  // summed over ranks and threads
+};
+
 struct SampledProfile {
   // Null if the rank has no samples.
   const SystemProfile* systemOf(Rank rank) const;
@@ -90,6 +100,8 @@ struct SampledProfile {
 
   std::vector<RoutineProfile> routines;  // by their own time
   std::vector<SystemProfile> ranks;      // those asked about that have samples
+  std::vector<Branch> tree;              // its large branches, each before those that it calls
+  Time total = 0;                        // of the routines, and of the threads in MPI
   std::vector<SampledFile> files;        // longest first
   Time withoutCallers = 0;               // of the routines' time
   std::vector<LastSeen> lastSeen;        // by rank

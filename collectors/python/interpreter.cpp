@@ -1,6 +1,7 @@
 #include "collectors/python/interpreter.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 
 #include <algorithm>
 #include <array>
@@ -102,6 +103,13 @@ std::optional<Interpreter> lookUp() {
   const std::optional<Layout> layout = layoutOf(minor, found.runtime);
   if (!layout || !fits(*layout, found.codeType)) return std::nullopt;
   found.layout = *layout;
+  void* const evaluator = symbol<void*>("_PyEval_EvalFrameDefault");
+  Dl_info place{};
+  void* entry = nullptr;
+  if (dladdr1(evaluator, &place, &entry, RTLD_DL_SYMENT) != 0 && entry != nullptr) {
+    found.evaluator = reinterpret_cast<Address>(evaluator);
+    found.evaluatorSize = static_cast<const Elf64_Sym*>(entry)->st_size;
+  }
   return found;
 }
 

@@ -114,6 +114,9 @@ struct Interpreter {
   // Neither needs the GIL.
   Address (*thisThread)();
   int (*isFinalizing)();
+  // The function that runs a script's frames.
+  Address evaluator = 0;
+  std::size_t evaluatorSize = 0;
 };
 
 }  // namespace mpitap::collectors::python

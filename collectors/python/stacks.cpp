@@ -111,6 +111,9 @@ class PythonStacks::Reader {
       : interpreter_(interpreter), layout_(interpreter.layout) {}
 
   Address interpreterAddress() const { return reinterpret_cast<Address>(interpreter_.thisThread); }
+  bool isInEvaluator(Address address) const {
+    return address - interpreter_.evaluator < interpreter_.evaluatorSize;
+  }
 
   std::vector<PythonFrame> of(int tid, std::size_t most) {
     std::vector<PythonFrame> frames;
@@ -257,6 +260,8 @@ std::unique_ptr<PythonStacks> PythonStacks::find() {
 
 PythonStacks::PythonStacks(std::unique_ptr<Reader> reader) : reader_(std::move(reader)) {}
 PythonStacks::~PythonStacks() = default;
+
+bool PythonStacks::isInEvaluator(std::uintptr_t address) const { return reader_->isInEvaluator(address); }
 
 std::uintptr_t PythonStacks::interpreterAddress() const { return reader_->interpreterAddress(); }
 

@@ -25,6 +25,8 @@ class PythonStacks {
 
   // A code address in the module that holds the interpreter.
   std::uintptr_t interpreterAddress() const;
+  // Whether the address is in the function that runs a script's frames.
+  bool isInEvaluator(std::uintptr_t address) const;
 
   // Innermost first. Empty if that kernel thread runs no Python, or its stack changed under each try.
   std::vector<PythonFrame> of(int tid, std::size_t most);

@@ -196,10 +196,29 @@ struct SystemThread {
   static auto fields(auto& d) { return std::tie(d.index, d.tid); }
 };
 
+// Written when MPI has started.
+struct Launch {
+  std::int64_t ageNs;           // of the process; 0 if unknown
+  std::uint32_t announcedSize;  // by a launcher that this MPI did not hear; or 0
+  static auto fields(auto& d) { return std::tie(d.ageNs, d.announcedSize); }
+};
+
+// Written as MPI ends, when the program has bound its threads, loaded its libraries and sent its messages.
+struct Surroundings {
+  std::vector<RankRun> cores;          // the processors that any of its threads may run on
+  std::uint32_t hostCores;             // how many it could have been bound to
+  std::uint64_t localTcpBytes;         // that it received through TCP from its own host
+  std::vector<std::string> libraries;  // only rank 0 has these and the settings
+  std::vector<std::string> settings;   // "OMP_NUM_THREADS=4"
+  static auto fields(auto& d) {
+    return std::tie(d.cores, d.hostCores, d.localTcpBytes, d.libraries, d.settings);
+  }
+};
+
 // The order is part of the format: add at the end.
-using Definition =
-    std::variant<Process, Anchor, Thread, Counters, Module, Site, Group, Communicator, Topology, Window, File,
-                 Name, Phase, Note, Progress, Token, ScriptFrame, CallCost, SystemThread>;
+using Definition = std::variant<Process, Anchor, Thread, Counters, Module, Site, Group, Communicator,
+                                Topology, Window, File, Name, Phase, Note, Progress, Token, ScriptFrame,
+                                CallCost, SystemThread, Launch, Surroundings>;
 
 // The definition as a frame of a definitions file.
 std::string encodeFrame(const Definition& definition);

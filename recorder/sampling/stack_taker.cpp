@@ -35,15 +35,21 @@ std::uint32_t StackTaker::store(int tid, NativeStack stack, bool inMpi, Script w
   std::erase_if(stack.frames, [](const NativeFrame& frame) { return frame.code->path == "[vdso]"; });
   std::vector<collectors::PythonFrame> script;
   if (python_ != nullptr) {
-    const auto interpreter =
-        std::ranges::find(stack.frames, code_.find(python_->interpreterAddress()), &NativeFrame::code);
+    const auto ofPython = code_.find(python_->interpreterAddress());
+    const auto interpreter = std::ranges::find(stack.frames, ofPython, &NativeFrame::code);
     if (interpreter != stack.frames.end() || !stack.whole) {
       auto& kept = kept_[interpreter == stack.frames.begin() || inMpi ? "" : (interpreter - 1)->code->path];
       script = which == Script::Kept && !inMpi ? kept : python_->of(tid, kMostScriptFrames);
       if (which == Script::PresentAndKeep && !inMpi) kept = script;
     }
     if (!script.empty()) {
-      stack.frames.erase(inMpi ? stack.frames.begin() : interpreter, stack.frames.end());
+      // An extension that the script called keeps its frames, also while it is using the interpreter.
+      auto outer = std::find_if(interpreter, stack.frames.end(), [&](const NativeFrame& frame) {
+        return python_->isInEvaluator(frame.address);
+      });
+      if (outer == stack.frames.end()) outer = interpreter;
+      stack.frames.erase(inMpi ? stack.frames.begin() : outer, stack.frames.end());
+      std::erase_if(stack.frames, [&](const NativeFrame& frame) { return frame.code == ofPython; });
       stack.whole = script.size() < kMostScriptFrames;
     }
   }

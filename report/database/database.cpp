@@ -60,7 +60,7 @@ class DatabaseWriter {
     auto causes = file_.inserterOf("causes");
     for (const RootCause& cause : report_.diagnosis.causes) {
       const trace::Frame frame = cause.code.value_or(trace::Frame{});
-      causes(nameOf(cause.kind), fmt::format("[{}]", fmt::join(cause.ranks, ",")), cause.gain, frame.symbol,
+      causes(kindOf(cause), fmt::format("[{}]", fmt::join(cause.ranks, ",")), cause.gain, frame.symbol,
              frame.file, onlyIf(frame.line > 0, frame.line), causeText(report_, cause));
     }
   }
@@ -115,7 +115,7 @@ class DatabaseWriter {
         const bool charged = countsForRoutine(activity, isMain);
         rows(of.rank, onlyIf(thread.tid != 0, thread.tid), isMain, since(span.end), span.length(),
              trace::nameOf(sample.state), report_.routines.endsInMpi(sample.stack), stackOrNull(sample.stack),
-             stackOrNull(charged ? report_.routines.chargedIn(sample.stack, activity) : trace::kNoStack),
+             stackOrNull(charged ? report_.routines.chargedIn(sample.stack) : trace::kNoStack),
              std::string(sample.file));
       }});
     }

@@ -64,7 +64,7 @@ std::size_t Glossary::stack(StackId id) {
   const Routines& routines = report_.routines;
   std::vector<StackId> chain{id};
   for (StackId caller = id; (caller = routines.callerOf(caller)) != trace::kNoStack;) {
-    if (routines.isWorthNaming(caller)) chain.push_back(caller);
+    if (routines.isRoutine(caller)) chain.push_back(caller);
   }
   std::size_t number = 0;
   std::reverse(chain.begin(), chain.end());

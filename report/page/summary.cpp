@@ -10,6 +10,7 @@
 #include "report/cause_words.h"
 #include "report/error_words.h"
 #include "report/findings.h"
+#include "report/opening.h"
 #include "report/page/page.h"
 #include "report/sampled_views.h"
 #include "report/tables.h"
@@ -94,7 +95,7 @@ class Summariser {
         {"errors", sentencesJson(errorWords(report_, kMostSentences / 3))},
         {"findings", sentencesJson(findings(report_))},
         {"causes", causesJson()},
-        {"noCause", noCauseWords(report_)},
+        {"summary", report_.hang.threads.empty() ? summaryWords(report_) : noCauseWords(report_)},
         {"steps", sentencesJson(stepWords(report_))},
         {"caveats", sentencesJson(caveats(report_))},
         {"timeline", timelineJson()},

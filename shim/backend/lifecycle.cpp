@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "collectors/clock.h"
+#include "collectors/surroundings.h"
 #include "recorder/output/job_key.h"
 #include "recorder/output/messages.h"
 #include "recorder/thread/slow_path.h"
@@ -84,6 +85,16 @@ void attachEarly() {
   });
 }
 
+void recordLaunch(int size) {
+  const journal::Launch launch = collectors::describeLaunch(size);
+  process().define(launch);
+  if (launch.announcedSize == 0) return;
+  process().remark("launcher",
+                   "the launcher started " + std::to_string(launch.announcedSize) +
+                       " processes, but MPI sees each as a job of one rank; if they are meant to be "
+                       "one job, use the launcher of the MPI that the program was built with");
+}
+
 void started(MPI_Group world) {
   int rank = 0;
   int size = 0;
@@ -93,6 +104,7 @@ void started(MPI_Group world) {
   const bool first = !std::exchange(running().everStarted, true);
   attach(rank, size);
   process().define(collectors::Clock::anchor());
+  if (first && process().active()) recordLaunch(size);
   process().settle();
   running().nameWorldSource();
   if (running().world && !std::exchange(running().everWorld, true)) addPredefinedCommunicators(rank, size);
@@ -123,7 +135,10 @@ constexpr auto kInit = [](Call&, const auto& real, auto...) {
 
 constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
-  slowPath([] { beforeFinalize(running().sessions.empty()); });
+  slowPath([] {
+    if (process().active()) process().define(collectors::describeSurroundings(process().rank() == 0));
+    beforeFinalize(running().sessions.empty());
+  });
   const int result = real();
   call.leave();
   slowPath([] {

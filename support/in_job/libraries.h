@@ -20,11 +20,6 @@ inline bool isMathLibrary(std::string_view path) {
   return fileNameBegins(path, {"libm.so", "libm-2.", "libmvec"});
 }
 
-inline bool isOpenMpRuntime(std::string_view path) {
-  return fileNameBegins(
-      path, {"libgomp.", "libgomp-", "libomp.", "libomp-", "libomp5", "libiomp5", "libnvomp", "libcraymp"});
-}
-
 // MPI's Fortran or C++ interface.
 inline bool isLanguageBinding(std::string_view path) {
   return fileNameBegins(
@@ -35,12 +30,6 @@ inline bool isLanguageBinding(std::string_view path) {
 // What MPIs talk through, in threads of their own too.
 inline bool isMpiTransport(std::string_view path) {
   return fileNameBegins(path, {"libpmix.", "libucs.", "libucp.", "libuct", "libfabric.", "libpsm"});
-}
-
-// What a compiler links for its language's input, output and memory.
-inline bool isLanguageRuntime(std::string_view path) {
-  return isCLibrary(path) ||
-         fileNameBegins(path, {"libstdc++", "libc++", "libgcc_s", "libgfortran", "libifcore"});
 }
 
 }  // namespace mpitap::support

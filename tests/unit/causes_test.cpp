@@ -46,7 +46,7 @@ class Causes : public testing::Test {
   std::string causes(Options options = {}) {
     std::vector<std::string> lines;
     for (const RootCause& cause : analyse(std::move(options)).diagnosis.causes) {
-      lines.push_back(fmt::format("{} of {}: {}", nameOf(cause.kind), fmt::join(cause.ranksToMend(), ","),
+      lines.push_back(fmt::format("{} of {}: {}", kindOf(cause), fmt::join(cause.ranksToMend(), ","),
                                   (cause.gain + kUnit / 2) / kUnit));
     }
     return fmt::to_string(fmt::join(lines, "; "));
@@ -66,7 +66,7 @@ TEST_F(Causes, EvenWorkIsHealthy) {
   start(3);
   repeat(10, [&](int) { work({100, 101, 99}), meet(); });
   EXPECT_EQ(causes(), "");
-  EXPECT_THAT(noCauseWords(*report_), HasSubstr("healthy"));
+  EXPECT_THAT(noCauseWords(*report_), HasSubstr("The ranks are balanced"));
   EXPECT_THAT(noCauseWords(analyse({.ranks = {true, false, true}})), HasSubstr("takes all ranks"));
 }
 

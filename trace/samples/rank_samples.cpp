@@ -62,6 +62,9 @@ void RankSamples::read(const Visitor& visitor) {
     } else if (const auto* const fault = std::get_if<journal::Fault>(&*record)) {
       tell(visitor.fault, {clock.at(fault->ticks), fault->signal != 0 ? threadOf(fault->thread) : 0,
                            fault->signal, stackOf(fault->stack)});
+    } else if (std::holds_alternative<journal::Note>(*record) ||
+               std::holds_alternative<journal::SamplesEnd>(*record)) {
+      mayEndEarly = true;
     }
   }
 }

@@ -70,6 +70,7 @@ class RankSamples {
   std::map<std::uint32_t, SampledThread> threads;
   // By the ids in the rank's file, which are the same however the job was opened.
   std::vector<StackId> stackIds;
+  bool mayEndEarly = false;  // the sampler has stopped, or has remarked on some trouble
 
  private:
   const Job& job_;

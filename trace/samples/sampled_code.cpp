@@ -14,14 +14,22 @@ struct SampledRank {
   Rank rank = 0;
   Time period = 0;
   std::vector<std::string> remarks;
-  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks); }
+  bool hasFileIo = false;
+  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks, r.hasFileIo); }
 };
+
+bool isInFileIo(const journal::Sample& sample) {
+  return sample.threadAndState % (1U << journal::Sample::kStateBits) ==
+         static_cast<unsigned>(journal::ThreadState::FileIo);
+}
 
 SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   SamplesFile file(job, rank, tree, true);
   SampledRank found{rank, file.period()};
   while (const auto record = file.next()) {
     if (const auto* const note = std::get_if<journal::Note>(&*record)) found.remarks.push_back(note->text);
+    if (const auto* const batch = std::get_if<journal::SampleBatch>(&*record))
+      found.hasFileIo |= std::ranges::any_of(batch->samples, isInFileIo);
   }
   if (std::string flaw = file.flaw(); !flaw.empty()) found.remarks.push_back(std::move(flaw));
   return found;
@@ -73,6 +81,7 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   RankProblems remarks;
   for (const SampledRank& rank : everyRank) {
     periods[rank.rank] = rank.period;
+    ranksWithFileIo += rank.hasFileIo ? 1 : 0;
     for (const std::string& text : rank.remarks) remarks.add(rank.rank, {text, false});
   }
   remarks.appendTo(problems);
@@ -80,6 +89,7 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   support::broadcast(processes, frames);
   support::broadcast(processes, stacks);
   support::broadcast(processes, periods);
+  support::broadcast(processes, ranksWithFileIo);
   support::broadcast(processes, problems);
   support::broadcast(processes, resolved_);
 }

@@ -19,6 +19,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "trace/symbols/function_entries.h"
 #include "trace/symbols/lost_lines.h"
 #include "trace/symbols/tail_calls.h"
 #include "trace/symbols/zstd_sections.h"
@@ -365,6 +366,7 @@ std::vector<Frame> DebugInfo::describe(std::uint64_t returnAddress) {
   const Dwarf_Addr inCall = returnAddress - 1;  // the next instruction may belong to another line
   state_->indexUnits();
   const Dwarf_Addr address = inCall - state_->bias;
+  Dwarf_Addr bias = 0;
   std::vector<Frame> frames(1);
   if (const auto unit = state_->units.find(address)) {
     frames[0] = placeOfAddress(*unit, address);
@@ -376,6 +378,8 @@ std::vector<Frame> DebugInfo::describe(std::uint64_t returnAddress) {
     }
   }
   if (frames.back().symbol.empty()) frames.back().symbol = state_->symbolAt(inCall);
+  if (frames.back().symbol.empty())
+    frames.back().entry = entryOfFunction(dwfl_module_getelf(state_->module, &bias), inCall);
   return frames;
 }
 

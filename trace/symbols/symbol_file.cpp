@@ -19,15 +19,18 @@ std::vector<Frame> framesFrom(const Json& entry) {
   for (const Json& frame : entry.at("frames")) {
     frames.push_back({.symbol = frame.at("symbol").get<std::string>(),
                       .file = frame.at("file").get<std::string>(),
-                      .line = std::max(frame.at("line").get<int>(), 0)});
+                      .line = std::max(frame.at("line").get<int>(), 0),
+                      .entry = frame.value("entry", std::uint64_t{0})});
   }
   return frames;
 }
 
 Json framesJson(const std::vector<Frame>& frames) {
   Json list = Json::array();
-  for (const Frame& frame : frames)
+  for (const Frame& frame : frames) {
     list.push_back({{"symbol", frame.symbol}, {"file", frame.file}, {"line", frame.line}});
+    if (frame.entry != 0) list.back()["entry"] = frame.entry;
+  }
   return list;
 }
 

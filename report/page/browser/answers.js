@@ -5,7 +5,9 @@
 const activities = [
   ['running'], ['ready, without a core', 'starved'], ['in page faults', 'faults'], ['in system calls'],
   ['in file I/O', 'io'], ['asleep', 'blocked'], ['blocked', 'blocked'], ['not seen'],
-  ['idle in OpenMP', 'idle'], ['idle in OpenMP', 'idle'], [], []
+  ['idle in a thread pool', 'idle'], ['idle in a thread pool', 'idle'], [], [],
+  ['formatting output', 'io'], ['pickling'], ['waiting for a lock', 'idle'], ['waiting for a lock', 'blocked'],
+  ['waiting for a device'], ['waiting for a device'], ['waiting for a child process']
 ].map(([words, color]) => ({words, color}));
 
 class Glossary {

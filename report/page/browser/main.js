@@ -1,7 +1,7 @@
 // Fills the report's page.
 
 function drawCauses() {
-  if (report.causes.length === 0) d3.select('#causes').append('p').text(report.noCause);
+  d3.select('#causes').insert('p', 'ol').text(report.summary);
   const items =
       d3.select('#causes ol').selectAll('li').data(report.causes).join('li').text(cause => cause.text);
   address.link(

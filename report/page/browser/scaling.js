@@ -67,6 +67,7 @@ function drawPlots() {
 
 document.title = report.headline;
 d3.select('#headline').text(report.headline);
+d3.select('#summary').text(report.summary);
 for (const table of report.tables) drawTable(d3.select('#tables').append('section'), table);
 drawList('#caveats', report.caveats);
 drawPlots();
