@@ -34,8 +34,17 @@ class Questions {
 
 void askWhatIf(Results& results, const JobModel& model, const Time& unchanged, Questions& questions) {
   if (results.scope.options.whatIf.empty()) return;
-  if (results.diagnosis.unknown == Undiagnosed::SomeRanks)
-    throw std::invalid_argument("--what-if needs all of the job's ranks");
+  switch (results.diagnosis.unknown.value_or(Undiagnosed::NoTime)) {
+    case Undiagnosed::SomeRanks: throw std::invalid_argument("--what-if needs all of the job's ranks");
+    case Undiagnosed::Unfinished: throw std::invalid_argument("--what-if needs a job that has finished");
+    case Undiagnosed::Unrecorded:
+      throw std::invalid_argument(
+          "--what-if needs a run that was recorded call by call; choose such a part with --from and --until");
+    case Undiagnosed::OtherThreads:
+      throw std::invalid_argument(
+          "--what-if follows one thread of each rank, and here others wait more in MPI");
+    default: break;
+  }
   questions.ask(scenarioOf(model, results.scope.options.whatIf), [&](Time elapsed) {
     results.whatIf = std::max<Time>(results.elapsed() - unchanged + elapsed, 0);
   });
@@ -62,7 +71,7 @@ Efficiency efficiencyOfRun(const Results& results, const Graph& graph,
   Time ideal = 0;
   for (Rank rank = 0; rank < std::ssize(idealEnds); ++rank)
     ideal = std::max(ideal, idealEnds[rank].time - results.profile.ranks[rank].counted);
-  // Windows tell better what the ideal network adds to the computing than how long that is.
+  // A graph of windows only estimates the computing, so the exact figure replaces that part of the result.
   if (graph.isSampled()) {
     ideal += std::ranges::max(results.profile.ranks, {}, &RankProfile::between).between -
              std::ranges::max(idealEnds, {}, &Retimed::End::computed).computed;

@@ -1,5 +1,5 @@
 // Every chosen number that can change what the analyses conclude, with its reason. Numbers that only shorten
-// a list or bound memory stand beside their code.
+// a list or bound memory stand beside their code, as do plain majorities and medians.
 #pragma once
 
 #include <cstdint>
@@ -37,8 +37,8 @@ constexpr std::uint64_t kCallsKeptWhole = 1 << 17;
 // Beyond those, a slice may be left out if no pass or call in it takes one part in so many of the run so far.
 // Many such intervals must then add up for anything that matters, so a part of them tells of all.
 constexpr Time kIntervalsInDenseRun = 2000;
-// A window has some dozens of steps, so that its edges weigh little. Windows follow each other closely enough
-// to show a cause that moves, and one stands for a bounded number of calls.
+// The graph then keeps windows of the run. Each has some dozens of steps, so that its edges weigh little.
+// There are enough of them to show a cause that moves, and each stands for at most 40 times its own calls.
 constexpr std::uint64_t kCallsOfRankInWindow = 1024;
 constexpr Time kLeastWindows = 12;
 constexpr std::uint64_t kMostLeftOutForOne = 40;
@@ -55,6 +55,16 @@ constexpr double kBeyondChance = 2;
 // Caches, interrupts and neighbours make the same work take longer by up to this part, now on one rank and
 // now on another.
 constexpr double kMostNoise = 1.0 / 3;
+// That does not last, so it is no excuse where this part of the lateness stays with its rank for an eighth of
+// the run. Over two passes, chance already leaves less.
+constexpr std::size_t kPartsOfRun = 8;
+constexpr double kMostLasting = 0.75;
+// A rank's usual work is the median over so many passes on each side. What lasts for fewer is noise.
+constexpr std::size_t kPassesAround = 3;
+// A region is even if the late ranks have less than this part more work in it, which no user could share out.
+constexpr double kLeastUneven = 0.05;
+// A routine is some caller's helper only if it spends at least this part as much under its other callers.
+constexpr double kLeastElsewhere = 0.05;
 // A cause names the ranks and calls that have at least this part of what the worst one has. All have a little
 // by chance.
 constexpr double kPartOfWorst = 1.0 / 3;
@@ -111,6 +121,18 @@ constexpr Time kLeastWorkOfStep = 10'000;
 // So many of a loop's passes must be alike for it to count as regular, and so many steps on each side of a
 // change must be nearer to their own side's length. The first and last passes often differ.
 constexpr double kMostAlike = 0.85;
+// What holds for this part of the cycles is the rule. The rest are the set-up, the end and the odd exception.
+constexpr double kMostCycles = 0.75;
+// Cycles whose calls repeat less often than not have no pattern.
+constexpr double kLeastRepeating = 0.5;
+// Evenly spread, the middle half of the rare cycles spans half of all. At less than this, they are bunched.
+constexpr double kLeastSpread = 1.0 / 3;
+// Work between a loop's cycles may belong to an outer loop if it takes this part of the run.
+constexpr double kLeastWorkBesideLoop = 0.05;
+// Sleep marks the steps only in a program that hardly works, so it weighs this little.
+constexpr double kWeightOfSleep = 0.05;
+// A change needs this part of the steps on each side, or it is only the warming up or the end.
+constexpr double kLeastBesideChange = 0.05;
 // Steps have changed if their usual length differs by this factor, which is beyond a busy machine's drift.
 constexpr double kLeastChange = 1.3;
 // A step stands out if it is so many times as long as the usual one, and twice as long as all but three

@@ -69,6 +69,13 @@ class CauseSentences {
     const char* const subject = subjectOf(report_);
     if (cause_.kind != CauseKind::Imbalance)
       return fmt::format(" Without that {} would be at most {} shorter.", subject, gainWords(cause_.gain));
+    // Work may be hard to move to ranks that meet in other collectives, as those of another model do.
+    std::size_t callers = 0;
+    for (const ComputeRegion& region : report_.profile.regions)
+      callers += region.to == cause_.site ? region.mainPasses.ranks() : 0;
+    if (callers < report_.ranks.size() && report_[cause_.site].info.family != model::Family::PointToPoint)
+      return fmt::format(" With the work shared evenly, {} would be at most {} shorter.", subject,
+                         gainWords(cause_.gain));
     const std::string removed = gainWords(cause_.removedGain);
     return fmt::format(
         " With the work shared evenly, {} would be {} shorter{}.", subject, gainWords(cause_.gain),
@@ -187,7 +194,8 @@ class CauseSentences {
   }
   // Since the cause began; 0 unless it comes in each.
   Time steps() const {
-    if (!beginsInSteps() || !cause_.liesInSteps) return 0;
+    // Ranks that run other code may have other steps before and after the onset.
+    if (!beginsInSteps() || !cause_.liesInSteps || (cause_.since && !cause_.inCommonCode)) return 0;
     return static_cast<Time>(report_.steps->lengths.count -
                              (cause_.since ? report_.steps->numberAt(*cause_.since) : 0));
   }
@@ -345,6 +353,10 @@ std::string noCauseWords(const Results& report) {
     case Undiagnosed::SomeRanks: return "Causes are not looked for, as that takes all ranks.";
     case Undiagnosed::NoTime:
       return "Causes are not looked for, as no rank's main thread spent any time here.";
+    case Undiagnosed::OtherThreads:
+      return "Causes are not known, as they are found for one thread of each rank, and here others wait more "
+             "in MPI; "
+             "see what cost most.";
     case Undiagnosed::Unexplained:
       return fmt::format(
           "No known cause explains why the mean rank spends {} of the time in MPI; see what cost most{}.",

@@ -61,14 +61,24 @@ std::string deathWords(const Results& report) {
 std::string endedScriptWords(const Results& report) {
   const trace::Job& job = report.scope.job;
   if (std::ranges::none_of(job.frames, &trace::Frame::isInScript)) return "";
+  const auto endsOutsideScript = [](const CallSite& call) {
+    return call.info.role == model::Role::End && !call.frame.isInScript();
+  };
   std::vector<Rank> ended;
   bool anyInScript = false;
   for (const Unfinished& thread : report.hang.threads) {
     const CallSite& call = report[thread.site];
-    if (thread.inMpi() && call.info.role == model::Role::End && !call.frame.isInScript())
-      ended.push_back(thread.rank);
+    if (thread.inMpi() && endsOutsideScript(call)) ended.push_back(thread.rank);
     anyInScript |= thread.inMpi() && call.frame.isInScript() && call.info.role != model::Role::End;
   }
+  // That call may return when the launcher ends the job.
+  if (std::ranges::any_of(report.profile.sites,
+                          [&](const SiteProfile& site) { return endsOutsideScript(report[site.site]); })) {
+    for (Rank rank = 0; rank < job.ranks(); ++rank) {
+      if (job.processes[rank].ending == trace::Ending::Finalized) ended.push_back(rank);
+    }
+  }
+  std::ranges::sort(ended);
   if (ended.empty() || !anyInScript) return "";
   return "the script of " + trace::rankList(ended) +
          " has ended, perhaps by an uncaught exception, while others are still in its MPI calls; with "
@@ -194,6 +204,7 @@ std::vector<std::string> hangWords(const Results& report, std::size_t most) {
     lines.push_back(deadlockWords(report, deadlocks[index]));
   if (deadlocks.size() > most) lines.push_back("and " + countWords(deadlocks.size() - most, "more deadlock"));
 
+  if (!deadlocks.empty() && isOfSends(report, deadlocks.front())) add(kSendsAdvice);
   add(lagWords(report));
   if (death.empty()) add(lengthWords(report));
 
@@ -207,7 +218,6 @@ std::vector<std::string> hangWords(const Results& report, std::size_t most) {
     places[where].add(thread, most);
   }
   for (const std::string& where : order) places[where].describe(where, lines);
-  if (!deadlocks.empty() && isOfSends(report, deadlocks.front())) add(kSendsAdvice);
   return lines;
 }
 

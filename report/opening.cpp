@@ -15,6 +15,7 @@ namespace mpitap::report {
 namespace {
 
 constexpr std::size_t kLongestSummary = 500;
+constexpr std::size_t kMostHangLines = 3;  // of each kind
 
 class Opening {
  public:
@@ -44,10 +45,11 @@ std::string asSentence(std::string line) {
 
 std::string hotRoutineWords(const Results& report, const RoutineProfile& routine) {
   const ActivityTimes& own = routine.selfByActivity;
-  const char* const how = 2 * own.forDevice() > routine.self.total ? ", waiting for a device"
-                          : 2 * own[Activity::Children] > routine.self.total
-                              ? ", waiting for child processes, which are not sampled"
-                              : "";
+  const char* how = "";
+  if (2 * own.blocked() > routine.self.total) how = " (blocked)";
+  if (2 * own.forDevice() > routine.self.total) how = " (waiting for a device)";
+  if (2 * own[Activity::Children] > routine.self.total)
+    how = " (waiting for child processes, which are not sampled)";
   return fmt::format("{} in {}{}", percentWords(share(routine.self.total, report.sampled.total)),
                      routineWords(routine.frame), how);
 }
@@ -70,7 +72,7 @@ std::string summaryWords(const Results& report) {
   Opening opening;
   if (!report.hang.threads.empty()) {
     opening.add("The job did not finish, or has not yet.");
-    for (const std::string& line : hangWords(report, 1)) {
+    for (const std::string& line : hangWords(report, kMostHangLines)) {
       if (!opening.add(asSentence(line))) break;
     }
     return opening.text();

@@ -24,9 +24,10 @@ void writeList(std::ostream& out, const std::string& heading, const std::vector<
   for (const std::string& line : lines) writeParagraph(out, "  - ", printable(line), style);
 }
 
-void writeCauses(std::ostream& out, const Results& report, const TextStyle& style) {
+void writeCauses(std::ostream& out, const Results& report, const std::string& summary,
+                 const TextStyle& style) {
   const std::vector<std::string> lines = causeLines(report);
-  if (lines.empty()) return;
+  if (lines.empty() || (lines.size() == 1 && summary.starts_with(lines.front()))) return;
   out << '\n';
   writeHeading(out, "Causes", style);
   for (std::size_t index = 0; index < std::min(lines.size(), style.rows); ++index)
@@ -116,7 +117,7 @@ void writeText(std::ostream& out, const Results& report, const TextStyle& style)
     writeHeading(out, "What if", style);
     writeParagraph(out, "  ", printable(whatIfWords(report)), style);
   }
-  writeCauses(out, report, style);
+  writeCauses(out, report, summary, style);
   writeLaunch(out, report, summary, style);
   writeCallTree(out, report, style);
   writeList(out, "Steps", stepWords(report), style);

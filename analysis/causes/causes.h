@@ -83,8 +83,9 @@ struct RootCause {
   Time othersTime = 0;
   bool lateChanges = false;  // the ranks are late at different times
   CallSiteId from = kNoSite;
-  bool liesInSteps = false;  // it comes in each, and hardly outside them
-  bool onDevice = false;     // the late ranks wait longer for their devices
+  bool liesInSteps = false;   // it comes in each, and hardly outside them
+  bool inCommonCode = false;  // all ranks make the passes in which most of it lies
+  bool onDevice = false;      // the late ranks wait longer for their devices
   // Of idle threads, if they wait for a lock: the function that takes it, or the script for Python's own.
   std::optional<trace::Frame> lock;
   CoreShortage shortage;
@@ -98,7 +99,14 @@ struct RootCause {
 };
 
 // Why a trace cannot tell.
-enum class Undiagnosed : std::uint8_t { Unfinished, SomeRanks, Unrecorded, NoTime, Unexplained };
+enum class Undiagnosed : std::uint8_t {
+  Unfinished,
+  SomeRanks,
+  Unrecorded,
+  NoTime,
+  OtherThreads,
+  Unexplained
+};
 
 struct Diagnosis {
   std::vector<RootCause> causes;  // by their gain; none if nothing would gain much

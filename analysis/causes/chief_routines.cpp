@@ -61,8 +61,9 @@ class Comparison {
       // Ranks without samples are taken to have done less of the same.
       const double ofOthers = sampled.ofOthers > 0 ? sample.ofOthers * othersTime / sampled.ofOthers
                                                    : ofCause * share(othersTime, time);
-      add(sample.stack, {ofCause, ofOthers, sample.elsewhere, ofCause * ofCause, ofOthers * ofOthers,
-                         sample.elsewhere * sample.elsewhere});
+      add(sample.stack,
+          {ofCause, ofOthers, sample.elsewhere, ofCause * ofCause / sample.periods,
+           ofOthers * ofOthers / sample.periods, sample.elsewhere * sample.elsewhere / sample.periods});
     }
     sumUp();
   }
@@ -126,7 +127,7 @@ class Comparison {
     const double rest = all.ofCause + all.elsewhere - here.ofCause - here.elsewhere;
     const double chance = std::sqrt(std::max(
         all.varianceOfCause + all.varianceElsewhere - here.varianceOfCause - here.varianceElsewhere, 0.0));
-    return rest > std::max(kBeyondChance * chance, kLeastGain * here.ofCause) &&
+    return rest > std::max(kBeyondChance * chance, kLeastElsewhere * here.ofCause) &&
            2 * share(all.excess() - here.excess(), rest) < here.contrast();
   }
 

@@ -29,8 +29,7 @@ std::vector<CallSiteId> waitSites(const Results& results, const WaitFilter& coun
   return sites;
 }
 
-// If those who wait are among the cause's ranks, that only tells something where they take turns at being
-// late.
+// The late ranks also wait for each other now and then. Those waits count only if the late one changes.
 void addWaitSites(const Results& results, RootCause& cause) {
   const auto isLate = [&](Rank rank) { return std::ranges::binary_search(cause.ranks, rank); };
   cause.waitSites = waitSites(results, [&](const Wait& wait) {
@@ -77,8 +76,10 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
     if (!sample.ofMain || !std::ranges::binary_search(cause.ranks, workload.classes[sample.passClass].rank))
       continue;
     const double length = share(sample.length, cause.ranks.size());
-    samples.push_back({model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
-                       sample.use == use ? 0 : length});
+    samples.push_back(
+        {model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
+         sample.use == use ? 0 : length,
+         sample.use == Use::Work ? 1 : std::max(share(sample.length, model.results.sampled.period), 1.0)});
     if (sample.use == use)
       series.add(model.results.run, {sample.time - std::llround(sample.length), sample.time}, length);
   }
@@ -220,6 +221,7 @@ RootCause causeOfImbalance(const JobModel& model) {
   cause.lateChanges = balance.lateChanges;
   std::tie(cause.from, cause.site) = balance.worstRegion;
   cause.shareOfSite = balance.shareOfWorst;
+  cause.inCommonCode = balance.worstIsCommon;
   cause.liesInSteps =
       results.steps && balance.excessInRegionsPassed(kMostAlike * results.steps->lengths.count) >=
                            kNearlyAll * (balance.lateWork - balance.othersWork);

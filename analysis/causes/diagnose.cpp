@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "analysis/causes/describe.h"
 
 namespace mpitap::analysis {
 namespace {
+
+// Only one thread of each rank is re-timed, and nothing tells when it joins the others. So this finds a rank
+// whose other threads wait more in MPI than that one, and for which `also` holds.
+bool waitsInOtherThreads(const Results& results, const std::function<bool(Rank)>& also) {
+  std::vector<Time> waited(results.scope.job.ranks());
+  for (const Wait& wait : results.waits) waited[wait.rank] += wait.time;
+  return std::ranges::any_of(results.ranks, [&](const RankBreakdown& rank) {
+    const Time ofOthers = waited[rank.rank] - rank.parts.waiting;
+    return results.scope.job.processes[rank.rank].locations.size() > 1 && ofOthers > rank.parts.waiting &&
+           ofOthers > kLeastGain * results.elapsed() && also(rank.rank);
+  });
+}
 
 constexpr std::uint32_t only(std::size_t candidate) { return std::uint32_t{1} << candidate; }
 
@@ -24,6 +37,11 @@ std::optional<Undiagnosed> obstacleOf(const Results& results) {
   if (std::ranges::any_of(results.profile.ranks, muchUnrecorded) ||
       (results.scope.filtersTime() && results.scope.job.hasUnmarkedGaps()))
     return Undiagnosed::Unrecorded;
+  const auto mostlyBlocked = [&](Rank rank) {
+    const SystemProfile* const system = results.sampled.systemOf(rank);
+    return system != nullptr && 2 * system->main.blocked() > results.elapsed();
+  };
+  if (waitsInOtherThreads(results, mostlyBlocked)) return Undiagnosed::OtherThreads;
   return std::nullopt;
 }
 
@@ -34,7 +52,8 @@ Diagnoser::Diagnoser(const JobModel& model, std::vector<Candidate> candidates)
       all_(only(candidates_.size()) - 1) {}
 
 Scenario Diagnoser::scenarioOf(Set mended) const {
-  Scenario scenario{.removeExcess = mended == kExcessRemoved};
+  const bool lasting = mended == kLastingShared;
+  Scenario scenario{.shareWork = lasting, .keepNoise = lasting, .removeExcess = mended == kExcessRemoved};
   for (std::size_t index = 0; index < candidates_.size(); ++index) {
     if ((mended & only(index)) != 0) scenario += candidates_[index].mended;
   }
@@ -47,7 +66,8 @@ std::vector<Scenario> Diagnoser::firstScenarios() {
     if (index > 0)
       first_.push_back(only(index + 1) - 1);  // with those before, which often spares a second sweep
   }
-  if (model_.balance != nullptr && !model_.balance->isNoise()) first_.push_back(kExcessRemoved);
+  if (model_.balance != nullptr && !model_.balance->isNoise())
+    first_.insert(first_.end(), {kExcessRemoved, kLastingShared});
   std::vector<Scenario> scenarios;
   for (const Set set : first_) scenarios.push_back(scenarioOf(set));
   return scenarios;
@@ -113,15 +133,20 @@ std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set 
   return pairs;
 }
 
-Diagnoser::Set Diagnoser::imbalanceOfNoise() const {
-  if (model_.balance == nullptr || !model_.balance->isNoise()) return 0;
-  return only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
+Diagnoser::Set Diagnoser::imbalanceOfNoise(Set causes) const {
+  if (model_.balance == nullptr) return 0;
+  const Set imbalance =
+      only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
+  if (model_.balance->isNoise()) return imbalance;
+  return gains_.at(kLastingShared) <= leastGain_ ? causes & imbalance : 0;
 }
 
 RootCause Diagnoser::causeOf(std::size_t candidate) const {
   RootCause cause = describe(model_, candidates_[candidate]);
   cause.gain = gains_.at(only(candidate));
-  if (cause.kind == CauseKind::Imbalance) cause.removedGain = std::max(gains_.at(kExcessRemoved), cause.gain);
+  if (cause.kind != CauseKind::Imbalance) return cause;
+  cause.gain = std::min(cause.gain, gains_.at(kLastingShared));
+  cause.removedGain = std::max(gains_.at(kExcessRemoved), cause.gain);
   return cause;
 }
 
@@ -133,14 +158,15 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
     gaining |= gains_[only(index)] > leastGain_ ? only(index) : 0;
   Set named = dropThoseExplained(gaining);
 
-  // Noise still explains what waiting for each other less would gain.
+  // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.
+  const Set noise = imbalanceOfNoise(named);
   const auto hiddenPairs = findHiddenPairs(named);
-  named &= ~imbalanceOfNoise();
+  named &= ~noise;
 
   Diagnosis diagnosis;
   std::vector<RootCause>& causes = diagnosis.causes;
   for (const auto& [one, other] : hiddenPairs) {
-    if (((only(one) | only(other)) & imbalanceOfNoise()) != 0) continue;
+    if (((only(one) | only(other)) & noise) != 0) continue;
     RootCause& cause = causes.emplace_back(causeOf(one));
     cause.hidden.push_back(causeOf(other));
     cause.jointGain = gains_[only(one) | only(other)];
@@ -156,6 +182,8 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   const Results& results = model_.results;
   if (causes.empty() && share(results.mean.waiting + results.mean.transfer, results.elapsed()) > kMostInMpi)
     diagnosis.unknown = Undiagnosed::Unexplained;
+  if (causes.empty() && waitsInOtherThreads(results, [](Rank) { return true; }))
+    diagnosis.unknown = Undiagnosed::OtherThreads;
   return diagnosis;
 }
 

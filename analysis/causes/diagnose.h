@@ -23,12 +23,14 @@ class Diagnoser {
  private:
   using Set = std::uint32_t;  // a bit for each candidate that is mended
   static constexpr Set kExcessRemoved = Set{1} << 31;
+  // Evening out every pass explains all waits for uneven work, but users can only share what lasts.
+  static constexpr Set kLastingShared = Set{1} << 30;
 
   Scenario scenarioOf(Set mended) const;
   void retimeAll(const std::vector<Set>& sets);
   Set dropThoseExplained(Set gaining);
   std::vector<std::pair<std::size_t, std::size_t>> findHiddenPairs(Set causes);
-  Set imbalanceOfNoise() const;
+  Set imbalanceOfNoise(Set causes) const;
   RootCause causeOf(std::size_t candidate) const;
 
   const JobModel& model_;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/retime/lane_reader.h"
+#include "analysis/retime/lasting_part.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -38,6 +39,8 @@ Balance::Balance(const Results& results, const Workload& workload, const Graph& 
   readGraph(results.scope, graph);
   findMeans();
   findLateRanks();
+  noise_.resize(work_.size());
+  for (const Common& common : common_) findNoise(common);
   compareRegions();
   findTransfers();
 }
@@ -57,7 +60,7 @@ void Balance::chooseCells(const Results& results, bool sampled) {
       loop = &region;
     }
   }
-  const Time windows = loop != nullptr ? loop->mainPasses.most / kPassesToCompare : kForever;
+  const Time windows = loop != nullptr ? loop->mainPasses.most / kPassesToCompare : 1;
   windows_ = results.inPhase ? 1 : std::min<std::size_t>(windows, Series::kBins);
   windowLength_ = results.elapsed() / static_cast<Time>(windows_) + 1;
   windowsPerTime_ = 1.0 / static_cast<double>(windowLength_);
@@ -136,11 +139,15 @@ void Balance::findMeans() {
 void Balance::findLateRanks() {
   std::vector<double> above(ranks_);
   std::vector<double> net(ranks_);
+  std::vector<double> netByPart(ranks_ * kPartsOfRun);
   for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
+    const double when = std::clamp(share(cells_[cell].span.begin, run_.length()), 0.0, 1.0);
+    const std::size_t part = std::min(static_cast<std::size_t>(when * kPartsOfRun), kPartsOfRun - 1);
     for (std::size_t rank = 0; rank < ranks_; ++rank) {
       const double more = workIn(cell)[rank] - cells_[cell].mean;
       above[rank] += std::max(more, 0.0);
       net[rank] += more;
+      netByPart[part * ranks_ + rank] += more;
     }
   }
   // Chance puts every rank above the mean now and then. So what lasts decides, unless most of it evens out.
@@ -149,9 +156,38 @@ void Balance::findLateRanks() {
                                  [](double more) { return std::max(more, 0.0); });
   };
   lateChanges = 2 * sumOf(net) < sumOf(above);
+  latenessLasts_ = sumOf(netByPart) >= kMostLasting * sumOf(above);
   late = ranksWithMuch(lateChanges ? above : net);
   isLate_.resize(ranks_);
   for (const Rank rank : late) isLate_[rank] = 1;
+}
+
+// Where the late ranks' extra work comes in single passes, as with a checkpoint, those are no noise.
+void Balance::findNoise(const Common& common) {
+  if (lateChanges || common.cellsPerPass < 1) return;
+  const std::span all = std::span(noise_).subspan(common.firstCell * ranks_, common.cells * ranks_);
+  std::vector<double> excesses(common.cells);
+  for (std::size_t rank = 0; rank < ranks_; ++rank) {
+    for (std::size_t pass = 0; pass < common.cells; ++pass)
+      excesses[pass] = workIn(common.firstCell + pass)[rank] - cells_[common.firstCell + pass].mean;
+    const std::vector<double> lasting = lastingPartOf(excesses);
+    for (std::size_t pass = 0; pass < common.cells; ++pass)
+      all[pass * ranks_ + rank] = static_cast<float>(excesses[pass] - lasting[pass]);
+  }
+  double ofLate = 0;
+  double squares = 0;
+  double work = 0;
+  for (std::size_t pass = 0; pass < common.cells; ++pass) {
+    const std::span noise = all.subspan(pass * ranks_, ranks_);
+    const double mean = std::accumulate(noise.begin(), noise.end(), 0.0) / static_cast<double>(ranks_);
+    double ofPass = 0;
+    for (float& own : noise) own -= static_cast<float>(mean);
+    for (const Rank rank : late) ofPass += share(noise[rank], late.size());
+    ofLate += ofPass;
+    squares += ofPass * ofPass;
+    work += cells_[common.firstCell + pass].mean;
+  }
+  if (ofLate > kLeastUneven * work && ofLate * ofLate >= squares) std::ranges::fill(all, 0);
 }
 
 bool Balance::isLateIn(std::size_t cell, Rank rank) const {
@@ -176,7 +212,7 @@ double Balance::compareCells(std::size_t first, std::size_t count) {
     ofLate += means.emplace_back(ranks > 0 ? sum / ranks : others, others).first;
     ofOthers += others;
   }
-  const bool uneven = ofLate - ofOthers > kLeastGain * ofLate;
+  const bool uneven = ofLate - ofOthers > kLeastUneven * ofLate;
   for (std::size_t cell = first; cell < first + count; ++cell) {
     const Span span = cells_[cell].span;
     if (!uneven) cells_[cell].lateRanks = 0;
@@ -207,13 +243,14 @@ void Balance::compareRegions() {
   const auto worst = std::ranges::max_element(byRegion);
   if (worst == byRegion.end()) return;
   worstRegion = workload_.regions[worst - byRegion.begin()];
+  worstIsCommon = commonOfRegion_[worst - byRegion.begin()] != kNotCommon;
   shareOfWorst = share(*worst, lateWork - othersWork);
 }
 
 bool Balance::isNoise() const {
   double noCore = 0;
   for (const Rank rank : late) noCore = std::max(noCore, workload_.ranks[rank].noCore.all);
-  return lateChanges && lateWork - othersWork <= kMostNoise * othersWork + noCore;
+  return lateChanges && lateWork - othersWork <= (latenessLasts_ ? 0 : kMostNoise * othersWork) + noCore;
 }
 
 double Balance::excessInRegionsPassed(double times) const {

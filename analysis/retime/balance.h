@@ -20,6 +20,7 @@ class Balance {
   struct Change {
     double ifShared = 0;
     double ifExcessRemoved = 0;  // only the late ranks' passes change
+    double noise = 0;            // that `ifShared` evens out too, though no user can
   };
 
   // Counts the passes of one sweep through the graph.
@@ -37,7 +38,8 @@ class Balance {
       if (cell != kInWindows) {
         const Cell& all = balance_.cells_[cell];
         return {weight * all.meanPass - own,
-                balance_.isLate_[rank] != 0 ? std::min(weight * all.lowPass - own, 0.0) : 0};
+                balance_.isLate_[rank] != 0 ? std::min(weight * all.lowPass - own, 0.0) : 0,
+                balance_.noise_[cell * balance_.ranks_ + rank]};
       }
       Change change;
       balance_.forEachWindow(
@@ -88,6 +90,7 @@ class Balance {
   double lateWork = 0;
   double othersWork = 0;
   RegionKey worstRegion{kNoSite, kNoSite};
+  bool worstIsCommon = false;
   double shareOfWorst = 0;  // in the late ranks' excess
   Series excess;
 
@@ -143,6 +146,7 @@ class Balance {
   void readGraph(const Scope& scope, const Graph& graph);
   void findMeans();
   void findLateRanks();
+  void findNoise(const Common& common);
   double compareCells(std::size_t first, std::size_t count);
   void compareRegions();
   void findTransfers();
@@ -158,10 +162,12 @@ class Balance {
   Time windowLength_ = 1;
   double windowsPerTime_ = 0;
   std::vector<Cell> cells_;
-  std::vector<float> work_;    // by cell and rank
+  std::vector<float> work_;  // by cell and rank, as the next
+  std::vector<float> noise_;
   std::vector<float> waited_;  // by window and rank, as the next
   std::vector<Transfer> transfers_;
   std::vector<std::uint8_t> isLate_;
+  bool latenessLasts_ = false;  // for a good part of the run at a time
 };
 
 // By worker and its number for a region.

@@ -69,6 +69,7 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
     const Workload::RankLoad& rank = workload.ranks[index];
     const double ofWork = factorOfWork(rank) / (scenario.enoughCores ? 1 : 1 - mean.queuedOf(rank));
     if (scenario.shareWork) ranks[index].shared.set(place, ofWork);
+    if (scenario.keepNoise) ranks[index].noise.set(place, ofWork);
     if (scenario.removeExcess) ranks[index].excessRemoved.set(place, ofWork);
   }
 }

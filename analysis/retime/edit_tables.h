@@ -20,9 +20,10 @@ struct EditTables {
     // A call's time apart from waiting has two parts: while a rank lacks a core, and the transfer itself.
     ScenarioTimes stalled{0};
     double transferring = 1;
-    // For the two parts of a Balance::Change.
+    // For the parts of a Balance::Change.
     ScenarioTimes shared{0};
     ScenarioTimes excessRemoved{0};
+    ScenarioTimes noise{0};
   };
 
   EditTables(const JobModel& model, std::span<const Scenario> scenarios);

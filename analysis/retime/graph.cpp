@@ -30,8 +30,8 @@ bool Graph::Reader::next() {
   return true;
 }
 
-// A window stands for the calls up to the next. All together are then scaled to the time that they really
-// took.
+// Each window is weighted by the calls that were left out after it. All weights are then scaled, so that the
+// windows add up to the time that they and those calls really took.
 void Graph::weighWindows() {
   double length = 0;
   double weightedLength = 0;

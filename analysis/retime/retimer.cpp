@@ -227,6 +227,7 @@ class Sweep {
                                                     model_.workload.classes[passClass].work);
     clock.add(change.ifShared, edits_.ranks[lane.rank].shared);
     clock.add(change.ifExcessRemoved, edits_.ranks[lane.rank].excessRemoved);
+    if (change.noise != 0) clock.add(change.noise, edits_.ranks[lane.rank].noise);
   }
 
   [[gnu::always_inline]] void await(Lane& lane, ScenarioTimes& clock, DependencyKind kind, Time late,
@@ -304,6 +305,7 @@ std::vector<double> messageBytesBySite(const Results& results) {
 
 Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
                const std::function<void(const RetimedMark&)>& onMark) {
+  constexpr double kLongest = 1e18;  // which a Time can hold
   Retimed retimed{std::vector<Time>(scenarios.size())};
   support::onAllCores((scenarios.size() + kScenariosAtOnce - 1) / kScenariosAtOnce, [&](std::size_t sweep) {
     const std::size_t first = sweep * kScenariosAtOnce;
@@ -312,7 +314,7 @@ Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
       if (sweep == 0) retimed.endsInFirst.push_back({std::llround(end[0]), computed});
       for (std::size_t place = 0; place < own.size(); ++place)
         retimed.elapsed[first + place] =
-            std::max<Time>(retimed.elapsed[first + place], std::llround(end[place]));
+            std::max<Time>(retimed.elapsed[first + place], std::llround(std::min(end[place], kLongest)));
     }
   });
   return retimed;

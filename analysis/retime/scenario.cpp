@@ -23,6 +23,7 @@ Scenario& Scenario::operator+=(const Scenario& other) {
   evenThreads |= other.evenThreads;
   enoughCores |= other.enoughCores;
   shareWork |= other.shareWork;
+  keepNoise |= other.keepNoise;
   removeExcess |= other.removeExcess;
   calls *= other.calls;
   multiplyFactors(sites, other.sites);

@@ -24,6 +24,7 @@ struct Scenario {
   bool evenThreads = false;    // each rank's threads share its work evenly
   bool enoughCores = false;
   bool shareWork = false;     // among the ranks; see Balance
+  bool keepNoise = false;     // where the work is shared
   bool removeExcess = false;  // the late ranks do no more than the others
 
   // Calls.

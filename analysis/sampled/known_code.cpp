@@ -25,6 +25,7 @@ constexpr std::array kKnownCode{
         Meaning::Device,
         "*/libcuda.so* */libcudart* */libamdhip64* */libhsa-runtime* */libze_loader* */libze_intel_gpu* "
         "*/libOpenCL* */libpocl* */libnvidia-opencl* */libigdrcl*"},
+    KnownCode{Meaning::Device, "*", "_pocl_kernel_*"},                // PoCL's device is the host's threads
     KnownCode{Meaning::Device, "*", "cuda*Synchronize cudaMemcpy*"},  // CUDA's runtime is often linked in
 
     KnownCode{Meaning::Packing, kCLibrary, "*sprintf* *snprintf* *sscanf"},
@@ -66,7 +67,8 @@ constexpr std::array kKnownCode{
     KnownCode{Meaning::Runtime, "*", "_start"},
     KnownCode{Meaning::Helper,
               "*/numpy/* */scipy/* */h5py/* */pandas/* */mpi4py/* */cffi/* */libffi* */lib-dynload/* "
-              "*/lib*/python3*/threading.py */lib*/python3*/queue.py */concurrent/futures/*"},
+              "*/lib*/python3*/threading.py */lib*/python3*/queue.py */concurrent/futures/* "
+              "<__array_function__* <frozen*"},
 };
 
 bool fitsAny(const char* patterns, const std::string& text) {

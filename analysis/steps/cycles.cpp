@@ -55,7 +55,7 @@ std::vector<Signature> signaturesOfSites(const Results& results, double cycles) 
 Marker markerAt(const Results& results, const Workload& workload, const Workload::Class& usual) {
   const Workload::RankLoad& rank = workload.ranks[usual.rank];
   Marker marker{usual.rank, siteAfter(workload, usual), longestOf(usual) * 3 / 4};
-  marker.leastNotableWork = kLeastGain * results.elapsed() / 2 + rank.noCore.all;
+  marker.leastNotableWork = kLeastWorkBesideLoop * results.elapsed() / 2 + rank.noCore.all;
   marker.signatures = signaturesOfSites(results, cyclesOf(workload, marker));
   marker.isShortFrom.resize(results.scope.sites.size());
   for (const ComputeRegion& region : results.profile.regions) {
@@ -119,7 +119,7 @@ Marker chooseMarker(const Results& results, const Workload& workload) {
   if (results.scope.job.hasGaps() || results.inPhase) return {};
   // A program that only sleeps has steps too.
   const auto weightOf = [](const Workload::Class& passes) {
-    return workIn(passes) + kLeastGain * passes.spent.all;
+    return workIn(passes) + kWeightOfSleep * passes.spent.all;
   };
   std::map<CallSiteId, double> bySite;
   for (const Workload::Class& passes : workload.classes) {

@@ -87,7 +87,7 @@ class LoopFinder {
     // Short passes that are not in every cycle are steps of their own, unless they only begin or end the
     // loop.
     const auto cycles = static_cast<double>(survey_.all.count());
-    if (survey_.shortPasses > 2 && survey_.withShortPasses < kNearlyAll * cycles) {
+    if (survey_.shortPasses > 2 && survey_.withShortPasses < kMostCycles * cycles) {
       onlyLong_ = false;
       read();
     }
@@ -96,9 +96,11 @@ class LoopFinder {
     dropLongPassesOfChance();
     // A loop that only issues calls is no step if something else may hold the work.
     if (marker_.usualPass < kLeastWorkOfStep && leastLongWork_ == kForever &&
-        inLongPasses > kLeastGain * run_.length())
+        inLongPasses > kLeastWorkBesideLoop * run_.length())
       return std::nullopt;
-    return hasRareCyclesThroughout() && !rareCallsReplaceOthers() ? loopAroundRareCycles() : loopOfCycles();
+    const bool branches = marker_.usualPass >= kLeastWorkOfStep && rareCallsReplaceOthers();
+    if (!branches && hasRareCyclesThroughout()) return loopAroundRareCycles();
+    return !branches && mayHaveOuterLoop() ? std::nullopt : loopOfCycles();
   }
 
  private:
@@ -146,8 +148,23 @@ class LoopFinder {
     if (rare.size() < kLeastSteps) return false;
     // The set-up and the end have rare calls too, so the first and the last cycle tell nothing.
     const std::uint64_t spread = rare[rare.size() * 3 / 4].number - rare[rare.size() / 4].number;
-    return spread >= kPartOfWorst * survey_.cyclesWithRare &&
+    return spread >= kLeastSpread * survey_.cyclesWithRare &&
            2 * survey_.cyclesWithRare >= std::min(survey_.all.count(), kMostKept);
+  }
+
+  // An outer loop with too few passes to be found shows in calls that come again between the cycles. It may
+  // be the steps if it has work, or if the cycles have none.
+  bool mayHaveOuterLoop() const {
+    std::map<Signature, std::pair<int, double>> byCalls;
+    for (const auto& [cycle, number] : survey_.rare) {
+      const Signature calls = rareOf(cycle) & ~kLongPass;
+      if (calls == 0 || number == 0 || number + 1 == survey_.all.count()) continue;
+      ++byCalls[calls].first;
+      byCalls[calls].second += static_cast<double>(cycle.extraWork);
+    }
+    return std::ranges::any_of(byCalls, [&](const auto& rare) {
+      return rare.second.first > 1 && (isNotable(rare.second.second) || marker_.usualPass < kLeastWorkOfStep);
+    });
   }
 
   // A branch of the loop's body does that, as where some steps rebuild what the others only update.
@@ -160,7 +177,7 @@ class LoopFinder {
 
   // A few cycles that differ and come in turn are the stages of one step.
   std::optional<Steps> loopOfCycles() {
-    const std::size_t stages = periodOf(survey_.first, kLeastSteps - 1, 0.5);
+    const std::size_t stages = periodOf(survey_.first, kLeastSteps - 1, kLeastRepeating);
     if (stages == 0) return std::nullopt;
     if (stages == 1) return survey_.all.finish();
     StepTally steps;
@@ -190,7 +207,7 @@ class LoopFinder {
   }
 
   // Rare calls are either a loop around the cycles, or something that each so many steps do besides. A solver
-  // takes as many iterations as it needs, whereas output and diagnostics come at fixed intervals.
+  // takes as many iterations as it needs, but a fixed number of stages looks like output at a fixed interval.
   std::optional<Steps> loopAroundRareCycles() {
     std::vector<Signature> signatures;
     for (const RareCycle& rare : survey_.rare) signatures.push_back(rareOf(rare.cycle));
@@ -202,10 +219,9 @@ class LoopFinder {
     std::vector<std::uint64_t> intervals;
     for (std::size_t index = 1; index < picked.size(); ++index)
       intervals.push_back(picked[index] - picked[index - 1]);
-    if (intervals.size() + 1 < kLeastSteps) return loopOfCycles();
-    const bool fixed = commonestOf(intervals).second >= kNearlyAll * intervals.size();
-    if (fixed && !isNotable(extraWork(~kFrequentCalls))) return loopOfCycles();
-    // With real work both in the cycles and around them, either may be the steps.
+    if (intervals.size() + 1 < kLeastSteps) return mayHaveOuterLoop() ? std::nullopt : loopOfCycles();
+    const bool fixed = commonestOf(intervals).second >= kMostCycles * intervals.size();
+    // Where the cycles do real work, either they or their rounds may be the steps.
     if (fixed && marker_.usualPass >= kLeastWorkOfStep) return std::nullopt;
     StepTally steps;
     forEach([&](const Cycle& cycle) {

@@ -25,7 +25,7 @@ std::optional<Steps::Change> findChange(const Steps& steps) {
   std::vector<Time> all;
   for (std::size_t index = 1; index < steps.starts.size(); ++index)
     all.push_back((steps.starts[index] - steps.starts[index - 1]) / static_cast<Time>(steps.stride));
-  const std::size_t leastOnASide = std::max<std::size_t>(kLeastSteps, all.size() * kLeastGain);
+  const std::size_t leastOnASide = std::max<std::size_t>(kLeastSteps, all.size() * kLeastBesideChange);
   if (all.size() < 2 * leastOnASide) return std::nullopt;
   const std::span<const Time> lengths(all);
   // With logarithms, one long step weighs little.

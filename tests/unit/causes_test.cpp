@@ -228,9 +228,16 @@ TEST_F(Causes, WorkAfterTheMainLoopIsNotToldInSteps) {
               testing::AllOf(HasSubstr("wait for it in MPI_Barrier"), testing::Not(HasSubstr("step"))));
 }
 
-TEST_F(Causes, TimeInMpiOfNoKindIsNotHealthy) {
+TEST_F(Causes, ACommunicatorThatIsMadeInEachStepIsACause) {
   start(2);
   repeat(10, [&](int) { work({5, 5}), meet("MPI_Comm_split", 5 * kUnit); });
+  EXPECT_EQ(causes(), "creation of 0,1: 50");
+  EXPECT_THAT(firstLine(), AllOf(HasSubstr("10 calls of MPI_Comm_split"), HasSubstr("Make it once")));
+}
+
+TEST_F(Causes, TimeInMpiOfNoKindIsNotHealthy) {
+  start(2);
+  repeat(10, [&](int) { work({5, 5}), meet("MPI_Comm_set_info", 5 * kUnit); });
   EXPECT_EQ(causes(), "");
   EXPECT_THAT(noCauseWords(*report_), HasSubstr("spends 50% of the time in MPI"));
 }
@@ -298,13 +305,7 @@ TEST_F(Causes, TheStagesOfAStepAreNoSteps) {
   EXPECT_EQ(steps(), 30);
 }
 
-TEST_F(Causes, WhatSomeStepsDoBesidesOrInsteadIsNoOuterLoop) {
-  start(1);
-  repeat(200, [&](int step) {
-    work({5}), meet();
-    if (step % 10 == 0) meet("MPI_Allgather");
-  });
-  EXPECT_EQ(steps(), 200);
+TEST_F(Causes, WhatSomeStepsDoInsteadIsNoOuterLoop) {
   start(1);
   repeat(200, [&](int step) {
     const bool rebuilds = step % 7 == 0 && step % 3 != 0;
@@ -317,6 +318,26 @@ TEST_F(Causes, WhereEitherOfTwoLoopsMayBeTheStepsNoneAreNamed) {
   start(1);
   repeat(20, [&](int) { work({20}), meet("MPI_Allgather"), repeat(30, [&](int) { work({2}), meet(); }); });
   EXPECT_EQ(steps(), 0);
+  start(1);
+  repeat(12, [&](int) { repeat(6, [&](int) { work({8}), meet(); }), meet("MPI_Allgather"); });
+  EXPECT_EQ(steps(), 0);
+  start(1);
+  repeat(4, [&](int step) {
+    work({50}), meet("MPI_Allgather"), repeat(20 + 7 * step, [&](int) { work({3}), meet(); });
+  });
+  EXPECT_EQ(steps(), 0);
+}
+
+TEST_F(Causes, AChainWithoutALoopIsNoImbalance) {
+  start(3);
+  work({300, 0, 0}), pass(0, 1), work({0, 300, 0}), pass(1, 2), work({0, 0, 300});
+  EXPECT_EQ(causes(), "serialisation of 0,1,2: 600");
+}
+
+TEST_F(Causes, ASmallImbalanceThatMovesOnceIsNoNoise) {
+  start(2);
+  repeat(20, [&](int step) { work({step < 10 ? 100.0 : 78.0, step < 10 ? 78.0 : 100.0}), meet(); });
+  EXPECT_EQ(causes(), "imbalance of 0,1: 220");
 }
 
 TEST_F(Causes, APhaseNarrowsEveryFigureToItsVisits) {

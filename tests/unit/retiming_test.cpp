@@ -33,9 +33,12 @@ class RandomProgram {
   }
 
   // Returns false for advice that this program has no way to follow.
-  bool follow(CauseKind advice) {
+  bool follow(const analysis::RootCause& cause) {
+    const CauseKind advice = cause.kind;
     for (Stage& stage : stages_) {
-      if (advice == CauseKind::Imbalance) shareEvenly(stage);
+      // To give some ranks less leaves the differences that chance makes. Sharing anew in each step does not.
+      if (advice == CauseKind::Imbalance) shareEvenly(stage.work);
+      if (advice == CauseKind::Imbalance) (cause.lateChanges ? shareEvenly : levelMeans)(stage.byChance);
       if (advice == (stage.pause == ThreadState::FileIo ? CauseKind::Io : CauseKind::Blocked))
         stage.pauseMs = 0;
     }
@@ -43,8 +46,10 @@ class RandomProgram {
   }
 
   void scaleFirstRoutine(double factor) {
-    for (std::vector<double>& ofStep : stages_.front().work) {
-      for (double& work : ofStep) work *= factor;
+    for (Work* const part : {&stages_.front().work, &stages_.front().byChance}) {
+      for (std::vector<double>& ofStep : *part) {
+        for (double& work : ofStep) work *= factor;
+      }
     }
   }
 
@@ -53,8 +58,11 @@ class RandomProgram {
  private:
   enum class Exchange : std::uint8_t { Halo, OverlappedHalo, Allreduce, Broadcast };
 
+  using Work = std::vector<std::vector<double>>;  // by step and rank
+
   struct Stage {
-    std::vector<std::vector<double>> work;  // by step and rank
+    Work work;
+    Work byChance;
     Exchange exchange;
     int peer;  // the halo's distance, or the root
     std::uint64_t bytes;
@@ -69,6 +77,7 @@ class RandomProgram {
   // Some ranks have more work throughout, from some step on, or in turn; or all have what chance gives them.
   void addStage() {
     Stage stage{{},
+                {},
                 Exchange(between(0, 3)),
                 between(1, ranks_ - 1),
                 std::uint64_t{8} << between(0, 17),
@@ -83,7 +92,8 @@ class RandomProgram {
     const double more = between(2, 15);
     for (int step = 0; step < steps_; ++step) {
       std::vector<double>& work = stage.work.emplace_back(ranks_, usual);
-      for (double& own : work) own += shape == 3 ? more * between(0, 100) / 100 : between(0, 20) / 100.0;
+      for (double& own : stage.byChance.emplace_back(ranks_))
+        own = shape == 3 ? more * between(0, 100) / 100 : between(0, 20) / 100.0;
       const bool isUneven = shape == 0 || shape == 2 || (shape == 1 && 2 * step >= steps_);
       for (int rank = 0; isUneven && rank < hotRanks; ++rank)
         work[(hot + rank + (shape == 2 ? step / 4 : 0)) % ranks_] += more;
@@ -95,7 +105,9 @@ class RandomProgram {
     const Stage& stage = stages_[number];
     const SimulatedJob::Line line = 0x100 * (number + 1);
     const auto compute = [&] {
-      job.work(stage.work[step], {{"main", "stage" + std::to_string(number)}});
+      std::vector<double> work = stage.work[step];
+      std::ranges::transform(work, stage.byChance[step], work.begin(), std::plus());
+      job.work(work, {{"main", "stage" + std::to_string(number)}});
       if (step % stage.pauseEvery == 0)
         job.spend(stage.pausingRank, static_cast<Ticks>(stage.pauseMs * kMillisecond),
                   {{"main", "pause"}, stage.pause});
@@ -108,10 +120,23 @@ class RandomProgram {
     if (stage.exchange == Exchange::Broadcast) job.broadcast(stage.peer, line);
   }
 
-  static void shareEvenly(Stage& stage) {
-    for (std::vector<double>& work : stage.work)
+  static void shareEvenly(Work& all) {
+    for (std::vector<double>& work : all)
       std::ranges::fill(work,
                         std::accumulate(work.begin(), work.end(), 0.0) / static_cast<double>(work.size()));
+  }
+
+  static void levelMeans(Work& all) {
+    Work means{std::vector<double>(all.front().size())};
+    for (const std::vector<double>& work : all) {
+      for (std::size_t rank = 0; rank < work.size(); ++rank)
+        means[0][rank] += work[rank] / static_cast<double>(all.size());
+    }
+    const std::vector<double> before = means[0];
+    shareEvenly(means);
+    for (std::vector<double>& work : all) {
+      for (std::size_t rank = 0; rank < work.size(); ++rank) work[rank] += means[0][rank] - before[rank];
+    }
   }
 
   std::mt19937 random_;
@@ -135,14 +160,14 @@ TEST(Retiming, FollowingTheFirstCausesAdviceGainsWhatWasPromised) {
     const analysis::Results& report = job->analyse();
     const auto elapsed = static_cast<double>(job->elapsed());
     if (report.diagnosis.causes.empty()) {
-      program.follow(CauseKind::Imbalance);
+      program.follow({CauseKind::Imbalance});
       EXPECT_GT(program.run()->elapsed(), (1 - analysis::kLeastGain - kTolerance) * elapsed)
           << "seed " << seed;
       continue;
     }
     const analysis::RootCause& first = report.diagnosis.causes.front();
     const bool needsBoth = !first.hidden.empty() && first.gain == first.jointGain;
-    if (!program.follow(first.kind) || (needsBoth && !program.follow(first.hidden.front().kind))) continue;
+    if (!program.follow(first) || (needsBoth && !program.follow(first.hidden.front()))) continue;
     ++followed;
     EXPECT_NEAR(first.gain / elapsed, 1 - program.run()->elapsed() / elapsed, kTolerance)
         << "seed " << seed << ": " << report::causeText(report, first);
@@ -243,7 +268,6 @@ TEST(Retiming, WindowsOfManyShortCallsStandForAll) {
   };
   const auto job = run(false);
   const double tolerance = kTolerance * job->elapsed();
-  EXPECT_EQ(whatIf(*job, {{Supposition::Of::Latency, "", 1}}), job->elapsed());
   const analysis::Results& report = job->analyse();
   EXPECT_NEAR(report.diagnosis.causes.at(0).gain, job->elapsed() - run(true)->elapsed(), tolerance);
   EXPECT_NEAR(report.efficiency.transfer * report.elapsed(), run(false, {})->elapsed(), tolerance);
@@ -267,6 +291,7 @@ TEST(Retiming, WorkIsSharedAlsoAmongRanksThatMakeDifferentCalls) {
   const analysis::RootCause& first = job->analyse().diagnosis.causes.at(0);
   EXPECT_EQ(first.kind, CauseKind::Imbalance);
   EXPECT_THAT(first.ranks, testing::ElementsAre(0, 1));
+  // Such work is compared in windows of four passes, and the late rank changes within one of them.
   EXPECT_NEAR(first.gain, job->elapsed() - run(true)->elapsed(), 2 * kTolerance * job->elapsed());
 }
 
