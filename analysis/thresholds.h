@@ -78,6 +78,9 @@ constexpr double kLeastOfCause = 0.1;
 constexpr double kMostInMpi = 0.15;
 // Fewer calls of a rank at one site are not worth joining into larger messages.
 constexpr std::uint64_t kManyCalls = 100;
+// A small message that has already come is received in a fraction of this, unless MPI searches past many
+// others.
+constexpr Time kLeastSearch = 2000;
 // Where ranks do their work between different calls, it is compared over at least so many passes of their
 // loop. Within fewer, ranks that take turns would look unevenly loaded.
 constexpr Time kPassesToCompare = 4;

@@ -106,6 +106,12 @@ class CauseSentences {
                "progress thread.";
       case Creation: return "Make it once, and keep it.";
       case SmallMessages:
+        if (cause_.queued > 0)
+          return fmt::format(
+              "About {} messages wait unreceived at a time, and MPI searches them: receive them in the order "
+              "of "
+              "their sends, or post the receives first.",
+              countWords(std::llround(cause_.queued)));
         if (report_.launch.localTcpBytes > 0) return kSharedMemoryAdvice;
         return "Give each rank more work between them, as with fewer ranks, or send them together.";
       case LargeMessages:

@@ -174,7 +174,7 @@ std::string standingWords(const Results& report, const Unfinished& thread) {
   if (thread.inMpi() && thread.signal == 0 && report[thread.site].frame.line == 0 && line != stack.end())
     call += ", from " + placeWords(*line);
   const std::string after = thread.site == kNoSite ? "" : ", after " + call;
-  const std::string seen = thread.lag == trace::Lag::None && thread.killed.time == 0 ? "" : "last seen ";
+  const std::string seen = thread.lag == trace::Lag::None ? "" : "last seen ";
   if (thread.signal != 0 && thread.inMpi()) return crashWords(thread) + "; it was " + seen + "in " + call;
   if (thread.signal != 0)
     return crashWords(thread) + (seen.empty() ? "" : "; it was last seen outside MPI") + after;

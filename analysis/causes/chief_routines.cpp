@@ -62,8 +62,8 @@ class Comparison {
       const double ofOthers = sampled.ofOthers > 0 ? sample.ofOthers * othersTime / sampled.ofOthers
                                                    : ofCause * share(othersTime, time);
       add(sample.stack,
-          {ofCause, ofOthers, sample.elsewhere, ofCause * ofCause / sample.periods,
-           ofOthers * ofOthers / sample.periods, sample.elsewhere * sample.elsewhere / sample.periods});
+          {ofCause, ofOthers, sample.elsewhere, ofCause * ofCause / sample.looks,
+           ofOthers * ofOthers / sample.looks, sample.elsewhere * sample.elsewhere / sample.looks});
     }
     sumUp();
   }

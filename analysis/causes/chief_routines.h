@@ -14,7 +14,7 @@ struct ComparedSample {
   double ofCause = 0;    // of the mean one of the cause's ranks, where the cause is
   double ofOthers = 0;   // of the mean other rank, in the same place
   double elsewhere = 0;  // of the mean rank, in the rest of the job
-  double periods = 1;    // the sampler joins those of a thread that stays blocked
+  int looks = 1;         // see JoinedSample
 };
 
 // The calls tell `time` and `othersTime` better than the samples do, so those are scaled to them. Nothing is

@@ -76,10 +76,8 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
     if (!sample.ofMain || !std::ranges::binary_search(cause.ranks, workload.classes[sample.passClass].rank))
       continue;
     const double length = share(sample.length, cause.ranks.size());
-    samples.push_back(
-        {model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
-         sample.use == use ? 0 : length,
-         sample.use == Use::Work ? 1 : std::max(share(sample.length, model.results.sampled.period), 1.0)});
+    samples.push_back({model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
+                       sample.use == use ? 0 : length, sample.looks});
     if (sample.use == use)
       series.add(model.results.run, {sample.time - std::llround(sample.length), sample.time}, length);
   }
@@ -107,6 +105,16 @@ std::optional<trace::Frame> callerOfSite(const JobModel& model, CallSiteId site)
   return frame.file == model.results[site].frame.file ? std::nullopt : std::optional(frame);
 }
 
+// By Little's law, the messages that wait at a time are their rate times their age.
+double searchedQueue(const JobModel& model, CallSiteId site, double time) {
+  const Results& results = model.results;
+  const SiteProfile& profile = *std::ranges::find(results.profile.sites, site, &SiteProfile::site);
+  if (!results[site].info.blockingReceive || share(time, profile.calls) < kLeastSearch) return 0;
+  const double queued =
+      share(profile.calls, profile.time.ranks()) * share(model.network.meanAge(), results.elapsed());
+  return queued >= kManyCalls ? queued : 0;
+}
+
 // Returns whether much of the cause lies in calls.
 bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause& cause) {
   std::map<CallSiteId, double> bySite;
@@ -119,8 +127,16 @@ bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause&
     }
   }
   if (all <= kPartOfWorst * cause.time) return false;
-  const auto [site, time] =
-      *std::ranges::max_element(bySite, {}, [](const auto& entry) { return entry.second; });
+  const auto queueAt = [&](const auto& entry) {
+    return cause.kind == CauseKind::SmallMessages && entry.second >= kPartOfWorst * all
+               ? searchedQueue(model, entry.first, entry.second * cause.ranks.size())
+               : 0;
+  };
+  // A receiver that searches also holds up its senders.
+  const auto chief = std::ranges::max_element(
+      bySite, {}, [&](const auto& entry) { return std::pair(queueAt(entry), entry.second); });
+  const auto [site, time] = *chief;
+  cause.queued = queueAt(*chief);
   const SiteProfile& profile = *std::ranges::find(model.results.profile.sites, site, &SiteProfile::site);
   cause.site = site;
   cause.shareOfSite = share(time, cause.time);
@@ -235,8 +251,8 @@ RootCause causeOfImbalance(const JobModel& model) {
     if (results.routines.isDoing(sample.stack, Meaning::Device))
       excessOnDevice += (late - others) * sample.length;
     const double elsewhere = late + others > 0 ? 0 : share(sample.length, results.ranks.size());
-    samples.push_back(
-        {results.routines.chargedIn(sample.stack), late * sample.length, others * sample.length, elsewhere});
+    samples.push_back({results.routines.chargedIn(sample.stack), late * sample.length, others * sample.length,
+                       elsewhere, sample.looks});
   }
   nameRoutines(findChiefRoutines(results.routines, samples, balance.lateWork, balance.othersWork), cause);
   cause.onDevice = excess > 0 && 2 * excessOnDevice > excess;

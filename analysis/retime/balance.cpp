@@ -174,8 +174,7 @@ void Balance::findNoise(const Common& common) {
     for (std::size_t pass = 0; pass < common.cells; ++pass)
       all[pass * ranks_ + rank] = static_cast<float>(excesses[pass] - lasting[pass]);
   }
-  double ofLate = 0;
-  double squares = 0;
+  std::vector<double> ofLate;
   double work = 0;
   for (std::size_t pass = 0; pass < common.cells; ++pass) {
     const std::span noise = all.subspan(pass * ranks_, ranks_);
@@ -183,11 +182,11 @@ void Balance::findNoise(const Common& common) {
     double ofPass = 0;
     for (float& own : noise) own -= static_cast<float>(mean);
     for (const Rank rank : late) ofPass += share(noise[rank], late.size());
-    ofLate += ofPass;
-    squares += ofPass * ofPass;
+    ofLate.push_back(ofPass);
     work += cells_[common.firstCell + pass].mean;
   }
-  if (ofLate > kLeastUneven * work && ofLate * ofLate >= squares) std::ranges::fill(all, 0);
+  if (std::accumulate(ofLate.begin(), ofLate.end(), 0.0) > std::max(kLeastUneven * work, sumByChance(ofLate)))
+    std::ranges::fill(all, 0);
 }
 
 bool Balance::isLateIn(std::size_t cell, Rank rank) const {

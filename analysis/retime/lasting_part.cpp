@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "analysis/thresholds.h"
 
@@ -29,13 +30,21 @@ std::vector<double> lastingPartOf(std::span<const double> values) {
     levels.push_back(middleValueOf(values.subspan(index - reachAt(index), 2 * reachAt(index) + 1), room));
     squares += std::pow(values[index] - levels.back(), 2);
   }
-  const double whole = middleValueOf(values, room);
+  const double whole = share(std::accumulate(levels.begin(), levels.end(), 0.0), levels.size());
   for (std::size_t index = 0; index < values.size(); ++index) {
     // A median's variance is about pi/2 times a mean's.
     const double variance = std::numbers::pi / 2 * share(squares, values.size() * (2 * reachAt(index) + 1));
     if (std::abs(levels[index] - whole) <= kBeyondChance * std::sqrt(variance)) levels[index] = whole;
   }
   return levels;
+}
+
+double sumByChance(std::span<const double> values) {
+  constexpr double kDeviationOfMedianSize = 1.48;  // in a normal distribution
+  std::vector<double> sizes;
+  for (const double value : values) sizes.push_back(std::abs(value));
+  std::vector<double> room;
+  return kBeyondChance * kDeviationOfMedianSize * middleValueOf(sizes, room) * std::sqrt(values.size());
 }
 
 }  // namespace mpitap::analysis

@@ -8,6 +8,8 @@ void TransferTimes::addReceive(std::uint64_t bytes, Span call, Time sent) {
   const Time inCall = call.end - call.clamp(sent);
   const bool waited = 2 * inCall >= call.end - sent;
   const Time time = std::max<Time>(waited ? call.end - sent : inCall, 1);
+  ages_ += static_cast<double>(std::max<Time>(call.begin - sent, 0));
+  ++receives_;
   Size& size = sizes_[sizeOf(bytes)];
   Histogram& histogram = waited ? size.waited : size.early;
   Bin& bin = histogram[std::min<std::size_t>(std::bit_width(static_cast<std::uint64_t>(time)),
@@ -25,6 +27,8 @@ void TransferTimes::merge(const TransferTimes& other) {
     add(sizes_[size].waited, other.sizes_[size].waited);
     add(sizes_[size].early, other.sizes_[size].early);
   }
+  ages_ += other.ages_;
+  receives_ += other.receives_;
   blocked_ |= other.blocked_;
   unblocked_ |= other.unblocked_;
 }
@@ -40,7 +44,7 @@ std::optional<model::TypicalTransfer> TransferTimes::medianOf(const Histogram& h
   return std::nullopt;
 }
 
-Network::Network(const TransferTimes& times) {
+Network::Network(const TransferTimes& times) : meanAge_(share(times.ages_, times.receives_)) {
   std::vector<model::TypicalTransfer> flights;
   for (const TransferTimes::Size& size : times.sizes_) {
     if (const auto waited = TransferTimes::medianOf(size.waited)) flights.push_back(*waited);

@@ -23,7 +23,7 @@ class TransferTimes {
   void addUnblockedSend(std::uint64_t bytes) { unblocked_ |= bitOf(bytes); }
   void merge(const TransferTimes& other);
 
-  static auto fields(auto& t) { return std::tie(t.sizes_, t.blocked_, t.unblocked_); }
+  static auto fields(auto& t) { return std::tie(t.sizes_, t.blocked_, t.unblocked_, t.ages_, t.receives_); }
 
  private:
   friend class Network;
@@ -52,6 +52,8 @@ class TransferTimes {
   std::vector<Size> sizes_ = std::vector<Size>(kSizes);
   std::uint64_t blocked_ = 0;  // a bit for each size
   std::uint64_t unblocked_ = 0;
+  double ages_ = 0;  // from each send until the call that received it began
+  std::uint64_t receives_ = 0;
 };
 
 class Network {
@@ -70,9 +72,12 @@ class Network {
   bool blocks(double bytes) const {
     return TransferTimes::sizeOf(static_cast<std::uint64_t>(bytes)) >= leastBlocking_;
   }
+  // How long the mean message had been sent when the call that received it began.
+  double meanAge() const { return meanAge_; }
 
  private:
   model::NetworkLink link_;
+  double meanAge_;
   std::array<Time, TransferTimes::kSizes> hidden_{};
   std::size_t leastBlocking_ = TransferTimes::kSizes;
 };

@@ -60,7 +60,10 @@ void PassTally::readSamples(Rank rank) {
       addSample({run_.clamp(sample.time), static_cast<float>(length), sample.stack, kUnjoined, 0, *use,
                  ofMain, routines_.endsInMpi(sample.stack)});
   }});
-  for (JoinedSample& sample : samples_) sample.length = std::max(sample.length, quantum_);
+  for (JoinedSample& sample : samples_) {
+    sample.length = std::max(sample.length, quantum_);
+    sample.looks = static_cast<std::uint8_t>(std::min<float>(sample.length / quantum_, UINT8_MAX));
+  }
   std::ranges::stable_sort(samples_, {}, &JoinedSample::time);
 }
 

@@ -55,6 +55,7 @@ struct JoinedSample {
   Use use;
   bool ofMain;  // or of another thread that worked meanwhile
   bool inMpi;
+  std::uint8_t looks = 1;  // how many samples it joins, up to 255, as it does while a thread stays blocked
 };
 
 struct SiteTime {

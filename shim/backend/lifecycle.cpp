@@ -136,8 +136,9 @@ constexpr auto kInit = [](Call&, const auto& real, auto...) {
 constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
   slowPath([] {
-    if (process().active()) process().define(collectors::describeSurroundings(process().rank() == 0));
     beforeFinalize(running().sessions.empty());
+    // Only now, or the sampler would take these files for the program's.
+    if (process().active()) process().define(collectors::describeSurroundings(process().rank() == 0));
   });
   const int result = real();
   call.leave();

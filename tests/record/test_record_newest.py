@@ -115,10 +115,16 @@ def test_definitions_stay_bounded_too(openmpi):
 
 def test_causes_are_looked_for_among_the_newest_events(openmpi):
     trace = openmpi.trace(PROGRAM, STEPS, "finalize", options=[*OPTIONS, "--format", "none"])
-    assert "Not looked for" in mpitap("report", trace.folder).stdout
+    assert "Causes are not looked for" in mpitap("report", trace.folder).stdout
+    assert (
+        "recorded call by call" in mpitap("report", trace.folder, "--what-if", "latency=2", status=2).stderr
+    )
     query = "SELECT send_ns FROM messages WHERE sender = 0 ORDER BY send_ns DESC LIMIT 1 OFFSET 300"
     ((late,),) = sqlite3.connect(trace.convert("sqlite")).execute(query)
-    assert "Not looked for" not in mpitap("report", trace.folder, "--from", f"{late // 1000}us").stdout
+    assert (
+        "Causes are not looked for"
+        not in mpitap("report", trace.folder, "--from", f"{late // 1000}us").stdout
+    )
 
 
 @pytest.mark.parametrize(("limit", "status"), [("1G", 0), ("3M", 1)])

@@ -72,4 +72,4 @@ def test_where_a_window_opens_in_a_long_step_the_report_names_a_time_that_works(
     later = re.search(
         r"try --from (\d+ms)", " ".join(mpitap("report", trace.folder, "--from", "150ms").stdout.split())
     )
-    assert "Not looked for" not in mpitap("report", trace.folder, "--from", later[1]).stdout
+    assert "Causes are not looked for" not in mpitap("report", trace.folder, "--from", later[1]).stdout

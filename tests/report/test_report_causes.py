@@ -91,7 +91,7 @@ def test_the_cost_of_tracing_is_measured(imbalanced):
     assert tracing["measured"] and tracing["assumed_ns_per_call"] > 0
 
 
-def test_the_text_fits_a_terminal_and_opens_with_the_causes(imbalanced):
+def test_the_text_fits_a_terminal_and_opens_with_the_summary(imbalanced):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 72, 0, 0))
     command = [MPITAP, "report", imbalanced.folder]
@@ -100,7 +100,7 @@ def test_the_text_fits_a_terminal_and_opens_with_the_causes(imbalanced):
         lines = []
         with pytest.raises(OSError):  # which is how a terminal ends
             lines.extend(screen)
-    assert lines[2] == "Causes\n"
+    assert imbalanced.report()["summary"].startswith(lines[2].strip()) and lines[2].strip()
     assert 60 < max(len(line.rstrip()) for line in lines) <= 72
 
 

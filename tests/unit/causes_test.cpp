@@ -328,6 +328,24 @@ TEST_F(Causes, WhereEitherOfTwoLoopsMayBeTheStepsNoneAreNamed) {
   EXPECT_EQ(steps(), 0);
 }
 
+TEST_F(Causes, OneLongPassOfOneRankIsNoNoise) {
+  start(2);
+  repeat(5, [&](int step) { work({10, step == 2 ? 410.0 : 10.0 + step % 2}), meet(); });
+  EXPECT_EQ(causes(), "imbalance of 1: 201");
+}
+
+TEST_F(Causes, WhatChangesFromPassToPassIsNotPromised) {
+  start(2);
+  repeat(40, [&](int step) { work({step % 2 == 0 ? 90.0 : 110.0, 40}), meet(); });
+  EXPECT_NEAR(analyse().diagnosis.causes.at(0).gain, 40 * (100 - 75) * kUnit, 0.02 * 4000 * kUnit);
+}
+
+TEST_F(Causes, OneLongSleepNamesItsRoutine) {
+  startSampled(2);
+  work({900, 0}, {{"main", "await_licence"}, State::Asleep}), meet();
+  EXPECT_EQ(analyse().diagnosis.causes.at(0).code.value().symbol, "await_licence");
+}
+
 TEST_F(Causes, AChainWithoutALoopIsNoImbalance) {
   start(3);
   work({300, 0, 0}), pass(0, 1), work({0, 300, 0}), pass(1, 2), work({0, 0, 300});

@@ -1,0 +1,99 @@
+/* Jobs whose time goes into known libraries, or that end badly. usage: activities SCENE */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "work.h"
+
+static int rank;
+
+ROUTINE void print_table(void) {
+  FILE* const file = fopen("table.txt", "w");
+  for (const double end = cpu_seconds() + 0.6; cpu_seconds() < end;)
+    for (int row = 0; row < 1000; row++) fprintf(file, "%.17g\n", 1.0 / (row + 3));
+  fclose(file);
+}
+
+/* No file is involved, so this is work. */
+ROUTINE void make_keys(void) {
+  char key[32];
+  for (const double end = cpu_seconds() + 0.3; cpu_seconds() < end;)
+    for (int row = 0; row < 1000; row++) snprintf(key, sizeof key, "%.17g", 1.0 / (row + 3));
+}
+
+ROUTINE void await_child(void) {
+  const pid_t child = fork();
+  if (child == 0) {
+    WORK(0.5);
+    _exit(0);
+  }
+  waitpid(child, NULL, 0);
+}
+
+ROUTINE void write_pieces(void) {
+  MPI_File file;
+  MPI_File_open(MPI_COMM_WORLD, "pieces.bin", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+  for (int piece = 0; piece < 100000; piece++)
+    MPI_File_write_at(file, (2 * piece + rank) * 8, &(double){piece}, 1, MPI_DOUBLE, MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+}
+
+ROUTINE void run_team(void) {
+#pragma omp parallel
+  WORK(0.4);
+}
+
+ROUTINE void exchange(void) {
+  static char block[1 << 20];
+  for (int step = 0; step < 50; step++)
+    MPI_Sendrecv_replace(block, sizeof block, MPI_CHAR, 1 - rank, 0, 1 - rank, 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+}
+
+ROUTINE void send_first(void) {
+  static char block[1 << 20];
+  MPI_Send(block, sizeof block, MPI_CHAR, 1 - rank, 0, MPI_COMM_WORLD);
+  MPI_Recv(block, sizeof block, MPI_CHAR, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Rank 1 stops, as a killed one would, while the launcher lets the job live on. */
+ROUTINE void fall_silent(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 1) raise(SIGSTOP);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+ROUTINE void search_queue(void) {
+  enum { kMessages = 6000 };
+  static MPI_Request requests[2 * kMessages];
+  static int value;
+  for (int message = 0; message < 2 * kMessages && rank == 1; message++)
+    MPI_Isend(&value, 1, MPI_INT, 0, message >= kMessages, MPI_COMM_WORLD, &requests[message]);
+  if (rank == 1) MPI_Waitall(2 * kMessages, requests, MPI_STATUSES_IGNORE);
+  for (int message = 0; message < 2 * kMessages && rank == 0; message++)
+    MPI_Recv(&value, 1, MPI_INT, 1, message < kMessages, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+ROUTINE void do_nothing(void) {}
+
+#define SCENE(name) \
+  { #name, name }
+static const struct {
+  const char* name;
+  void (*play)(void);
+} kScenes[] = {SCENE(print_table),  SCENE(make_keys), SCENE(await_child), SCENE(write_pieces),
+               SCENE(run_team),     SCENE(exchange),  SCENE(send_first),  SCENE(fall_silent),
+               SCENE(search_queue), SCENE(do_nothing)};
+
+int main(int argc, char** argv) {
+  size_t scene = 0;
+  while (strcmp(kScenes[scene].name, argv[1]) != 0) scene++;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  kScenes[scene].play();
+  return MPI_Finalize();
+}
