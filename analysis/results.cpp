@@ -133,7 +133,7 @@ TracingCost estimateCost(const trace::Job& job, const std::vector<RankProfile>& 
   const Time measured = job.processes[rank].callCost;
   const Time perCall =
       measured > 0 ? measured : kCostOfCall + (busiest->counters.empty() ? 0 : 2 * kCostOfCounterRead);
-  return {perCall, perCall * static_cast<Time>(busiest->calls), rank, measured > 0};
+  return {perCall, perCall * static_cast<Time>(busiest->calls), rank, measured > 0, job.lengthOfEnd()};
 }
 
 // One worker's share. Only the leader writes the results.

@@ -48,6 +48,7 @@ struct TracingCost {
   Time time = 0;
   Rank rank = 0;
   bool measured = false;
+  Time atEnd = 0;  // for which the job waited for its output, after the elapsed time; 0 if unknown
 };
 
 struct Results {

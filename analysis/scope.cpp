@@ -18,7 +18,8 @@ Scope::Scope(const trace::Job& traced, Options asked)
 }
 
 bool Scope::isMain(Rank rank, const trace::SampledThread& thread) const {
-  if (starts[rank].startedMpi) return thread.startedMpi;
+  // If that one has ended, a later thread may have taken its location.
+  if (starts[rank].startedMpi && thread.startedMpi) return true;
   return std::ranges::count(job.processes[rank].systemThreads,
                             std::pair(job.locations[mainThread(rank)].thread, thread.tid)) > 0;
 }

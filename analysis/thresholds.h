@@ -81,6 +81,8 @@ constexpr std::uint64_t kManyCalls = 100;
 // A small message that has already come is received in a fraction of this, unless MPI searches past many
 // others.
 constexpr Time kLeastSearch = 2000;
+// Nanoseconds that a message's byte takes at either end, if MPI copies it in large blocks on a slow core.
+constexpr double kSlowestCopy = 0.4;
 // Where ranks do their work between different calls, it is compared over at least so many passes of their
 // loop. Within fewer, ranks that take turns would look unevenly loaded.
 constexpr Time kPassesToCompare = 4;

@@ -264,6 +264,9 @@ void Rendezvous::close() {
   }
   fs::remove_all(left, error);
   createNew(finishedMarker(), "");  // past a quota, there is room for it only now
+  // The report counts this in the cost of tracing.
+  std::ofstream(finishedMarker(), std::ios::in)
+      << std::chrono::nanoseconds(std::chrono::steady_clock::now() - begun_).count() << '\n';
 }
 
 // False if the rendezvous is over or the leader silent before the folder has this file.

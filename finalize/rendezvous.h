@@ -68,6 +68,7 @@ class Rendezvous {
   const std::filesystem::path traceFolder_;
   const std::filesystem::path folder_;
   const Member member_;
+  const std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
   std::atomic<bool> leads_ = false;
   std::atomic<bool> hasOrder_ = false;
   bool following_ = false;

@@ -115,6 +115,9 @@ class CauseSentences {
         if (report_.launch.localTcpBytes > 0) return kSharedMemoryAdvice;
         return "Give each rank more work between them, as with fewer ranks, or send them together.";
       case LargeMessages:
+        if (cause_.packed)
+          return "MPI packs on the rank's own core, so computing cannot hide it: pack by hand, or use larger "
+                 "blocks.";
         if (report_.launch.localTcpBytes > 0) return kSharedMemoryAdvice;
         return "Move fewer bytes, or compute while they move.";
       case Pickling:
@@ -166,7 +169,7 @@ class CauseSentences {
       case Imbalance: return imbalance();
       case ThreadImbalance: return idleThreads();
       case Creation: return spend("making and freeing communicators or windows" + calls());
-      case Pickling: return spend("in mpi4py outside MPI, where it pickles objects" + inRoutine(","));
+      case Pickling: return spend("in mpi4py, pickling objects and moving them" + inRoutine(","));
       case Barrier:
         return who() + " have their work on different sides of a barrier, so they do it at different times";
       case Serialisation: return who() + " take turns: each works while another waits for its result";
@@ -175,7 +178,10 @@ class CauseSentences {
                            trace::rankList(cause_.ranks), one_ ? "calls" : "call",
                            callWords(report_[cause_.site]));
       case SmallMessages: return spend("on small messages" + calls());
-      case LargeMessages: return spend("moving the bytes of messages" + calls());
+      case LargeMessages:
+        return spend((cause_.packed ? "packing and moving a non-contiguous datatype"
+                                    : "moving the bytes of messages") +
+                     calls());
       case LockContention:
         return fmt::format("A rank waits up to {} for a window's lock, which {} {} until {}", amount(),
                            trace::rankList(cause_.ranks), one_ ? "holds" : "hold",

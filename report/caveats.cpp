@@ -59,7 +59,9 @@ void addHints(const Results& report, std::vector<std::string>& lines) {
     return frame.file.empty() && !frame.module.empty() && !report[site.site].outsideRun();
   };
   if (std::ranges::any_of(report.profile.sites, lacksLine))
-    lines.emplace_back("some sites have no line: build with -g, or install the program's debug symbols");
+    lines.emplace_back(
+        "some sites have no line: for a package, install its debug symbols; for your own code, build with "
+        "-g");
 }
 
 }  // namespace
@@ -72,6 +74,9 @@ std::vector<std::string> caveats(const Results& report) {
                   countWords(report.profile.ranks[cost.rank].calls, "call"), timeWords(cost.perCall),
                   cost.measured ? "as measured there when MPI started"
                                 : "a typical figure and not measured in this run")};
+  if (cost.atEnd > 0)
+    lines.front() += fmt::format("; the job then waited {} ({}) for its output", timeWords(cost.atEnd),
+                                 percentWords(share(cost.atEnd, report.elapsed())));
   addReductions(report, lines);
   addHints(report, lines);
   for (std::string& line : sampledCaveats(report)) lines.push_back(std::move(line));

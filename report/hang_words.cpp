@@ -37,8 +37,7 @@ bool isOfSends(const Results& report, const std::vector<Rank>& cycle) {
 
 constexpr const char* kSendsAdvice =
     "each rank of the deadlock sends before it receives, and MPI buffers only small messages of MPI_Send; "
-    "use MPI_Sendrecv, or "
-    "post an MPI_Irecv first";
+    "use MPI_Sendrecv, or post an MPI_Irecv first";
 
 // Of the rank that fell silent first; empty if none did.
 std::string deathWords(const Results& report) {
@@ -55,6 +54,15 @@ std::string deathWords(const Results& report) {
   return words +
          fmt::format("; its memory had grown from {} to {} in about a second, so the host may have run out",
                      bytesWords(memoryBefore), bytesWords(memory));
+}
+
+std::string stackAdvice(const Results& report) {
+  const auto& threads = report.hang.threads;
+  const auto first = std::ranges::find_if(threads, [](const Unfinished& one) { return one.seen.outOfStack; });
+  if (first == threads.end()) return "";
+  return fmt::format(
+      "rank {} ran out of stack: raise {}, or look for a large local array or an endless recursion",
+      first->rank, first->seen.name.empty() ? "'ulimit -s'" : "OMP_STACKSIZE or the thread's size");
 }
 
 // Python finalizes MPI after the script has ended, so that call has no line of the script.
@@ -80,10 +88,12 @@ std::string endedScriptWords(const Results& report) {
   }
   std::ranges::sort(ended);
   if (ended.empty() || !anyInScript) return "";
-  return "the script of " + trace::rankList(ended) +
-         " has ended, perhaps by an uncaught exception, while others are still in its MPI calls; with "
-         "'python3 -m "
-         "mpi4py SCRIPT', an exception ends the whole job";
+  const CallSiteId last = report.hang.lastInScript[ended.front()];
+  return fmt::format(
+      "the script of {} has ended{}, perhaps by an uncaught exception, while others are still in its MPI "
+      "calls; "
+      "with 'python3 -m mpi4py SCRIPT', an exception ends the whole job",
+      trace::rankList(ended), last == kNoSite ? "" : " after " + placeWords(report[last].frame));
 }
 
 std::string blockerWords(const Unfinished& thread) {
@@ -198,6 +208,7 @@ std::vector<std::string> hangWords(const Results& report, std::size_t most) {
   };
   const std::string death = deathWords(report);
   add(death);
+  add(stackAdvice(report));
   add(endedScriptWords(report));
   const auto& deadlocks = report.hang.deadlocks;
   for (std::size_t index = 0; index < std::min(deadlocks.size(), most); ++index)

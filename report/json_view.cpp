@@ -268,6 +268,7 @@ void writeCaveats(ObjectWriter& json, const Results& report) {
   const Reductions& reductions = report.profile.reductions;
   const auto& [excluded, paused, pastLimit, afterFailure, early] = reductions.unrecorded;
   json.value("tracing", {{"estimated_cost_s", seconds(report.cost.time)},
+                         {"end_s", seconds(report.cost.atEnd)},
                          {"assumed_ns_per_call", report.cost.perCall},
                          {"measured", report.cost.measured},
                          {"folded_polls", reductions.foldedPolls},

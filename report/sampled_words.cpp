@@ -70,6 +70,7 @@ std::string stayWords(const SeenThread& seen, Time sinceLastCall) {
 std::string routineWords(const trace::Frame& frame) {
   if (frame.entry != 0) return fmt::format("code in {} at {:#x}", fileName(frame.module), frame.entry);
   if (frame.symbol.empty()) return frame.module.empty() ? "" : "code in " + fileName(frame.module);
+  if (frame.module.empty() && frame.symbol.starts_with('(')) return frame.symbol;  // "(generated code)"
   const std::string name = bareName(frame.symbol);
   return frame.line > 0 ? fmt::format("{} ({})", name, placeWords(frame)) : name;
 }
@@ -125,7 +126,7 @@ std::string lastSeenRoutine(const Unfinished& thread) {
 std::string crashWords(const Unfinished& thread) {
   const auto name = [&]() -> std::string {
     switch (thread.signal) {
-      case SIGSEGV: return " (SIGSEGV, a bad address)";
+      case SIGSEGV: return thread.seen.outOfStack ? " (SIGSEGV, out of stack)" : " (SIGSEGV, a bad address)";
       case SIGBUS: return " (SIGBUS)";
       case SIGFPE: return " (SIGFPE, an arithmetic fault)";
       case SIGILL: return " (SIGILL, an illegal instruction)";

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
 #include <map>
 #include <tuple>
 
@@ -35,6 +36,7 @@ Launch launchOf(const RankJournal& journal) {
   std::ranges::sort(launch.cores);
   launch.hostCores = static_cast<int>(std::min(end.hostCores, kMostCores));
   launch.localTcpBytes = end.localTcpBytes;
+  launch.bytesWithGaps = end.bytesWithGaps;
   launch.libraries = end.libraries;
   launch.settings = end.settings;
   return launch;
@@ -334,6 +336,12 @@ const Neighbours* Job::neighbours(CommunicatorId communicator, Rank rank) const 
 std::int64_t Job::origin() const { return sources_->origin; }
 
 const std::vector<ClockCorrection>& Job::clocks() const { return sources_->corrections; }
+
+Time Job::lengthOfEnd() const {
+  Time length = 0;
+  std::ifstream(journal::finishedPath(journal::journalFolder(folder))) >> length;
+  return std::clamp<Time>(length, 0, kLatestTime);
+}
 
 bool Job::hasGaps() const { return sources_->hasGaps; }
 

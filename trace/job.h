@@ -43,6 +43,7 @@ struct Launch {
   std::vector<int> cores;  // that its threads may run on, sorted
   int hostCores = 0;       // that it could have been bound to
   std::uint64_t localTcpBytes = 0;
+  std::uint64_t bytesWithGaps = 0;     // that it handed to MPI in datatypes that are not contiguous
   std::vector<std::string> libraries;  // only rank 0 has these and the settings
   std::vector<std::string> settings;
 };
@@ -193,6 +194,8 @@ class Job {
   const Neighbours* neighbours(CommunicatorId communicator, Rank rank) const;
   std::int64_t origin() const;  // time 0, in nanoseconds since 1970
   const std::vector<ClockCorrection>& clocks() const;
+  // For how long the job waited for its output; 0 if that is not known.
+  Time lengthOfEnd() const;
   // Whether the definitions tell of calls without events: a pause, a limit, a failure or a missing rank.
   bool hasGaps() const;
   // Whether calls are missing anywhere but between a thread's marks of where it was not recording.

@@ -16,23 +16,38 @@ int forgetting(MPI_Datatype* type) {
 
 }  // namespace
 
-std::uint64_t Datatypes::find(MPI_Datatype type) {
+std::uint64_t Datatypes::askSize(MPI_Datatype type) {
+  MPI_Count size = 0;
+  pmpi<Mpi::Type_size_x>(type, &size);
+  if (size <= 0) return 0;
+  MPI_Count begin = 0;
+  MPI_Count extent = 0;
+  pmpi<Mpi::Type_get_true_extent_x>(type, &begin, &extent);
+  return static_cast<std::uint64_t>(size) | (extent > size ? kHasGaps : 0);
+}
+
+std::uint64_t Datatypes::findSize(MPI_Datatype type) {
   if (!looksValid(type, MPI_DATATYPE_NULL)) return 0;
   for (std::size_t choice = 1; choice < kPlaces; ++choice) {
     if (const Known& place = placeOf(type, choice); place.holds(type)) return place.size;
   }
-  MPI_Count size = 0;
-  pmpi<Mpi::Type_size_x>(type, &size);
-  if (size <= 0) return 0;
-  for (std::size_t choice = 0; choice < kPlaces; ++choice) {
+  const std::uint64_t size = askSize(type);
+  for (std::size_t choice = (size & kHasGaps) != 0 ? 1 : 0; size != 0 && choice < kPlaces; ++choice) {
     Known& place = placeOf(type, choice);
     std::uint64_t free = Known::kFree;
     if (place.handle != free || !place.handle.compare_exchange_strong(free, Known::kBeingFilled)) continue;
-    place.size.store(static_cast<std::uint64_t>(size), std::memory_order_relaxed);
+    place.size.store(size, std::memory_order_relaxed);
     place.handle.store(bitsOf(type), std::memory_order_release);
     break;
   }
-  return static_cast<std::uint64_t>(size);
+  return size;
+}
+
+std::uint64_t Datatypes::findBytes(std::uint64_t count, MPI_Datatype type) {
+  const std::uint64_t size = findSize(type);
+  const std::uint64_t bytes = count * (size & ~kHasGaps);
+  if ((size & kHasGaps) != 0) withGaps.fetch_add(bytes, std::memory_order_relaxed);
+  return bytes;
 }
 
 void Datatypes::forget(MPI_Datatype type) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace mpitap::analysis {
 namespace {
@@ -18,11 +19,35 @@ std::optional<CauseKind> kindOfTransfer(const JobModel& model, const SiteProfile
   return std::nullopt;
 }
 
+// A pickle also travels more slowly than its buffer would: in fresh memory, and a reduction as several
+// messages. So the calls of a line that spends much in mpi4py go with it.
+std::vector<CallSiteId> sitesThatPickle(const JobModel& model) {
+  const Results& results = model.results;
+  using Line = std::pair<std::string_view, int>;
+  std::map<Line, double> pickling;
+  for (const JoinedSample& sample : model.workload.samples) {
+    const StackId stack =
+        sample.use == Use::Pickling ? results.routines.lineIn(sample.stack) : trace::kNoStack;
+    if (stack != trace::kNoStack)
+      pickling[{results.routines.frameOf(stack).file, results.routines.frameOf(stack).line}] += sample.length;
+  }
+  std::vector<CallSiteId> sites;
+  for (const SiteProfile& site : results.profile.sites) {
+    const auto line = pickling.find({results[site.site].frame.file, results[site.site].frame.line});
+    if (line != pickling.end() && line->second > kPartOfWorst * (site.time.total - site.waiting))
+      sites.push_back(site.site);
+  }
+  return sites;
+}
+
 // The time that a kind takes in calls and between them goes away.
 Candidate withoutTime(const JobModel& model, CauseKind kind) {
   Candidate candidate{kind, {.sites = std::vector<double>(model.messageBytes.size(), 1)}};
   for (const SiteProfile& site : model.results.profile.sites) {
     if (kindOfTransfer(model, site) == kind) candidate.mended.sites[site.site] = 0;
+  }
+  if (kind == CauseKind::Pickling) {
+    for (const CallSiteId site : sitesThatPickle(model)) candidate.mended.sites[site] = 0;
   }
   const std::optional<Use> use = useOf(kind);
   if (use) candidate.mended.removedUses.set(static_cast<std::size_t>(*use));

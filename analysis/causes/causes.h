@@ -93,7 +93,8 @@ struct RootCause {
   std::optional<trace::Frame> caller;  // the program's line that led there, if the site has none
   std::uint64_t calls = 0;             // of the mean rank
   double bytes = 0;                    // of each message
-  double queued = 0;  // messages that wait for a blocking receive at once, if it has to search them
+  double queued = 0;    // messages that wait for a blocking receive at once, if it has to search them
+  bool packed = false;  // their datatypes have gaps, and they move slowly
   // Of I/O, if known.
   std::string file;
   double shareOfFormatting = 0;

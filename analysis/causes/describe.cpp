@@ -83,7 +83,9 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
   }
   const double time = meanOf(cause.ranks, [&](Rank rank) { return workload.ranks[rank].uses[use].all; });
   nameRoutines(findChiefRoutines(model.results.routines, samples, time, 0), cause);
-  for (ChiefRoutine& routine : cause.routines) routine.share *= share(time, cause.time);
+  // The rest of pickling lies in the calls of the same lines.
+  for (ChiefRoutine& routine : cause.routines)
+    routine.share *= use == Use::Pickling ? 1 : share(time, cause.time);
   cause.since = series.onset(model.results.run);
 }
 
@@ -115,6 +117,17 @@ double searchedQueue(const JobModel& model, CallSiteId site, double time) {
   return queued >= kManyCalls ? queued : 0;
 }
 
+// A datatype of large blocks is packed as fast as memory is copied, so only a slow pace tells of small ones.
+bool isPacked(const Results& results, const SiteProfile& site) {
+  double withGaps = 0;
+  for (const trace::Process& process : results.scope.job.processes)
+    withGaps += static_cast<double>(process.launch.bytesWithGaps);
+  double all = 0;
+  for (const SiteProfile& other : results.profile.sites) all += static_cast<double>(other.bytes);
+  return withGaps > kPartOfWorst * all &&
+         share(site.time.total - site.waiting, site.messages.bytes) > kSlowestCopy;
+}
+
 // Returns whether much of the cause lies in calls.
 bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause& cause) {
   std::map<CallSiteId, double> bySite;
@@ -142,6 +155,7 @@ bool describeCalls(const JobModel& model, const Candidate& candidate, RootCause&
   cause.shareOfSite = share(time, cause.time);
   cause.calls = profile.calls / std::max(profile.time.ranks(), 1U);
   cause.bytes = profile.fileAccesses > 0 ? share(profile.bytes, profile.calls) : model.messageBytes[site];
+  cause.packed = cause.kind == CauseKind::LargeMessages && isPacked(model.results, profile);
   cause.caller = callerOfSite(model, site);
   nameCall(model.results, site, cause);
   return true;
@@ -158,7 +172,7 @@ void describeFiles(const Results& results, RootCause& cause) {
 RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
   const Results& results = model.results;
   RootCause cause = causeOfTime(results, candidate);
-  if (describeCalls(model, candidate, cause)) {
+  if (cause.kind != CauseKind::Pickling && describeCalls(model, candidate, cause)) {
     if (cause.kind == CauseKind::Io) cause.file = mainFile(results.profile.files, &FileProfile::time);
   } else if (const std::optional<Use> use = useOf(cause.kind)) {
     describeUse(model, *use, cause);

@@ -149,6 +149,7 @@ Hang analyseHang(const Scope& scope, const OpenOperations& open, Time lastSeen) 
     const trace::Ending ending = scope.job.processes[rank].ending;
     if (ending == trace::Ending::Unfinished || ending == trace::Ending::Exited)
       analyser.examine(rank, hang.threads);
+    hang.lastInScript.push_back(open.threads[scope.mainThread(rank)].lastInScript);
   }
   // A program in which every rank just exits has come to its end.
   const auto exited = [](const Unfinished& thread) { return thread.state == ThreadState::Exited; };

@@ -57,6 +57,7 @@ struct Unfinished {
 struct Hang {
   std::vector<Unfinished> threads;
   std::vector<std::vector<Rank>> deadlocks;  // see WaitGraph
+  std::vector<CallSiteId> lastInScript;      // by rank: the last call that a script made
   Time lastSeen = 0;                         // the latest time at which the job is known to have lived
 
   Time lengthOf(const Unfinished& thread) const { return std::max<Time>(lastSeen - thread.since, 0); }

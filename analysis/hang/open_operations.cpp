@@ -56,6 +56,7 @@ void OpenOperationsTracker::add(const trace::RankTables& tables, const trace::Ca
     if (site.role == model::Role::End) own_.finalizing[tables.rank] = true;
     position = {site.id, true, position.polls, position.polls == 0 ? call.enter : position.since};
     thread.blocking.clear();
+    if (scope_.sites[site.id].frame.isInScript()) thread.lastInScript = site.id;
   }
   for (const Entry entry : entries) {
     start(tables, thread, entry);

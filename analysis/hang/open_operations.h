@@ -44,8 +44,9 @@ struct OpenOperations {
     Position position;
     std::vector<Operation> blocking;  // begun by the call, which cannot end before they do
     std::vector<trace::OperationId> awaited;
+    CallSiteId lastInScript = kNoSite;
 
-    static auto fields(auto& t) { return std::tie(t.position, t.blocking, t.awaited); }
+    static auto fields(auto& t) { return std::tie(t.position, t.blocking, t.awaited, t.lastInScript); }
   };
 
   // Receiver, communicator, sender and tag.

@@ -41,6 +41,8 @@ constexpr std::array kKnownCode{
         "*/libzfp*"},
     KnownCode{Meaning::Output, "*/libhdf5* */libnetcdf* */libpnetcdf* */libadios* */libcgns* */libvtkIO*"},
     KnownCode{Meaning::Pickling, "*/mpi4py/MPI.*"},
+    KnownCode{Meaning::PicklingHook, "*.py",
+              "__reduce__ __reduce_ex__ __getstate__ __setstate__ _frombuffer"},
 
     KnownCode{Meaning::Lock, kCLibrary,
               "__lll_lock_wait* __lll_lock_wake* __lll_unlock_wake* pthread_spin_lock"},
@@ -66,7 +68,8 @@ constexpr std::array kKnownCode{
     KnownCode{Meaning::Runtime, "*/libgcc_s*"},
     KnownCode{Meaning::Runtime, "*", "_start"},
     KnownCode{Meaning::Helper,
-              "*/numpy/* */scipy/* */h5py/* */pandas/* */mpi4py/* */cffi/* */libffi* */lib-dynload/* "
+              "*/libm.so* */libm-2.* */libmvec* */numpy/* */scipy/* */h5py/* */pandas/* */mpi4py/* */cffi/* "
+              "*/libffi* */lib-dynload/* "
               "*/lib*/python3*/threading.py */lib*/python3*/queue.py */concurrent/futures/* "
               "<__array_function__* <frozen*"},
 };

@@ -23,8 +23,9 @@ enum class Meaning : std::uint8_t {
   Output,   // or input
   Packing,  // it is output in a job that uses files, and otherwise work
   Pickling,
-  Pool,   // waiting for the pool's other threads, or for work
-  Yield,  // the same, if a pool is among its callers
+  PicklingHook,  // the same, if its caller's line calls mpi4py, whose frames between a script's are lost
+  Pool,          // waiting for the pool's other threads, or for work
+  Yield,         // the same, if a pool is among its callers
   Lock,
   ScriptLock,  // a lock, if a script's frame is its caller
   Children,

@@ -87,6 +87,7 @@ LastSeen LastSeenTracker::finish() const {
   seen.faultedElsewhere = !isMain(fault_->thread);
   seen.faulted = {isMain(fault_->thread) ? "" : thread.name, fault_->time};
   seen.faulted.stack = routines_.framesOf(fault_->stack);
+  seen.faulted.outOfStack = fault_->outOfStack;
   return seen;
 }
 

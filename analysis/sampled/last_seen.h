@@ -20,9 +20,10 @@ struct SeenThread {
   std::string file;
   std::vector<trace::Frame> stack;  // innermost first
   std::vector<Time> since;          // for each frame: from when every sample had its routine
+  bool outOfStack = false;
 
   static auto fields(auto& t) {
-    return std::tie(t.name, t.time, t.activity, t.inMpi, t.file, t.stack, t.since);
+    return std::tie(t.name, t.time, t.activity, t.inMpi, t.file, t.stack, t.since, t.outOfStack);
   }
 };
 

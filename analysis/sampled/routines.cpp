@@ -36,6 +36,12 @@ Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter, bo
         {id, known, filter.isSkipped(frame) || isInSystemHeader(frame), isUnnamedHelper(frame)});
   }
   stacks_.resize(code.stacks.size());
+  callsMpi4py_.resize(code.stacks.size());
+  for (const trace::Stack& stack :
+       std::span(code.stacks).subspan(std::min<std::size_t>(code.stacks.size(), 1))) {
+    const KnownCode* const known = frames_[stack.frame].known;
+    if (known != nullptr && known->meaning == Meaning::Pickling) callsMpi4py_[stack.caller] = true;
+  }
   for (StackId id = 1; id < code.stacks.size(); ++id) {
     const trace::Stack& stack = code.stacks[id];
     StackFacts facts = stacks_[stack.caller];
@@ -76,6 +82,7 @@ void Routines::noteDoing(StackId stack, StackFacts& facts) const {
   if (facts.doing != nullptr && known->meaning != Meaning::Device) return;
   switch (known->meaning) {
     case Meaning::Packing: facts.doing = usesFiles_ ? known : nullptr; break;
+    case Meaning::PicklingHook: facts.doing = callsMpi4py_[caller] ? known : nullptr; break;
     case Meaning::Yield: facts.doing = facts.pool != nullptr ? known : nullptr; break;
     case Meaning::ScriptLock:
       facts.doing = caller != trace::kNoStack && frameOf(caller).isInScript() ? known : nullptr;
@@ -94,7 +101,8 @@ Activity Routines::activityOf(const trace::Sample& sample) const {
   switch (doing == nullptr ? Meaning::Helper : doing->meaning) {
     case Meaning::Output:
     case Meaning::Packing: return blocked || state == FileIo ? FileIo : Formatting;
-    case Meaning::Pickling: return blocked || state == FileIo ? state : Pickling;
+    case Meaning::Pickling:
+    case Meaning::PicklingHook: return blocked || state == FileIo ? state : Pickling;
     case Meaning::Pool:
     case Meaning::Yield: return blocked ? PoolAsleep : PoolSpinning;
     case Meaning::Lock:

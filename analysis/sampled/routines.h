@@ -78,6 +78,7 @@ class Routines {
   bool usesFiles_;
   std::vector<FrameFacts> frames_;
   std::vector<StackFacts> stacks_;
+  std::vector<bool> callsMpi4py_;  // by stack
 };
 
 }  // namespace mpitap::analysis

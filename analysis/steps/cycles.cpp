@@ -20,7 +20,10 @@ bool canMark(const Results& results, const Workload& workload, const Workload::C
   if (passes.region == Workload::kOtherRegions) return false;
   const CallSiteId site = siteAfter(workload, passes);
   const bool repeats = 2 * passes.spent.all >= static_cast<double>((kLeastSteps - 1) * longestOf(passes));
-  return repeats && site != kNoSite && results.scope.sites.role(site) != model::Role::Poll;
+  if (!repeats || site == kNoSite || results.scope.sites.role(site) == model::Role::Poll) return false;
+  // What lies between two accesses at one site only goes through a file's pieces.
+  return results[site].info.family != model::Family::FileData ||
+         workload.regions[passes.region].first != site || 2 * passes.uses[Use::Io] < 1;
 }
 
 double passesIn(const Workload::Class& passes) {

@@ -98,6 +98,10 @@ std::uint64_t ThreadStatus::statusField(const char* name, int base) const {
       .value_or(~std::uint64_t{0});
 }
 
+bool ThreadStatus::isZombie() const {
+  return PrivateFile(folder_ + "/status", O_RDONLY).readAll().find("\nState:\tZ") != std::string::npos;
+}
+
 std::uint64_t ThreadStatus::voluntarySwitches() const { return statusField("voluntary_ctxt_switches", 10); }
 
 bool ThreadStatus::blocksSignal(int number) const {

@@ -71,6 +71,8 @@ class ThreadStatus {
   // Nothing if it runs, or is ready to.
   std::optional<Blockage> blockage();
   // How often it has blocked.
+  // A first thread that has left by pthread_exit stays listed until the process ends.
+  bool isZombie() const;
   std::uint64_t voluntarySwitches() const;
   KernelWork kernelWork() const;
   Transfers transfers() const;

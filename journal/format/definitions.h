@@ -210,8 +210,9 @@ struct Surroundings {
   std::uint64_t localTcpBytes;         // that it received through TCP from its own host
   std::vector<std::string> libraries;  // only rank 0 has these and the settings
   std::vector<std::string> settings;   // "OMP_NUM_THREADS=4"
+  std::uint64_t bytesWithGaps = 0;     // that it handed to MPI in datatypes that are not contiguous
   static auto fields(auto& d) {
-    return std::tie(d.cores, d.hostCores, d.localTcpBytes, d.libraries, d.settings);
+    return std::tie(d.cores, d.hostCores, d.localTcpBytes, d.libraries, d.settings, d.bytesWithGaps);
   }
 };
 

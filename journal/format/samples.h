@@ -117,6 +117,12 @@ struct Fault {
   static auto fields(auto& d) { return std::tie(d.ticks, d.thread, d.signal, d.stack); }
 };
 
+// The next Fault of this thread is at the end of its stack.
+struct OutOfStack {
+  std::uint32_t thread;
+  static auto fields(auto& d) { return std::tie(d.thread); }
+};
+
 // Last in a whole file.
 struct SamplesEnd {
   Ticks ticks;
@@ -125,7 +131,7 @@ struct SamplesEnd {
 
 // The order is part of the format: add at the end.
 using SampleRecord = std::variant<SamplesStart, SampledThread, Module, ScriptLine, UsedFile, SampleBatch,
-                                  Usage, Fault, Note, SamplesEnd>;
+                                  Usage, Fault, Note, SamplesEnd, OutOfStack>;
 
 std::string encodeSampleRecord(const SampleRecord& record);
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <csignal>
 #include <random>
 
 #include "collectors/clock.h"
@@ -35,12 +36,13 @@ std::string obstacle() {
   return {};
 }
 
-// A main thread that leaves by pthread_exit expects the process to end with the program's last thread.
-void stopAtExitOfMainThread(Sampler& sampler) {
-  pthread_key_t key{};
-  if (collectors::ownTid() == getpid() &&
-      pthread_key_create(&key, [](void* self) { static_cast<Sampler*>(self)->stop(); }) == 0)
-    pthread_setspecific(key, &sampler);
+// A call, a push or a probe writes just below the stack pointer. A large frame leaves that pointer itself
+// beyond the stack's end.
+bool hasRunOutOfStack(std::uintptr_t stackPointer, std::uintptr_t faultAddress) {
+  constexpr std::uintptr_t kReachBelow = 4096;
+  std::byte top{};
+  return stackPointer - faultAddress <= kReachBelow ||
+         collectors::readOwnMemory(stackPointer, {&top, 1}) == 0;
 }
 
 }  // namespace
@@ -67,7 +69,6 @@ void Sampler::start(Plan plan) {
     stage_ = Stage::Ended;
     return;
   }
-  stopAtExitOfMainThread(*this);
   flush();  // so that its file is there before the program can move the folder
 }
 
@@ -162,6 +163,8 @@ void Sampler::sample() {
 void Sampler::serveFault(SampleLog& log, StackTaker& stacks, ThreadRoll& threads) {
   const std::uint32_t thread = threads.indexOf(fault_.tid);
   const std::uint32_t stack = stacks.ofFault(fault_.tid, fault_.registers);
+  if (fault_.signal == SIGSEGV && hasRunOutOfStack(fault_.registers.stack(), fault_.address))
+    log.addAfterBatch(journal::OutOfStack{thread});
   log.addAfterBatch(journal::Fault{collectors::Clock::now(), thread, fault_.signal, stack});
 }
 
@@ -217,13 +220,13 @@ void Sampler::recordRecovery() {
   flush();
 }
 
-void Sampler::recordFault(int number, const void* context, bool isFatal) {
+void Sampler::recordFault(int number, const void* address, const void* context, bool isFatal) {
   if (!runsHere() || context == nullptr) return;
   const auto registers = collectors::Registers::ofSignalContext(context);
   if (!isNewPlace(registers.instruction()) && !isFatal) return;
   // A second thread that faults waits too, or it would end the process before the first is recorded.
   if (faultTaken_.exchange(true)) return await(faultTaken_);
-  fault_ = {collectors::ownTid(), number, registers};
+  fault_ = {collectors::ownTid(), number, reinterpret_cast<std::uintptr_t>(address), registers};
   faultedThread_ = fault_.tid;
   faultWanted_ = true;
   await(faultWanted_);

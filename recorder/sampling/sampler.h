@@ -45,7 +45,7 @@ class Sampler {
   bool hasRunOutOfRoom() const { return outOfRoom_; }
 
   // For the handler of a signal that may end the process. Returns when the thread's stack is in the file.
-  void recordFault(int number, const void* context, bool isFatal);
+  void recordFault(int number, const void* address, const void* context, bool isFatal);
   // The program's handler has mended this thread's last fault.
   void recordRecovery();
 
@@ -54,6 +54,7 @@ class Sampler {
   struct PendingFault {
     int tid = 0;
     int signal = 0;
+    std::uintptr_t address = 0;  // that could not be reached, if any
     collectors::Registers registers;
   };
 

@@ -276,7 +276,8 @@ void WatchedThread::payBlocked(Nanoseconds now) {
     owedBlocked_ = 0;
     blockedOwedSince_ = now;
   } else if (now - blockedOwedSince_ > kLongestDebt) {
-    paid_.emplace_back(guessBlockage(now)).count = takePeriods(owedBlocked_);
+    const std::uint32_t periods = takePeriods(owedBlocked_);
+    if (!status_.isZombie()) paid_.emplace_back(guessBlockage(now)).count = periods;
     blockedOwedSince_ = now;
   } else if (source_) {
     watch_.pollUntil = now + kAlertFor;

@@ -14,6 +14,7 @@
 #include "shim/backend/signal_filter.h"
 #include "support/in_job/text.h"
 #include "wrappers/communicators.h"
+#include "wrappers/datatypes.h"
 
 namespace mpitap::shim {
 namespace {
@@ -137,8 +138,11 @@ constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
   slowPath([] {
     beforeFinalize(running().sessions.empty());
+    if (!process().active()) return;
     // Only now, or the sampler would take these files for the program's.
-    if (process().active()) process().define(collectors::describeSurroundings(process().rank() == 0));
+    journal::Surroundings surroundings = collectors::describeSurroundings(process().rank() == 0);
+    surroundings.bytesWithGaps = Datatypes::bytesWithGaps();
+    process().define(surroundings);
   });
   const int result = real();
   call.leave();

@@ -45,7 +45,8 @@ bool filterSignal(const CaughtSignal& signal) {
   if (signal.number == SIGBUS && signal.isFault && journal::TailMemory::repair(signal.info->si_addr))
     return true;
   if (isCrash(signal.number)) {
-    sampler.recordFault(signal.number, signal.context, signal.isFatal || signal.number == SIGABRT);
+    sampler.recordFault(signal.number, signal.isFault ? signal.info->si_addr : nullptr, signal.context,
+                        signal.isFatal || signal.number == SIGABRT);
   } else if (hasCallsToSend() && recorder::SlowPath::underWay() && putOff(signal.number)) {
     return true;
   }

@@ -11,8 +11,10 @@
 #include <cstdint>
 #include <thread>
 
+#include "shim/preload/elf_module.h"
 #include "shim/preload/lookup.h"
 #include "shim/preload/signal_stacks.h"
+#include "support/in_job/libraries.h"
 
 namespace mpitap::shim {
 namespace {
@@ -102,6 +104,20 @@ void standBefore(int number) {
   action.sa_flags = static_cast<int>((action.sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
   action.sa_sigaction = onSignal;
   nextSigaction.get()(number, &action, nullptr);
+}
+
+// A thread that is out of stack can only take a signal on another. Open MPI's and gfortran's handlers ask for
+// none. They only print the crash, so the thread can give mpitap's stack up for them once that has seen it.
+void catchStackOverflows() {
+  Action action{};
+  const Handler programs = programsActions.get(SIGSEGV).sa_handler;
+  if (nextSigaction.get()(SIGSEGV, nullptr, &action) != 0 || !isOurs(action.sa_handler) ||
+      !isFunction(programs))
+    return;
+  const std::optional<ElfModule> module = ElfModule::at(reinterpret_cast<const void*>(programs));
+  if (!module || !support::printsCrashes(module->path())) return;
+  action.sa_flags |= SA_ONSTACK;
+  nextSigaction.get()(SIGSEGV, &action, nullptr);
 }
 
 // A handler that was set behind our back may call ours, so ours must not come to call that one.
@@ -202,6 +218,7 @@ void catchSignal(int number, SignalFilter filter) {
   if (signalFilter == nullptr) signalFilter = filter;
   catchingProcess = getpid();
   if (!caught[number].exchange(true)) standBefore(number);
+  if (number == SIGSEGV) catchStackOverflows();
 }
 
 void standBeforeAllHandlers() {

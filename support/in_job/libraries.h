@@ -32,4 +32,9 @@ inline bool isMpiTransport(std::string_view path) {
   return fileNameBegins(path, {"libpmix.", "libucs.", "libucp.", "libuct", "libfabric.", "libpsm"});
 }
 
+// Their handler of SIGSEGV prints the stack, and ends the process.
+inline bool printsCrashes(std::string_view path) {
+  return fileNameBegins(path, {"libopen-pal", "libgfortran"});
+}
+
 }  // namespace mpitap::support

@@ -1,5 +1,6 @@
 /* Jobs whose time goes into known libraries, or that end badly. usage: activities SCENE */
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,6 +79,29 @@ ROUTINE void search_queue(void) {
     MPI_Recv(&value, 1, MPI_INT, 1, message < kMessages, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+ROUTINE void exchange_columns(void) {
+  enum { kRows = 100000 };
+  static float table[kRows][4];
+  MPI_Datatype column;
+  MPI_Type_vector(kRows, 1, 4, MPI_FLOAT, &column);
+  MPI_Type_commit(&column);
+  for (int step = 0; step < 200; step++)
+    MPI_Sendrecv(&table[0][0], 1, column, 0, 0, &table[0][1], 1, column, 0, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+  MPI_Type_free(&column);
+}
+
+ROUTINE void* carry_on(void* unused) {
+  WORK(0.4);
+  MPI_Finalize();
+  return unused;
+}
+
+ROUTINE void leave_to_thread(void) {
+  pthread_create(&(pthread_t){0}, NULL, carry_on, NULL);
+  pthread_exit(NULL);
+}
+
 ROUTINE void do_nothing(void) {}
 
 #define SCENE(name) \
@@ -85,14 +109,14 @@ ROUTINE void do_nothing(void) {}
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(print_table),  SCENE(make_keys), SCENE(await_child), SCENE(write_pieces),
-               SCENE(run_team),     SCENE(exchange),  SCENE(send_first),  SCENE(fall_silent),
-               SCENE(search_queue), SCENE(do_nothing)};
+} kScenes[] = {SCENE(print_table),  SCENE(make_keys),  SCENE(await_child),      SCENE(write_pieces),
+               SCENE(run_team),     SCENE(exchange),   SCENE(send_first),       SCENE(fall_silent),
+               SCENE(search_queue), SCENE(do_nothing), SCENE(exchange_columns), SCENE(leave_to_thread)};
 
 int main(int argc, char** argv) {
   size_t scene = 0;
   while (strcmp(kScenes[scene].name, argv[1]) != 0) scene++;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   kScenes[scene].play();
   return MPI_Finalize();

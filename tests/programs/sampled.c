@@ -177,6 +177,13 @@ static void segv_in_thread(void) {
 
 static void divide(void) { never = (rank + 7) / never; /* @divide */ }
 
+static void __attribute__((noinline)) overflow(void) {
+  volatile char* const local = __builtin_alloca(never + (1L << 20));
+  local[0] = 1; /* @overflow */
+  if (local[0] != never) overflow();
+  local[1] = 1;
+}
+
 static void give_up(void) { abort(); /* @give_up */ }
 
 static sigjmp_buf recovery;
@@ -277,7 +284,7 @@ static const struct {
                SCENE(divide),          SCENE(segv_in_thread),   SCENE(give_up),
                SCENE(recovered),       SCENE(mended),           SCENE(segv_beside_calls),
                SCENE(unfinalized),     SCENE(fleeting_threads), SCENE(chained),
-               SCENE(probed_deadlock), SCENE(watched_deadlock)};
+               SCENE(probed_deadlock), SCENE(watched_deadlock), SCENE(overflow)};
 
 int main(int argc, char** argv) {
   int level;

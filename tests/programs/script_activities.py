@@ -42,6 +42,7 @@ def share_the_lock():
 
 
 def fail_on_one_rank():
+    world.Barrier()  # @last
     if world.rank == 0:
         raise ValueError
     world.Barrier()

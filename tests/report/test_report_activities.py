@@ -87,3 +87,17 @@ def test_receives_that_search_a_long_queue_are_told_to_keep_the_order(openmpi):
     program = openmpi.compile("activities.c", flags=["-fopenmp"])
     causes = openmpi.trace(program, "search_queue", options=["--sample", "off"]).report()["causes"]
     assert "messages wait unreceived at a time" in str(causes)
+
+
+def test_a_datatype_with_gaps_is_named_and_a_plain_one_is_not(openmpi):
+    program = openmpi.compile("activities.c", flags=["-fopenmp"])
+
+    def causes(scene, ranks):
+        return str(openmpi.trace(program, scene, ranks=ranks, options=["--sample", "off"]).report()["causes"])
+
+    assert "packing and moving a non-contiguous datatype" in causes("exchange_columns", 1)
+    assert "datatype" not in causes("exchange", 2)
+
+
+def test_sampling_goes_on_when_the_main_thread_has_exited(mpi):
+    assert hottest(report_of(mpi, "leave_to_thread"))[0] == "carry_on"

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import MPITAP, Trace, mpitap, wait_until
+from support import MPITAP, Trace, line_of, mpitap, wait_until
 
 OPTIONS = ["--format", "none", "--sample", "400"]
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is no other core")
@@ -75,4 +75,7 @@ def test_a_rank_whose_samples_end_first_is_not_stuck(mpich):
 
 
 def test_a_script_that_ended_on_one_rank_is_named(openmpi):
-    assert_comes_to_say(openmpi, "the script of rank 0 has ended", "script_activities.py", "fail_on_one_rank")
+    words = (
+        f"the script of rank 0 has ended after script_activities.py:{line_of('script_activities.py', 'last')}"
+    )
+    assert_comes_to_say(openmpi, words, "script_activities.py", "fail_on_one_rank")

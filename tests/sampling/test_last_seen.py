@@ -65,6 +65,16 @@ def test_a_crash_has_its_signal_and_line_and_the_status_that_it_would_have(mpi, 
     text = mpitap("report", trace.folder).stdout
     assert f"crashed with signal {int(number)} ({number.name}" in text
     assert f"{routine} (sampled.c:{line_of(PROGRAM, routine)})" in text
+    assert "out of stack" not in text
+
+
+def test_a_stack_overflow_is_told_from_a_bad_address(mpi):
+    program = ["sh", "-c", 'ulimit -s 8192 && exec "$@"', "sh", *confined(mpi, "free", PROGRAM)]
+    trace = mpi.trace(program, "overflow", ranks=1, status=None)
+    assert trace.job.status == mpi.run(program, "overflow", ranks=1, status=None).status != 0
+    report = trace.report()
+    assert "Rank 0 ran out of stack: raise 'ulimit -s'" in report["summary"]
+    assert "overflow" in dict(places(report["unfinished"][0]))
 
 
 def test_work_before_an_exit_without_finalize_is_in_the_report(mpich):

@@ -48,6 +48,7 @@ void RankSamples::read(const Visitor& visitor) {
             static_cast<ThreadState>(state), path == files_.end() ? std::string_view() : path->second});
     }
   };
+  std::optional<std::uint32_t> outOfStack;  // a thread
   while (const auto record = file.next()) {
     if (const auto* const batch = std::get_if<journal::SampleBatch>(&*record)) {
       readBatch(*batch);
@@ -60,8 +61,11 @@ void RankSamples::read(const Visitor& visitor) {
            {clock.at(usage->ticks), usage->threads, usage->cores, usage->memoryKib << 10,
             usage->peakMemoryKib << 10, usage->pageFaults, toTime(1e3 * static_cast<double>(usage->cpuUs))});
     } else if (const auto* const fault = std::get_if<journal::Fault>(&*record)) {
-      tell(visitor.fault, {clock.at(fault->ticks), fault->signal != 0 ? threadOf(fault->thread) : 0,
-                           fault->signal, stackOf(fault->stack)});
+      tell(visitor.fault,
+           {clock.at(fault->ticks), fault->signal != 0 ? threadOf(fault->thread) : 0, fault->signal,
+            stackOf(fault->stack), std::exchange(outOfStack, {}) == fault->thread});
+    } else if (const auto* const overflow = std::get_if<journal::OutOfStack>(&*record)) {
+      outOfStack = overflow->thread;
     } else if (std::holds_alternative<journal::Note>(*record) ||
                std::holds_alternative<journal::SamplesEnd>(*record)) {
       mayEndEarly = true;

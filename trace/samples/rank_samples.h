@@ -44,6 +44,7 @@ struct Fault {
   std::uint32_t thread;
   int signal;     // see journal::Fault
   StackId stack;  // with the frames inside MPI too
+  bool outOfStack;
 };
 
 struct SampledThread {
