@@ -19,6 +19,7 @@
 #include "support/in_job/text.h"
 #include "support/outside_job/workers.h"
 #include "trace/samples/sampled_code.h"
+#include "trace/samples/unthinned_size.h"
 
 namespace mpitap::cli::finish_command {
 namespace fs = std::filesystem;
@@ -123,7 +124,7 @@ class Leader {
   std::uint64_t bytesOfSamples() const {
     std::uint64_t bytes = 0;
     for (Rank rank = 0; rank < job_->ranks(); ++rank)
-      bytes += finalize::bytesAt(journal::samplesPath(journal::journalFolder(finishing.folder), rank));
+      bytes += trace::unthinnedSize(journal::samplesPath(journal::journalFolder(finishing.folder), rank));
     return bytes;
   }
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -48,6 +49,17 @@ std::string PrivateFile::readAll() const {
   return text;
 }
 
+std::size_t PrivateFile::readAt(std::uint64_t offset, std::span<std::uint8_t> into) const {
+  std::size_t done = 0;
+  while (done < into.size()) {
+    const long size = syscall(SYS_pread64, descriptor_, &into[done], into.size() - done, offset + done);
+    if (size < 0 && errno == EINTR) continue;
+    if (size <= 0) break;
+    done += size;
+  }
+  return done;
+}
+
 std::error_code PrivateFile::append(std::string_view bytes) const {
   while (!bytes.empty()) {
     const long written = syscall(SYS_write, descriptor_, bytes.data(), bytes.size());
@@ -56,6 +68,31 @@ std::error_code PrivateFile::append(std::string_view bytes) const {
     bytes.remove_prefix(written);
   }
   return {};
+}
+
+// A file system that cannot do it has nothing to wait for.
+std::error_code PrivateFile::sync() const {
+  const bool done = syscall(SYS_fdatasync, descriptor_) == 0 || errno == EINVAL || errno == ENOSYS;
+  return done ? std::error_code{} : support::lastError();
+}
+
+std::optional<std::uint64_t> PrivateFile::linkedSize() const {
+  struct stat status {};
+  if (syscall(SYS_fstat, descriptor_, &status) != 0 || status.st_nlink == 0) return std::nullopt;
+  return syscall(SYS_lseek, descriptor_, 0L, SEEK_END);  // the cached size may be stale
+}
+
+PrivateFile PrivateFile::open(const std::string& name, int flags) const {
+  return PrivateFile(syscall(SYS_openat, descriptor_, name.c_str(), flags | O_CLOEXEC, 0666));
+}
+
+std::error_code PrivateFile::rename(const std::string& from, const std::string& to) const {
+  const bool done = syscall(SYS_renameat, descriptor_, from.c_str(), descriptor_, to.c_str()) == 0;
+  return done ? std::error_code{} : support::lastError();
+}
+
+void PrivateFile::remove(const std::string& name) const {
+  syscall(SYS_unlinkat, descriptor_, name.c_str(), 0);
 }
 
 std::vector<int> PrivateFile::numberedEntries() const {

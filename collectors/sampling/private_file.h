@@ -34,9 +34,18 @@ class PrivateFile {
   // What fits of the file's start, with a 0 after it. Empty if it cannot be read.
   std::string_view readStart(std::span<char> room) const;
   std::string readAll() const;
+  // Returns how many bytes it read.
+  std::size_t readAt(std::uint64_t offset, std::span<std::uint8_t> into) const;
   std::error_code append(std::string_view bytes) const;
-  // Of a folder: the entries whose names are numbers.
+  std::error_code sync() const;
+  // Nothing if the file has been deleted. The next append goes to that end.
+  std::optional<std::uint64_t> linkedSize() const;
+
+  // The rest are for a folder. These are its entries whose names are numbers.
   std::vector<int> numberedEntries() const;
+  PrivateFile open(const std::string& name, int flags) const;
+  std::error_code rename(const std::string& from, const std::string& to) const;
+  void remove(const std::string& name) const;
 
  private:
   int descriptor_;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "journal/format/format.h"
-#include "journal/format/varint.h"
+#include "journal/read/frame_fields.h"
 
 namespace mpitap::journal {
 namespace {
@@ -16,70 +16,16 @@ constexpr std::size_t kLargestFrame = 16 << 20;
 // Crafted frames could otherwise make us hash the same bytes again and again.
 constexpr std::uint64_t kMostWasted = 16 * kLargestFrame;
 
-class Fields {
- public:
-  explicit Fields(std::span<const std::uint8_t> bytes) : in_(bytes.data()), end_(in_ + bytes.size()) {}
-
-  bool good() const { return good_; }
-
-  template <class Value>
-  void take(Value& value) {
-    if constexpr (std::is_signed_v<Value>) {
-      value = static_cast<Value>(unzigzag(number()));
-    } else if constexpr (std::is_unsigned_v<Value> || std::is_enum_v<Value>) {
-      value = static_cast<Value>(number());
-    } else if constexpr (std::is_same_v<Value, std::string>) {
-      const std::size_t size = length();
-      value.assign(in_, in_ + size);
-      in_ += size;
-    } else if constexpr (requires { value.size(); }) {
-      value.resize(length());
-      for (auto& element : value) take(element);
-    } else {
-      std::apply([this](auto&... field) { (this->take(field), ...); }, Value::fields(value));
-    }
-  }
-
-  std::uint64_t number() {
-    const std::uint64_t value = takeVarint(in_);
-    return in_ <= end_ ? value : fail();
-  }
-
- private:
-  // No element is shorter than a byte.
-  std::size_t length() {
-    const std::uint64_t size = number();
-    return size <= static_cast<std::size_t>(end_ - in_) ? size : fail();
-  }
-  std::size_t fail() {
-    good_ = false;
-    in_ = end_;
-    return 0;
-  }
-
-  const std::uint8_t* in_;
-  const std::uint8_t* end_;
-  bool good_ = true;
-};
-
-template <class Record, std::size_t Index = 0>
-std::optional<Record> decode(std::uint64_t index, Fields& fields) {
-  if constexpr (Index == std::variant_size_v<Record>) {
-    return std::nullopt;
-  } else {
-    if (index != Index) return decode<Record, Index + 1>(index, fields);
-    std::variant_alternative_t<Index, Record> value{};
-    fields.take(value);
-    if (!fields.good()) return std::nullopt;
-    return value;
-  }
-}
-
 }  // namespace
 
 template <class Record>
 FrameReader<Record>::FrameReader(std::string path)
     : file_(std::move(path)), size_(file_.size().value_or(0)), offset_(sizeof(FileHeader)) {
+  // A running job may put a thinned copy in the file's place.
+  if (std::is_same_v<Record, SampleRecord> && size_ != 0) {
+    file_ = file_.keptOpen();
+    size_ = file_.size().value_or(0);
+  }
   const FileHeader expected;
   FileHeader header;
   const auto bytes = view(0, sizeof header);
@@ -113,11 +59,11 @@ bool FrameReader<Record>::takeFrame(std::uint64_t offset, std::optional<Record>&
   if (header.magic != kFrameMagic || header.size > kLargestFrame) return false;
   const auto payload = view(offset + sizeof header, header.size);
   bool unknown = false;
-  if (!payload.empty() && static_cast<std::uint32_t>(hashBytes(std::as_bytes(payload))) == header.checksum) {
-    Fields fields(payload);
+  if (isWhole(header, payload)) {
+    FrameFields fields(payload);
     const std::uint64_t kind = fields.number();
     unknown = kind >= std::variant_size_v<Record>;
-    definition = decode<Record>(kind, fields);
+    definition = decodeFrame<Record>(kind, fields);
   }
   if (!definition && !unknown) {
     wasted_ += payload.size();

@@ -18,7 +18,8 @@ RoomPlan RoomPlan::make(const Settings& settings, int ranks, std::optional<std::
   // The last quarter of a rank's share is for its definitions and tails, and for output.
   const std::uint64_t share = plan.folder / static_cast<std::uint64_t>(ranks);
   plan.events = std::min(settings.maxSize, std::max<std::uint64_t>(share / 2, 1));
-  plan.samples = std::min(std::max(settings.maxSize, kLeastForSamples), share / 4);
+  // The samples' quarter must also hold the copy that thins them.
+  plan.samples = std::min(std::max(settings.maxSize, kLeastForSamples), share / 32 * 5);
   if (plan.events < settings.maxSize)
     plan.bound = plan.folder == settings.totalLimit() ? Bound::MaxTotal : Bound::FreeRoom;
   return plan;

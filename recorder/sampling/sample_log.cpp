@@ -1,20 +1,16 @@
 #include "recorder/sampling/sample_log.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "collectors/clock.h"
 #include "collectors/sampling/thread_status.h"
-#include "journal/format/format.h"
 #include "support/in_job/hashing.h"
-#include "support/in_job/system.h"
 
 namespace mpitap::recorder {
 namespace {
 
-using journal::encodeSampleRecord;
 using journal::StackNode;
 
 // These bound the job's memory.
@@ -23,22 +19,8 @@ constexpr std::size_t kMostNames = 20'000;
 
 }  // namespace
 
-SampleLog::SampleLog(const std::string& path, std::uint64_t token, Nanoseconds period,
-                     std::uint64_t sizeLimit)
-    : file_(path, O_WRONLY | O_CREAT | O_EXCL),
-      failure_(file_ ? std::error_code() : support::lastError()),
-      period_(period),
-      sizeLimit_(sizeLimit) {
-  const journal::FileHeader header;
-  unwritten_.assign(reinterpret_cast<const char*>(&header), sizeof header);
-  unwritten_ += encodeSampleRecord(journal::SamplesStart{token, static_cast<std::uint64_t>(period)});
-}
-
-std::string SampleLog::folder() const {
-  const std::string path =
-      collectors::targetOfLink("/proc/thread-self/fd/" + std::to_string(file_.descriptor()));
-  return path.substr(0, path.rfind('/'));
-}
+SampleLog::SampleLog(const SampleFile::Plan& plan)
+    : file_(names_, plan), period_(static_cast<Nanoseconds>(plan.start.periodNs)) {}
 
 std::size_t SampleLog::NodeHash::operator()(const NodeKey& key) const {
   const auto [caller, module, address] = key;
@@ -55,7 +37,7 @@ std::uint32_t SampleLog::idOf(const StackNode& node) {
       return idOf({lost, node.module, node.address});
     }
   }
-  newStacks_.push_back(node);
+  names_.stacks.push_back(node);
   return stacks_.emplace(key, stacks_.size() + 1).first->second;
 }
 
@@ -68,9 +50,9 @@ std::uint32_t SampleLog::stackWith(std::uint32_t caller, const collectors::Mappe
         modules_.emplace(std::tie(code.path, code.buildId), StackNode::kFirstModule + modules_.size()).first;
     struct stat file {};
     if (code.buildId.empty()) stat(code.path.c_str(), &file);
-    unwritten_ += encodeSampleRecord(
-        journal::Module{module->second, code.path, code.buildId, static_cast<std::uint64_t>(file.st_size),
-                        file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec});
+    names_.modules.push_back({module->second, code.path, code.buildId,
+                              static_cast<std::uint64_t>(file.st_size),
+                              file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec});
   }
   return idOf({caller, module->second, address - code.bias});
 }
@@ -81,8 +63,7 @@ std::uint32_t SampleLog::stackWith(std::uint32_t caller, const collectors::Pytho
   if (line == lines_.end()) {
     if (lines_.size() >= kMostNames) return stackWith(caller, StackNode::kNoModule);
     line = lines_.emplace(key, lines_.size() + 1).first;
-    unwritten_ +=
-        encodeSampleRecord(journal::ScriptLine{line->second, frame.function, frame.file, frame.line});
+    names_.lines.push_back({line->second, frame.function, frame.file, frame.line});
   }
   return idOf({caller, StackNode::kScript, line->second});
 }
@@ -92,20 +73,22 @@ std::uint32_t SampleLog::stackWith(std::uint32_t caller, StackNode::Special fram
 }
 
 std::uint32_t SampleLog::fileId(const std::string& path) {
-  if (path.empty() || (files_.size() >= kMostNames && !files_.contains(path))) return 0;
-  const auto [file, isNew] = files_.try_emplace(path, files_.size() + 1);
-  if (isNew) unwritten_ += encodeSampleRecord(journal::UsedFile{file->second, path});
-  return file->second;
+  if (const auto found = files_.find(path); found != files_.end()) return found->second;
+  if (path.empty() || files_.size() >= kMostNames) return 0;
+  names_.files.push_back({static_cast<std::uint32_t>(files_.size() + 1), path});
+  return files_[names_.files.back().path] = names_.files.back().id;
 }
 
 std::uint32_t SampleLog::addThread(int tid, const std::string& name, bool startedMpi) {
   ++threads_;
-  if (!isFull()) unwritten_ += encodeSampleRecord(journal::SampledThread{threads_, tid, name, startedMpi});
+  names_.threads[threads_] = {{threads_, tid, name, startedMpi}};
+  file_.records().addThread(threads_);
   return threads_;
 }
 
+void SampleLog::endThread(std::uint32_t thread) { names_.threads.at(thread).hasEnded = true; }
+
 void SampleLog::add(std::uint32_t thread, const Sighting& sighting) {
-  if (isFull()) return remark("the samples reached --max-size, so routines lack their later time");
   const auto [place, isFirst] = lastOfThread_.try_emplace(thread);
   if (!isFirst && (sighting.state == ThreadState::Asleep || sighting.state == ThreadState::Blocked)) {
     Sighting& last = sightings_[place->second].second;
@@ -120,26 +103,21 @@ void SampleLog::add(std::uint32_t thread, const Sighting& sighting) {
   sightings_.emplace_back(thread, sighting);
 }
 
-void SampleLog::add(const journal::Usage& usage) {
-  if (!isFull()) unwritten_ += encodeSampleRecord(usage);
-}
+void SampleLog::add(const journal::Usage& usage) { file_.records().add(usage); }
 
 void SampleLog::addAfterBatch(const journal::SampleRecord& record) {
   closeBatch();
-  unwritten_ += encodeSampleRecord(record);
+  file_.records().add(record);
 }
 
 void SampleLog::remark(const std::string& text) {
-  if (remarks_.insert(text).second)
-    unwritten_ += encodeSampleRecord(journal::Note{journal::NoteKind::Remark, text});
+  if (remarks_.insert(text).second) file_.records().add(journal::Note{journal::NoteKind::Remark, text});
 }
 
 void SampleLog::closeBatch() {
-  if (sightings_.empty() && newStacks_.empty()) return;
+  if (sightings_.empty()) return;
   const Nanoseconds now = collectors::monotonicTime();
-  journal::SampleBatch batch{collectors::Clock::now(),
-                             static_cast<std::uint32_t>(stacks_.size() + 1 - newStacks_.size()),
-                             std::exchange(newStacks_, {})};
+  journal::SampleBatch batch{collectors::Clock::now()};
   for (const auto& [thread, seen] : sightings_) {
     const auto age = std::clamp<Nanoseconds>((now - seen.time) / journal::Sample::kAgeUnitNs, 0, UINT32_MAX);
     batch.samples.push_back(
@@ -148,14 +126,12 @@ void SampleLog::closeBatch() {
   }
   sightings_.clear();
   lastOfThread_.clear();
-  unwritten_ += encodeSampleRecord(std::move(batch));
+  file_.records().add(std::move(batch));
 }
 
 void SampleLog::write() {
   closeBatch();
-  if (!failure_) failure_ = file_.append(unwritten_);
-  written_ += unwritten_.size();
-  unwritten_.clear();
+  file_.write();
 }
 
 }  // namespace mpitap::recorder

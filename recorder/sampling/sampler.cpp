@@ -128,13 +128,15 @@ Nanoseconds Sampler::playRound(Watch& watch, ThreadRoll& threads, Rhythm& rhythm
     threads.finish();
     log.addAfterBatch(journal::SamplesEnd{collectors::Clock::now()});
   }
-  if (now >= rhythm.nextWrite || wanted) {
+  const bool writes = now >= rhythm.nextWrite || wanted;
+  if (writes) {
     log.write();
     rhythm.nextWrite = now + (plan_.onNetwork ? kSecond : kSecond / 4);
   }
   if (faulted) faultWanted_ = false;
   if (flushing) flushWanted_ = false;
   if (faulted || flushing) answer_.ring();
+  if (writes && !last && !faulted) log.thinIfFull();
   return now;
 }
 
@@ -143,7 +145,8 @@ void Sampler::sample() {
   request_.wait(0, kLongestWait);
   const Nanoseconds period = kSecond / plan_.rate;
   if (python_) collectors::preemptWhenWoken();
-  SampleLog log(plan_.path, plan_.token, period, plan_.sizeLimit);
+  SampleLog log(
+      {plan_.path, {plan_.token, static_cast<std::uint64_t>(period)}, plan_.sizeLimit, plan_.onNetwork});
   StackTaker stacks(log, python_.get());
   Watch watch{period, log, stacks,
               [this] { return collectors::timersAreHarmless() && plan_.catchTimerSignal(); }};

@@ -328,6 +328,7 @@ WatchedThread::Remains WatchedThread::leave(bool ended) {
   }
   for (const Sighting& seen : paid_)
     watch_.log.add(ended && !index_ ? journal::kShortLivedThreads : index(), seen);
+  if (index_) watch_.log.endThread(*index_);
   Remains remains{owedCpu_, fresh_.empty() ? latest_ : fresh_, index_.has_value()};
   if (remains.wasLongLived && !remains.sightings.empty()) {
     const Sighting last = remains.sightings.back();

@@ -41,6 +41,16 @@ def test_a_stuck_rank_has_its_stack_after_sigkill(mpi, how):
     assert "running, for the last" in text and "within newton" in text
 
 
+def test_a_rank_that_is_stuck_after_its_samples_were_thinned_has_its_stack(mpich):
+    little_room = ["--max-total", "32K", "--sample", 1000]
+    with mpich.start(confined(mpich, "free", PROGRAM), "endless", traced=True, options=little_room) as job:
+        job.wait_for_output("ready")
+        samples = job.folder / "mpitap-trace/journal/1.samples"
+        wait_until(lambda: b"thinned" in samples.read_bytes())
+        _, stuck = killed_in_newton(job, rank=1)
+    assert ("newton", line_of(PROGRAM, "newton")) in places(stuck)
+
+
 @pytest.mark.parametrize(
     ("words", "number", "routine"),
     [

@@ -11,7 +11,7 @@ TEST(RoomPlan, KeepsAJobOfAnySizeUnderSixteenGiBByDefault) {
   for (const int ranks : {1, 8, 100, 10'000}) {
     const RoomPlan plan = RoomPlan::make({}, ranks, std::nullopt);
     EXPECT_EQ(plan.folder, 16 * kGiB);
-    EXPECT_LE((plan.events + plan.samples) * ranks, 12 * kGiB);
+    EXPECT_LE((plan.events + plan.samples / 5 * 8) * ranks, 12 * kGiB);
     EXPECT_EQ(plan.events == kGiB, ranks <= 8);
   }
 }

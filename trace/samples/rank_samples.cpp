@@ -14,6 +14,13 @@ void tell(const std::function<void(const Record&)>& visit, const Record& record)
   if (visit) visit(record);
 }
 
+// Samples that were thinned go on.
+bool mayBeLast(const journal::SampleRecord& record) {
+  const auto* const note = std::get_if<journal::Note>(&record);
+  return note != nullptr ? note->kind != journal::NoteKind::Full
+                         : std::holds_alternative<journal::SamplesEnd>(record);
+}
+
 }  // namespace
 
 const char* nameOf(ThreadState state) {
@@ -66,8 +73,7 @@ void RankSamples::read(const Visitor& visitor) {
             stackOf(fault->stack), std::exchange(outOfStack, {}) == fault->thread});
     } else if (const auto* const overflow = std::get_if<journal::OutOfStack>(&*record)) {
       outOfStack = overflow->thread;
-    } else if (std::holds_alternative<journal::Note>(*record) ||
-               std::holds_alternative<journal::SamplesEnd>(*record)) {
+    } else if (mayBeLast(*record)) {
       mayEndEarly = true;
     }
   }
