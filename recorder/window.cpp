@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "recorder/process.h"
+#include "recorder/output/output.h"
 #include "recorder/quiet_thread.h"
+#include "recorder/state.h"
+#include "recorder/thread/pause_ledger.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -13,26 +15,26 @@ using Timer = std::chrono::steady_clock;
 
 // Returns false if recording ends first.
 bool sleepUntil(Timer::time_point end) {
-  while (process().active() && Timer::now() < end)
+  while (state().active() && Timer::now() < end)
     std::this_thread::sleep_until(std::min(end, Timer::now() + std::chrono::seconds(1)));
-  return process().active();
+  return state().active();
 }
 
 }  // namespace
 
 void startWindow() {
-  const Settings& settings = process().settings();
+  const Settings& settings = state().settings();
   const bool opensLater = settings.from && settings.from->time.count() > 0;
   if (!opensLater && !settings.until) return;
-  process().setOutsideWindow(opensLater);
+  pauseLedger().setOutsideWindow(opensLater);
   const std::error_code error = startQuietThread([&settings, start = Timer::now()] {
-    if (settings.from && sleepUntil(start + settings.from->time)) process().setOutsideWindow(false);
-    if (settings.until && sleepUntil(start + settings.until->time)) process().setOutsideWindow(true);
+    if (settings.from && sleepUntil(start + settings.from->time)) pauseLedger().setOutsideWindow(false);
+    if (settings.until && sleepUntil(start + settings.until->time)) pauseLedger().setOutsideWindow(true);
   });
   if (!error) return;
-  process().setOutsideWindow(false);
-  process().remark("window",
-                   "all of the run is recorded, as --from and --until need a thread: " + error.message());
+  pauseLedger().setOutsideWindow(false);
+  output().remark("window",
+                  "all of the run is recorded, as --from and --until need a thread: " + error.message());
 }
 
 }  // namespace mpitap::recorder

@@ -4,6 +4,8 @@
 #include <memory_resource>
 #include <unordered_map>
 
+#include "recorder/output/output.h"
+#include "recorder/process.h"
 #include "recorder/thread/call.h"
 #include "recorder/thread/recorder.h"
 #include "support/in_job/hashing.h"
@@ -12,7 +14,7 @@
 namespace mpitap::wrappers {
 namespace {
 
-using recorder::process;
+using recorder::output;
 using support::mixed;
 
 constexpr std::uint64_t kSelfSeed = 2;
@@ -49,7 +51,7 @@ Communicator* add(MPI_Comm handle, std::uint64_t identity, const Communicator* p
   added->identity = identity;
   const journal::Communicator definition{added->id, identity, parent != nullptr ? parent->id : 0, local.id,
                                          remote.id};
-  parent == nullptr ? process().define(definition) : recorder::process().defineForEvents(definition);
+  parent == nullptr ? output().define(definition) : recorder::process().defineForEvents(definition);
   return communicators.add(handle, std::move(added));
 }
 
@@ -105,7 +107,7 @@ bool isInUseAgain(MPI_Comm handle) {
   std::vector<std::pair<MPI_Comm, MPI_Errhandler>> silenced;
   if (initialized != 0 && finalized == 0) silenced = {{MPI_COMM_WORLD, {}}, {MPI_COMM_SELF, {}}};
   if (!silenced.empty() && mayThreadsOverlap()) {  // another thread's error would miss its handler
-    process().lose(
+    output().lose(
         "a freed communicator's handle was used again, and those calls' messages are missing: under "
         "MPI_THREAD_MULTIPLE, mpitap cannot ask whether an unrecorded call has given it out anew");
     return false;
@@ -167,8 +169,8 @@ const journal::Topology* Communicator::topologyOf(MPI_Comm handle) {
 
 void addPredefinedCommunicators(int rank, int size) {
   worldCommunicator = add(MPI_COMM_WORLD, journal::kWorldIdentity, nullptr, rank, worldGroup(size), {});
-  process().define(journal::Name{worldCommunicator->id, "MPI_COMM_WORLD"});
-  process().define(
+  output().define(journal::Name{worldCommunicator->id, "MPI_COMM_WORLD"});
+  output().define(
       journal::Name{addCommunicator(MPI_COMM_SELF, {kSelfSeed, nullptr, true})->id, "MPI_COMM_SELF"});
 }
 

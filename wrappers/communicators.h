@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "journal/format/definitions.h"
+#include "recorder/process.h"
 #include "recorder/thread/call.h"
 #include "support/in_job/hashing.h"
 #include "wrappers/groups.h"

@@ -1,4 +1,5 @@
 // MPI-IO.
+#include "recorder/process.h"
 #include "wrappers/communicators.h"
 #include "wrappers/datatypes.h"
 #include "wrappers/operations.h"

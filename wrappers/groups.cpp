@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "recorder/process.h"
+#include "recorder/output/output.h"
 #include "wrappers/abi.h"
 #include "wrappers/functions.h"
 
@@ -31,7 +31,7 @@ Group define(const std::vector<journal::RankRun>& runs, int size) {
   constexpr std::size_t kMostRemembered = 10'000;  // one that is forgotten is defined again
   if (known().ids.size() == kMostRemembered) known().ids.clear();
   const auto [entry, isNew] = known().ids.try_emplace(members, known().lastId + 1);
-  if (isNew) recorder::process().define(journal::Group{++known().lastId, runs});
+  if (isNew) recorder::output().define(journal::Group{++known().lastId, runs});
   return {entry->second, size, members};
 }
 

@@ -1,4 +1,5 @@
 #include "wrappers/operations.h"
+#include "recorder/output/output.h"
 
 #include <unordered_map>
 
@@ -22,7 +23,7 @@ Pending keepSendrecv(const Sendrecv& exchange) {
   Pending pending;
   recorder::slowPath([&] {
     if (!kExchangeFillsStatus && exchange.wild) {
-      recorder::process().remark(
+      recorder::output().remark(
           "exchange", "this MPI gives no status for MPI_Isendrecv, so one with a wildcard stays unmatched");
     }
     const std::lock_guard lock(exchanges().mutex);

@@ -22,7 +22,8 @@
 
 #include "finalize/in_job/finish_signs.h"
 #include "recorder/output/messages.h"
-#include "recorder/process.h"
+#include "recorder/output/output.h"
+#include "recorder/state.h"
 #include "shim/backend/ending.h"
 #include "shim/backend/lifecycle.h"
 #include "support/in_job/descriptors.h"
@@ -112,7 +113,7 @@ void leaveTheProgramsState(const Child& child) {
 // which would run on while the job is suspended.
 void relay(Child& child) {
   for (unsigned silence = 0; silence < child.mostSilence;) {
-    recorder::process().keeper().showProgress();
+    recorder::output().keeper().showProgress();
     pollfd readable{.fd = child.pipe[0], .events = POLLIN};
     if (poll(&readable, 1, 1000) <= 0) {
       ++silence;
@@ -140,7 +141,7 @@ void reap(Child& child, pid_t writer) {
   sigaddset(&ended, SIGCHLD);
   const timespec second{.tv_sec = 1};
   for (unsigned waited = 0; waited < child.mostSilence; ++waited) {
-    recorder::process().keeper().showProgress();
+    recorder::output().keeper().showProgress();
     if (waitpid(writer, &child.outcome.status, WNOHANG) != 0) return;
     sigtimedwait(&ended, nullptr, &second);
   }
@@ -188,7 +189,7 @@ void run(std::vector<std::string>& command, Child& child) {
   if (helper < 0) child.outcome.error = errno;
   // A forked go-between cannot show its progress itself.
   while (helper > 0 && waitpid(helper, nullptr, __WALL | (child.sharesMemory ? 0 : WNOHANG)) == 0) {
-    recorder::process().keeper().showProgress();
+    recorder::output().keeper().showProgress();
     poll(nullptr, 0, 10);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -217,9 +218,10 @@ void prepareFinish() {
 const std::string& commandName() { return surroundings().commandName; }
 
 void runFinish(journal::Stage stage) {
-  recorder::Process& process = recorder::process();
-  if (!process.hasJournal()) return;            // why not has been said
-  const std::string folder = process.folder();  // now, since a file system that has hung cannot be asked
+  recorder::Output& output = recorder::output();
+  const recorder::Settings& settings = recorder::state().settings();
+  if (!output.hasJournal()) return;            // why not has been said
+  const std::string folder = output.folder();  // now, since a file system that has hung cannot be asked
   const std::string advice =
       "run: " + commandName() + " convert " + support::shellWord(folder) + " --to otf2";
   const auto number = [](std::uint64_t value) {
@@ -228,14 +230,14 @@ void runFinish(journal::Stage stage) {
   std::vector<std::string> command{programPath(),
                                    "finish",
                                    folder,
-                                   "--rank=" + std::to_string(process.rank()),
-                                   "--format=" + support::joined(process.settings().formats, ","),
-                                   "--patience=" + std::to_string(process.settings().patience),
-                                   "--max-total=" + number(process.roomPlan().folder),
+                                   "--rank=" + std::to_string(output.rank()),
+                                   "--format=" + support::joined(settings.formats, ","),
+                                   "--patience=" + std::to_string(settings.patience),
+                                   "--max-total=" + number(output.roomPlan().folder),
                                    "--watched"};
-  if (!process.settings().formatsAreNamed) {
+  if (!settings.formatsAreNamed) {
     const auto elapsed = std::chrono::steady_clock::now() - surroundings().began;
-    command.push_back("--max-size=" + number(process.settings().maxSize));
+    command.push_back("--max-size=" + number(settings.maxSize));
     command.push_back("--elapsed=" + number(elapsed / std::chrono::seconds(1)));
   }
   if (stage == journal::Stage::Exited) command.emplace_back("--exited");
@@ -249,15 +251,15 @@ void runFinish(journal::Stage stage) {
 
   if (child.outcome.stalled) {
     // No marker in the folder can choose the speaker, since touching it would hang the rank too.
-    if (!child.outcome.leads && process.rank() != 0) return;
+    if (!child.outcome.leads && output.rank() != 0) return;
     recorder::say("gave up on the output, since a file operation has hung for " +
                   std::to_string(child.mostSilence) + " s; when the file system answers again, " + advice);
   } else if (child.outcome.error == ENOENT) {
-    process.sayFailure("the output was not written: " + failureOf(child) +
-                       "; install mpitap whole, and run: mpitap convert " + support::shellWord(folder) +
-                       " --to otf2");
+    output.sayFailure("the output was not written: " + failureOf(child) +
+                      "; install mpitap whole, and run: mpitap convert " + support::shellWord(folder) +
+                      " --to otf2");
   } else if (const std::string failure = failureOf(child); !failure.empty()) {
-    process.sayFailure("the output was not written: " + failure + "; " + advice);
+    output.sayFailure("the output was not written: " + failure + "; " + advice);
   }
 }
 

@@ -8,7 +8,6 @@
 #include <functional>
 #include <utility>
 
-#include "recorder/process.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"
 
@@ -44,14 +43,14 @@ void Spool::open(const std::string& wanted, const OutputFolder& output, journal:
     if (!error) return;
   }
   if (error) return complainOfSpool(parents.back(), error);
-  process().remark("spool", "none of " + output.path() + ", $TMPDIR, /tmp and /dev/shm is on a local disk; " +
-                                kInMemory + ". " + kSpoolAdvice);
+  owner_.remark("spool", "none of " + output.path() + ", $TMPDIR, /tmp and /dev/shm is on a local disk; " +
+                             kInMemory + ". " + kSpoolAdvice);
 }
 
 void Spool::complainOfSpool(const std::string& parent, std::error_code error) const {
-  process().remark("spool", "cannot use the spool " + parent + ": " + error.message() + "; " +
-                                (folderIsLocal_ ? "going on without it, and nothing is lost" : kInMemory) +
-                                ". " + kSpoolAdvice);
+  owner_.remark("spool", "cannot use the spool " + parent + ": " + error.message() + "; " +
+                             (folderIsLocal_ ? "going on without it, and nothing is lost" : kInMemory) +
+                             ". " + kSpoolAdvice);
 }
 
 void Spool::relayDefinitions() {
@@ -94,22 +93,22 @@ std::error_code Spool::mapTail(BlockStore& store) {
   if (folderIsLocal_) {
     const auto [error, refusedMapping] = store.mapTail(BlockStore::Home::Folder);
     if (!refusedMapping) return error;
-    process().remark("spool", "cannot map a file in " + output_->path() + ": " + error.message() + "; " +
-                                  kInMemory + ". " + kSpoolAdvice);
+    owner_.remark("spool", "cannot map a file in " + output_->path() + ": " + error.message() + "; " +
+                               kInMemory + ". " + kSpoolAdvice);
   }
   startCopying();
   return {};
 }
 
 void Spool::startCopying() {
-  if (copying_.exchange(true) || process().keeper().runsHere()) return;
-  process().remark("copying", "cannot start the thread that copies the newest calls to " + output_->path() +
-                                  "; after a kill they are missing there");
+  if (copying_.exchange(true) || keeper_.runsHere()) return;
+  owner_.remark("copying", "cannot start the thread that copies the newest calls to " + output_->path() +
+                               "; after a kill they are missing there");
 }
 
 void Spool::hurry() {
   hurried_ = true;
-  process().keeper().wake();
+  keeper_.wake();
 }
 
 std::chrono::nanoseconds Spool::copyIfDue() {
@@ -170,7 +169,7 @@ bool Spool::copyToFolder(bool isLast) {
   bool whole = true;
   const auto tell = [&](std::error_code error) {
     whole &= !error;
-    if (error && !support::isOutOfDescriptors(error)) process().cannotWrite(error);
+    if (error && !support::isOutOfDescriptors(error)) owner_.cannotWrite(error);
   };
   const std::lock_guard lock(copyMutex_);
   for (BlockStore* const store : stores()) tell(store->copyToFolder(isLast));
@@ -182,15 +181,15 @@ void Spool::remove() {
   bool whole = !keepsFailedStore_;
   const auto tell = [&](std::error_code error) {
     whole &= !error;
-    if (error) process().cannotWrite(error);
-    process().keeper().showProgress();
+    if (error) owner_.cannotWrite(error);
+    keeper_.showProgress();
   };
   const std::lock_guard lock(copyMutex_);
   copying_ = false;
   for (BlockStore* const store : stores()) tell(store->leaveSpool());
   if (definitions_ != nullptr) tell(definitions_->endRelay());
   if (!whole && definitions_ != nullptr) definitions_->endRelay();  // room may have been given back just now
-  if (whole || process().hasGivenRoomBack()) folder_.remove();
+  if (whole || owner_.hasGivenRoomBack()) folder_.remove();
 }
 
 }  // namespace mpitap::recorder

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <shared_mutex>
 #include <string>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "journal/write/block_store.h"
+#include "recorder/output/keeper.h"
 #include "recorder/output/output_folder.h"
 #include "recorder/output/spool_folder.h"
 
@@ -22,6 +24,15 @@ namespace mpitap::recorder {
 // Its methods belong inside slowPath().
 class Spool {
  public:
+  // What it tells and asks whoever keeps the trace.
+  struct Owner {
+    std::function<void(const std::string& topic, const std::string& text)> remark;
+    std::function<void(std::error_code)> cannotWrite;
+    std::function<bool()> hasGivenRoomBack;
+  };
+
+  Spool(Keeper& keeper, Owner owner) : keeper_(keeper), owner_(std::move(owner)) {}
+
   // Makes a spool if one is `wanted` or the trace's folder needs it, and says so if it cannot.
   void open(const std::string& wanted, const OutputFolder& output, journal::SpooledFile& definitions);
   // Call it once the rank's number is final. From then on, definitions go the way of the events.
@@ -58,6 +69,8 @@ class Spool {
   void hurry();
   std::vector<journal::BlockStore*> stores();
 
+  Keeper& keeper_;
+  Owner owner_;
   const OutputFolder* output_ = nullptr;
   journal::SpooledFile* definitions_ = nullptr;
   bool relaysDefinitions_ = false;

@@ -2,14 +2,13 @@
 // call.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 namespace mpitap::recorder {
 
-class Recorder;
-
-// A thread calls this when it takes a recorder, and with null when it gives that back.
-void showRecorderToSampler(const Recorder* recorder);
+// A thread calls this with its count of open calls, which must never be freed, and with null when it ends.
+void showCallsToSampler(const std::uint8_t* openCalls);
 
 // Nothing for a thread that has made no call.
 std::optional<bool> isInMpiCall(int tid);

@@ -17,8 +17,9 @@
 
 #include "collectors/build_id.h"
 #include "collectors/processor.h"
-#include "recorder/process.h"
+#include "recorder/output/output.h"
 #include "recorder/sites/script_paths.h"
+#include "recorder/state.h"
 #include "recorder/thread/slow_path.h"
 #include "support/in_job/hashing.h"
 #include "support/in_job/libraries.h"
@@ -174,7 +175,7 @@ void noteLoadedModule() {
   if (dl_iterate_phdr(hasUnloaded, nullptr) < 0) return;
   for (std::atomic<std::uint64_t>& slot : recentOrigins) slot = 0;
   ++generationOfCode;
-  Process::noteChange();
+  State::noteChange();
 }
 
 std::uint32_t codeGeneration() { return generationOfCode.load(std::memory_order_relaxed); }
@@ -189,9 +190,9 @@ journal::Frame frameOf(const void* returnAddress) {
   if (isNew) {
     struct stat file {};
     if (module->buildId.empty()) stat(module->path.c_str(), &file);  // it may wait for a server
-    process().define(journal::Module{entry->second, module->path, module->buildId,
-                                     static_cast<std::uint64_t>(file.st_size),
-                                     file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec});
+    output().define(journal::Module{entry->second, module->path, module->buildId,
+                                    static_cast<std::uint64_t>(file.st_size),
+                                    file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec});
   }
   return {entry->second, address - module->bias};
 }

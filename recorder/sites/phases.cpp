@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "recorder/process.h"
+#include "recorder/output/output.h"
 #include "recorder/thread/slow_path.h"
 
 namespace mpitap::recorder {
@@ -23,13 +23,13 @@ PhaseNames::Named PhaseNames::define(std::string_view name) {
     entry = ids.find(name = kOthers);
   if (entry != ids.end()) return {entry->first, entry->second};
   if (name == kOthers) {
-    process().remark("phases", "more than " + std::to_string(kMostNames) +
-                                   " names of phases, or 1 MiB of them: new ones are all called " +
-                                   std::string(kOthers));
+    output().remark("phases", "more than " + std::to_string(kMostNames) +
+                                  " names of phases, or 1 MiB of them: new ones are all called " +
+                                  std::string(kOthers));
   }
   bytes += name.size();
   entry = ids.emplace(name, ids.size() + 1).first;
-  process().define(journal::Phase{entry->second, entry->first});
+  output().define(journal::Phase{entry->second, entry->first});
   return {entry->first, entry->second};
 }
 

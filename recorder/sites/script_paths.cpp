@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "recorder/process.h"
+#include "recorder/output/output.h"
 #include "recorder/thread/slow_path.h"
 
 namespace mpitap::recorder {
@@ -35,14 +35,14 @@ std::uint32_t defineScriptFrame(const collectors::PythonFrame& frame, std::uint3
   if (ids.size() >= kMostScriptPlaces) {
     static bool said = false;
     if (!std::exchange(said, true)) {
-      process().remark("script-frames", "MPI is called from more than " + std::to_string(kMostScriptPlaces) +
-                                            " places in Python: calls from new ones have no line");
+      output().remark("script-frames", "MPI is called from more than " + std::to_string(kMostScriptPlaces) +
+                                           " places in Python: calls from new ones have no line");
     }
     return 0;
   }
   const auto id = static_cast<std::uint32_t>(ids.size() + 1);
   ids.emplace(std::move(key), id);
-  process().define(journal::ScriptFrame{id, frame.function, frame.file, frame.line, instruction});
+  output().define(journal::ScriptFrame{id, frame.function, frame.file, frame.line, instruction});
   return id;
 }
 
@@ -54,9 +54,9 @@ bool callsForScript(std::string_view libraryPath) {
   if (python::Interpreter::find() != nullptr) return true;
   static std::atomic<bool> said = false;
   if (const std::string version = python::Interpreter::version(); !version.empty() && !said.exchange(true)) {
-    process().remark("python",
-                     "cannot read the frames of Python " + version +
-                         ", so its calls have no lines; mpitap knows CPython 3.9 to 3.15 with the GIL");
+    output().remark("python",
+                    "cannot read the frames of Python " + version +
+                        ", so its calls have no lines; mpitap knows CPython 3.9 to 3.15 with the GIL");
   }
   return false;
 }

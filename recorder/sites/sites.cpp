@@ -4,7 +4,8 @@
 #include <mutex>
 
 #include "collectors/stacks/unwinder.h"
-#include "recorder/process.h"
+#include "recorder/output/output.h"
+#include "recorder/state.h"
 #include "recorder/thread/slow_path.h"
 #include "support/in_job/text.h"
 
@@ -89,12 +90,12 @@ SiteId defineSite(FunctionId function, std::vector<journal::Frame> frames) {
   static auto& ids = *new std::unordered_map<std::uint64_t, SiteId>;
   const std::lock_guard lock(mutex);
   if (ids.size() >= kMaxPaths && frames.size() > 1 && !ids.contains(hashOf(function, frames))) {
-    process().remark("paths",
-                     "more than " + std::to_string(kMaxPaths) + " call paths: new ones keep one frame");
+    output().remark("paths",
+                    "more than " + std::to_string(kMaxPaths) + " call paths: new ones keep one frame");
     frames.resize(1);
   }
   const auto [entry, isNew] = ids.try_emplace(hashOf(function, frames), ids.size());
-  if (isNew) process().define(journal::Site{entry->second, functions()[function].name, frames});
+  if (isNew) output().define(journal::Site{entry->second, functions()[function].name, frames});
   return entry->second;
 }
 
@@ -108,7 +109,7 @@ SiteId define(FunctionId function, std::span<void* const> path) {
     const Origin origin = originOf(frame);
     const bool programs = origin == Origin::Program || origin == Origin::Script || origin == Origin::Tool ||
                           origin == Origin::Layer;
-    if (programs && frames.size() < process().settings().stackDepth) frames.push_back(frameOf(frame));
+    if (programs && frames.size() < state().settings().stackDepth) frames.push_back(frameOf(frame));
   }
   return defineSite(function, std::move(frames));
 }
@@ -116,8 +117,8 @@ SiteId define(FunctionId function, std::span<void* const> path) {
 void remarkOnMissingUnwinder() {
   static std::atomic<bool> said = false;
   if (const char* const library = collectors::missingUnwinder(); library != nullptr && !said.exchange(true))
-    process().remark("unwind", std::string("cannot open ") + library +
-                                   ": calls keep one frame, and Fortran calls none; install libunwind");
+    output().remark("unwind", std::string("cannot open ") + library +
+                                  ": calls keep one frame, and Fortran calls none; install libunwind");
 }
 
 }  // namespace
@@ -154,13 +155,13 @@ SiteId Sites::findByStack(std::uint64_t key, const void* frame) const {
 SiteId Sites::findKnownInScript(FunctionId function) {
   if (SlowPath::underWay()) return kNone;  // a new line would need its locks
   ScriptPath room;                         // NOLINT(*-member-init): filled as far as it is used
-  const auto ids = scripts_.current(std::span(room).first(process().settings().stackDepth));
+  const auto ids = scripts_.current(std::span(room).first(state().settings().stackDepth));
   return ids.empty() ? kNone : findCached(hashOf(function, ids));
 }
 
 SiteId Sites::findInScript(FunctionId function, void* caller) {
   ScriptPath room{};
-  const auto ids = scripts_.current(std::span(room).first(process().settings().stackDepth));
+  const auto ids = scripts_.current(std::span(room).first(state().settings().stackDepth));
   if (ids.empty()) return findPath(function, {&caller, 1});
   const std::uint64_t hash = hashOf(function, ids);
   if (const auto found = byPath_.find(hash); found != byPath_.end()) {
@@ -183,7 +184,7 @@ SiteId Sites::unwind(FunctionId function, const Caller& caller) {
   SiteId site = kNone;
   slowPath([&] {
     void* const address = const_cast<void*>(caller.address);
-    const unsigned depth = process().settings().stackDepth;
+    const unsigned depth = state().settings().stackDepth;
     std::array<void*, kOwnFrames + kBindingFrames + recorder::kMaxStackDepth> room{};
     remarkOnMissingUnwinder();
     const std::span<void*> frames =
@@ -216,13 +217,13 @@ SiteId Sites::find(FunctionId function, const Caller& caller, Origin origin) {
       cache(siteKey(function, address), site);
     return site;
   };
-  if (origin == Origin::Script && process().settings().stackDepth > 0) {
+  if (origin == Origin::Script && state().settings().stackDepth > 0) {
     remember(kInScript);
     return findInScript(function, address);
   }
   // A callback that ended in a tail call has left no frame to unwind from.
   if (origin == Origin::Binding || origin == Origin::Layer ||
-      (origin != Origin::Callback && process().settings().stackDepth > 1)) {
+      (origin != Origin::Callback && state().settings().stackDepth > 1)) {
     remember(kByStack);
     return unwind(function, caller);
   }

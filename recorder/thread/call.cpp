@@ -1,6 +1,8 @@
 #include "recorder/thread/call.h"
 
+#include "recorder/state.h"
 #include "recorder/thread/slow_path.h"
+#include "recorder/thread/threads.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -105,8 +107,8 @@ void Call::fail(Recorder& recorder, journal::OperationId last, unsigned count) {
 
 Pending Call::takeFromOthers(const Recorder* recorder, std::uint64_t handle, const void* variable) {
   Pending pending{0, Pending::Absent};
-  if (process().threads().count() > 1)
-    slowPath([&] { pending = process().threads().takeFromOthers(recorder, handle, variable); });
+  if (state().threadCount() > 1)
+    slowPath([&] { pending = threads().takeFromOthers(recorder, handle, variable); });
   return pending;
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "recorder/state.h"
 #include "recorder/thread/skipping.h"
 
 namespace mpitap::recorder {
@@ -206,7 +207,7 @@ class Call {
   // Whether two threads may be in MPI at once.
   static void setConcurrent(bool isConcurrent) { concurrent.store(isConcurrent, std::memory_order_relaxed); }
   static bool hasOtherThreads() {
-    return concurrent.load(std::memory_order_relaxed) && process().threads().count() > 1;
+    return concurrent.load(std::memory_order_relaxed) && state().threadCount() > 1;
   }
 
  private:

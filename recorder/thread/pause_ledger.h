@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <vector>
 
 #include "recorder/thread/skipped_operations.h"
 
@@ -12,6 +13,14 @@ namespace mpitap::recorder {
 class PauseLedger {
  public:
   using MarkTime = SkippedOperations::MarkTime;
+
+  // Of a new thread. They are never destroyed.
+  void add(SkippedOperations& skipped);
+
+  // The two reasons for a pause. The next thread to come follows them.
+  void setProgramPauses(bool pauses);
+  void setOutsideWindow(bool outside);
+  bool shouldPause() const { return programPauses_ || outsideWindow_; }
 
   // Pauses or resumes the process if it should, so that no thread records before the counts are written.
   void followProcess(journal::EventWriter& writer, const MarkTime& markTime);
@@ -24,10 +33,22 @@ class PauseLedger {
   void awaitCounts() { const std::lock_guard lock(mutex_); }
 
  private:
-  static void writeAll(journal::EventWriter& writer, const MarkTime& markTime);
+  void writeAll(journal::EventWriter& writer, const MarkTime& markTime);
+  void noteWindow();
 
   std::mutex mutex_;
+  std::vector<SkippedOperations*> threads_;
   std::atomic<bool> open_ = false;
+  std::atomic<bool> programPauses_ = false;
+  std::atomic<bool> outsideWindow_ = false;
+  std::atomic<bool> toldOfProgramsPause_ = false;
+  std::atomic<bool> toldOfWindow_ = false;
 };
+
+// Never destroyed, like the state.
+inline PauseLedger& pauseLedger() {
+  static PauseLedger& instance = *new PauseLedger;
+  return instance;
+}
 
 }  // namespace mpitap::recorder

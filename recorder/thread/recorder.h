@@ -19,9 +19,9 @@
 #include "collectors/counters.h"
 #include "journal/write/block_store.h"
 #include "journal/write/event_writer.h"
-#include "recorder/process.h"
 #include "recorder/sites/phases.h"
 #include "recorder/sites/sites.h"
+#include "recorder/state.h"
 #include "recorder/thread/requests.h"
 #include "recorder/thread/skipped_operations.h"
 
@@ -88,7 +88,7 @@ class alignas(64) Recorder {
 
   // For a site that has been counted before.
   [[gnu::always_inline]] bool enterCounted(FunctionId function, Caller caller, CallKind kind) {
-    if (depth_ != 0 || busy_ || countingAt_ != Process::changes()) return false;
+    if (depth_ != 0 || busy_ || countingAt_ != State::changes()) return false;
     setBusy(true);
     const SiteId site = sites_.findKnown(function, caller);
     if (site >= totalsBySite_.size() || totalsBySite_[site] == nullptr) [[unlikely]]
@@ -216,7 +216,7 @@ class alignas(64) Recorder {
   static Ticks tightLoop() { return collectors::Clock::ticksPerMicrosecond(); }
 
   [[gnu::always_inline]] bool isUsual() const {
-    return depth_ == 0 && !busy_ && usualAt_ == Process::changes();
+    return depth_ == 0 && !busy_ && usualAt_ == State::changes();
   }
 
   [[gnu::always_inline]] Fold* findFold(SiteId site) {
@@ -240,11 +240,23 @@ class alignas(64) Recorder {
     return true;
   }
 
+  [[gnu::always_inline]] void beginWork() {
+    setBusy(true);
+    if (!attached_ && !holdsEarlyLock_) [[unlikely]]
+      takeEarlyLock();
+  }
+
+  [[gnu::always_inline]] void endWork() {
+    if (holdsEarlyLock_ && depth_ == 0) [[unlikely]]
+      releaseEarlyLock();
+    setBusy(false);
+  }
+
   static bool mustNotAllocate(const Function& function);
   static bool mustPutOffUpkeep(const Function& function);
   static bool mustDrop(const Function& function, const void* caller);
-  void beginWork();
-  void endWork();
+  void takeEarlyLock();
+  void releaseEarlyLock();
   void retire();
   void startCounters();
   bool enterAt(FunctionId function, const Caller& caller, Origin origin, CallKind kind);
@@ -274,11 +286,14 @@ class alignas(64) Recorder {
   [[gnu::cold]] std::byte* growScratch(std::size_t bytes);
 
   [[gnu::tls_model("initial-exec")]] static inline thread_local Recorder* ofThisThread = nullptr;
+  // Whether signal handlers made such calls that are not in the journal.
+  static inline std::atomic<bool> droppedLocalCalls = false;
+  static inline std::atomic<bool> droppedOtherCalls = false;
 
   std::uint8_t depth_ = 0;
   bool busy_ = false;
   unsigned openFolds_ = 0;
-  // The Process::changes() at which the fast path was right; never with counters, or before MPI_Init.
+  // The State::changes() at which the fast path was right; never with counters, or before MPI_Init.
   std::uint32_t usualAt_ = 0;
   std::uint32_t countingAt_ = 0;  // the same for enterCounted()
   std::uint32_t caughtUpAt_ = 0;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "recorder/state.h"
+#include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/recorder.h"
 
 namespace mpitap::recorder {
@@ -56,7 +58,7 @@ struct Place {
   bool full = false;
   {
     const OwnersLock::Guard guard(skipped.lock());
-    resumed = paused && !process().ledger().isOpen();
+    resumed = paused && !pauseLedger().isOpen();
     if (!resumed) begun = skipped.begin(operation, communicator, request, paused);
     full = skipped.mustWriteCounts();
   }
@@ -81,8 +83,7 @@ struct Place {
   }
   if (!posted) [[likely]]
     return {};
-  if (recorder.recording() != journal::Recording::On && process().threads().count() > 1)
-    recorder.recordFromNow();
+  if (recorder.recording() != journal::Recording::On && state().threadCount() > 1) recorder.recordFromNow();
   return {*posted, Pending::WildReceive};
 }
 

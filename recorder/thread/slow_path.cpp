@@ -6,7 +6,8 @@
 #include <new>
 
 #include "recorder/output/messages.h"
-#include "recorder/process.h"
+#include "recorder/output/output.h"
+#include "recorder/state.h"
 
 namespace mpitap::recorder {
 
@@ -22,14 +23,14 @@ SlowPath::~SlowPath() {
 }
 
 void SlowPath::failed(const std::exception& error) noexcept {
-  process().stop();
+  state().stop();
   try {
     const bool noMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
     const std::string text = std::string("recording stopped: ") +
                              (noMemory ? "out of memory" : error.what()) + "; the job goes on" +
                              (noMemory ? ". Leave it more memory, or raise 'ulimit -v'" : "");
     // No journal will be claimed now, so the message cannot wait for one.
-    process().attached() ? process().lose(text) : sayOnce(kFailureTopic, text);
+    output().attached() ? output().lose(text) : sayOnce(kFailureTopic, text);
   } catch (const std::exception&) {
     return;  // not even the message fits in memory
   }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "recorder/output/output.h"
+#include "recorder/state.h"
+#include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/recorder.h"
 
 namespace mpitap::recorder {
@@ -13,14 +16,15 @@ Recorder* Threads::acquire() {
     idle_.pop_back();
     return recorder;
   }
-  const std::uint32_t index = count_++;
+  const std::uint32_t index = state().addThread();
   if (index > 0) OwnersLock::share();
   lock.unlock();
-  process().define(journal::Thread{index});
-  auto recorder = std::make_unique<Recorder>(index);
+  output().define(journal::Thread{index});
+  auto* const recorder = new Recorder(index);
+  pauseLedger().add(recorder->skipped());
   lock.lock();
-  all_.push_back(recorder.get());
-  return recorder.release();
+  all_.push_back(recorder);
+  return recorder;
 }
 
 void Threads::release(Recorder* recorder) {
@@ -44,14 +48,15 @@ void Threads::closeFinished(Recorder* own) {
   lock.unlock();
   if (own != nullptr) finished.push_back(own);
   for (Recorder* const recorder : finished) {
-    if (const auto error = recorder->close()) process().cannotWrite(error);
-    process().keeper().showProgress();
+    if (const auto error = recorder->close()) output().cannotWrite(error);
+    output().keeper().showProgress();
   }
 }
 
 bool Threads::forgetOthers() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || all_.size() != count() || std::ranges::any_of(all_, &Recorder::isInEarlyCall)) return false;
+  if (!lock || all_.size() != state().threadCount() || std::ranges::any_of(all_, &Recorder::isInEarlyCall))
+    return false;
   idle_.clear();
   for (Recorder* const recorder : all_) {
     recorder->forgetCounters();

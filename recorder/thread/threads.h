@@ -2,7 +2,6 @@
 // to the next that begins, so there are only as many as the most threads that used MPI at once.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -13,14 +12,12 @@ namespace mpitap::recorder {
 
 class Recorder;
 
-// Recorders are never destroyed. All methods but count() belong inside slowPath().
+// Recorders are never destroyed. All methods belong inside slowPath().
 class Threads {
  public:
   // For the calling thread.
   Recorder* acquire();
   void release(Recorder* recorder);
-  std::uint32_t count() const { return count_.load(std::memory_order_relaxed); }
-  std::vector<Recorder*> all();
 
   // Gives the recorders from before MPI_Init their files.
   void attachAll();
@@ -34,10 +31,17 @@ class Threads {
   Pending takeFromOthers(const Recorder* self, std::uint64_t handle, const void* variable);
 
  private:
+  std::vector<Recorder*> all();
+
   std::mutex mutex_;
   std::vector<Recorder*> all_;
   std::vector<Recorder*> idle_;
-  std::atomic<std::uint32_t> count_ = 0;
 };
+
+// Never destroyed, like the state.
+inline Threads& threads() {
+  static Threads& instance = *new Threads;
+  return instance;
+}
 
 }  // namespace mpitap::recorder

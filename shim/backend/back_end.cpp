@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "recorder/output/output.h"
+#include "recorder/process.h"
 #include "recorder/thread/slow_path.h"
 #include "shim/backend/lifecycle.h"
 #include "support/in_job/libraries.h"
@@ -17,6 +19,7 @@ namespace mpitap::shim {
 namespace {
 
 using recorder::Origin;
+using recorder::output;
 using recorder::process;
 using wrappers::nextFunctions;
 using wrappers::profiledFunctions;
@@ -47,9 +50,9 @@ void remarkOnUndeclared(std::size_t function, const void* caller) {
       recorder::originOf(caller) == Origin::Mpi)
     return;
   recorder::slowPath([&] {
-    process().remark("newer-mpi", "this MPI is newer than its back end, so calls such as those of " +
-                                      std::string(name) +
-                                      " are not recorded; build one for it with -DMPITAP_MPICC");
+    output().remark("newer-mpi", "this MPI is newer than its back end, so calls such as those of " +
+                                     std::string(name) +
+                                     " are not recorded; build one for it with -DMPITAP_MPICC");
   });
 }
 
@@ -114,9 +117,9 @@ void findRealFunctions(const Host& host, recorder::ModulePaths& paths) {
       noteLayer(first);
   }
   if (layer.empty()) return;
-  process().remark("layer", layer + " has its own PMPI layer: it runs as usual, " +
-                                (paths.layers.empty() ? "but the trace may show its calls and lines"
-                                                      : "and the trace has the program's calls"));
+  output().remark("layer", layer + " has its own PMPI layer: it runs as usual, " +
+                               (paths.layers.empty() ? "but the trace may show its calls and lines"
+                                                     : "and the trace has the program's calls"));
 }
 
 recorder::Settings readSettings(const Host& host) {
@@ -147,7 +150,7 @@ recorder::Settings readSettings(const Host& host) {
     }
   }
   for (std::size_t i = 0; i < complaints.size(); ++i) {
-    process().remark("setting-" + std::to_string(i), complaints[i] + ". Going on without it");
+    output().remark("setting-" + std::to_string(i), complaints[i] + ". Going on without it");
   }
   return read;
 }
@@ -170,9 +173,9 @@ const Host& host() { return *hostOfProcess; }
 
 void noteBypassedCalls(bool search) {
   if (const char* const module = hostOfProcess->bypassingModule(search)) {
-    process().lose(std::string("the MPI calls of ") + module +
-                   " are missing, and their time counts as computing: it is bound straight to MPI, by "
-                   "RTLD_DEEPBIND or by dlsym on MPI's handle, and could not be bound to mpitap");
+    output().lose(std::string("the MPI calls of ") + module +
+                  " are missing, and their time counts as computing: it is bound straight to MPI, by "
+                  "RTLD_DEEPBIND or by dlsym on MPI's handle, and could not be bound to mpitap");
   }
 }
 

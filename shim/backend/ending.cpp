@@ -7,6 +7,9 @@
 
 #include "finalize/in_job/finish_child.h"
 #include "recorder/output/messages.h"
+#include "recorder/output/output.h"
+#include "recorder/process.h"
+#include "recorder/state.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
 #include "shim/backend/exit_signals.h"
@@ -18,8 +21,10 @@ namespace mpitap::shim {
 namespace {
 
 using journal::Stage;
+using recorder::output;
 using recorder::process;
 using recorder::Recorder;
+using recorder::state;
 using std::chrono::seconds;
 
 // For a job that is failing. Launchers give a rank from one second to half a minute after SIGTERM.
@@ -47,8 +52,8 @@ bool beginClosing(Stage stage) {
 // Returns false if it had to give up.
 bool closeJournal(seconds patience, bool (*isCalledOff)() = nullptr) {
   const bool closed =
-      process().keeper().run([] { process().close(closing.stage, closing.recorder); }, patience, isCalledOff);
-  process().stop();
+      output().keeper().run([] { process().close(closing.stage, closing.recorder); }, patience, isCalledOff);
+  state().stop();
   return closed;
 }
 
@@ -56,15 +61,15 @@ void writeOutput(bool (*isCalledOff)() = nullptr) {
   const auto finish = [] {
     runFinish(closing.stage);
     // Programs also write results after MPI_Finalize.
-    if (!process().watchArchive(commandName())) process().keeper().retire();
+    if (!output().watchArchive(commandName())) output().keeper().retire();
   };
   // The writer's own watch comes first.
-  process().keeper().run(finish, longestSilence() + kPatienceAtExit, isCalledOff);
+  output().keeper().run(finish, longestSilence() + kPatienceAtExit, isCalledOff);
 }
 
 // No marker in the folder can choose the speaker, since touching it would hang too.
 void tellOfGivingUp(seconds patience) {
-  if (process().rank() != 0 && closing.stage == Stage::Finalized) return;
+  if (output().rank() != 0 && closing.stage == Stage::Finalized) return;
   recorder::slowPath([&] {
     recorder::say("gave up on closing the trace, since a file operation has hung for " +
                   std::to_string(patience.count()) + " s; 'mpitap check' tells what it lacks");
@@ -80,7 +85,7 @@ void closeAtExit() {
   };
   // Output can be made later, but the journal's end cannot.
   const auto isOverdue = [] { return wasToldToEnd(kPatienceAtDeath); };
-  if (process().keeper().run(prepare, patience, isOverdue) && closeJournal(patience, isOverdue)) {
+  if (output().keeper().run(prepare, patience, isOverdue) && closeJournal(patience, isOverdue)) {
     holdOtherThreads();
     writeOutput([] { return wasToldToEnd(); });
   } else if (!wasToldToEnd()) {
@@ -92,7 +97,7 @@ void closeAtExit() {
 
 seconds longestSilence() {
   // The writers give up on each other first, and a slow file operation gets more time than a slow rank.
-  return seconds(3 * process().settings().patience);
+  return seconds(3 * state().settings().patience);
 }
 
 void prepareEndings() {
@@ -101,11 +106,11 @@ void prepareEndings() {
 }
 
 void beforeFinalize(bool endsMpi) {
-  process().define(journal::Progress{Stage::Finalizing});
+  output().define(journal::Progress{Stage::Finalizing});
   if (endsMpi) process().sampler().stop();
   noteBypassedCalls(true);
   if (Recorder* const recorder = Recorder::current()) recorder->writeSkipped();
-  process().keeper().run([] { process().flush(); }, seconds(process().settings().patience));
+  output().keeper().run([] { process().flush(); }, seconds(state().settings().patience));
 }
 
 void afterFinalize() {
@@ -114,7 +119,7 @@ void afterFinalize() {
 }
 
 void endAtExit(Stage stage) {
-  if (!isRecordingHere() || !process().active()) return;
+  if (!isRecordingHere() || !state().active()) return;
   // The launcher may kill this rank while it waits. This flushes the program's streams just as exit() is
   // about to, whereas fflush would wait for a thread that is reading one.
   fcloseall();
@@ -124,8 +129,8 @@ void endAtExit(Stage stage) {
   // stays open, and the launcher is not kept waiting.
   const Recorder* const own = Recorder::current();
   if (recorder::SlowPath::underWay() || (own != nullptr && (own->isInCall() || own->isBusy()))) {
-    if (process().keeper().runsHere())
-      process().keeper().run([] { process().flushBeforeDeath(true); }, kPatienceAtDeath);
+    if (output().keeper().runsHere())
+      output().keeper().run([] { process().flushBeforeDeath(true); }, kPatienceAtDeath);
   } else if (beginClosing(stage)) {
     closeAtExit();
   }
@@ -137,17 +142,17 @@ void beforeAbort() {
   if (!isRecordingHere()) return;
   const auto tell = [] {
     process().flushBeforeDeath(true);
-    const std::string folder = support::shellWord(process().folder());
+    const std::string folder = support::shellWord(output().folder());
     recorder::sayOnce(
         "remark.abort",
         "MPI_Abort: the trace so far is in " + folder + "; next: " + commandName() + " report " + folder,
-        journal::journalFolder(process().folder()));
+        journal::journalFolder(output().folder()));
   };
-  process().keeper().run(tell, kPatienceAtExit);
+  output().keeper().run(tell, kPatienceAtExit);
 }
 
 bool hasCallsToSend() {
-  return isRecordingHere() && process().spool().copies() && process().keeper().runsHere();
+  return isRecordingHere() && output().spool().copies() && output().keeper().runsHere();
 }
 
 void beforeDeath(bool isCertain) {
@@ -156,7 +161,7 @@ void beforeDeath(bool isCertain) {
   if (!hasCallsToSend() || gaveUp) return;
   const recorder::Keeper::Errand certain = [] { process().flushBeforeDeath(true); };
   const recorder::Keeper::Errand likely = [] { process().flushBeforeDeath(false); };
-  if (!process().keeper().run(isCertain ? certain : likely, kPatienceAtDeath) && isCertain) gaveUp = true;
+  if (!output().keeper().run(isCertain ? certain : likely, kPatienceAtDeath) && isCertain) gaveUp = true;
 }
 
 }  // namespace mpitap::shim

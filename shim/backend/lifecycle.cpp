@@ -8,6 +8,9 @@
 #include "collectors/surroundings.h"
 #include "recorder/output/job_key.h"
 #include "recorder/output/messages.h"
+#include "recorder/output/output.h"
+#include "recorder/process.h"
+#include "recorder/state.h"
 #include "recorder/thread/slow_path.h"
 #include "recorder/window.h"
 #include "shim/backend/ending.h"
@@ -21,9 +24,11 @@ namespace {
 
 using namespace wrappers;  // NOLINT(*-using-namespace): handlers, like those in wrappers/
 using journal::Stage;
+using recorder::output;
 using recorder::process;
 using recorder::Recorder;
 using recorder::slowPath;
+using recorder::state;
 
 // MPI runs while the world model or any session does.
 struct Running {
@@ -58,16 +63,16 @@ std::optional<int> numberIn(const char* variable) {
 }
 
 void attach(int rank, int size) {
-  if (!process().active()) return;
+  if (!state().active()) return;
   recorder::markMpiSeen();
-  if (!process().attached()) guardTails();
+  if (!output().attached()) guardTails();
   std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
   int length = 0;
   pmpi<Mpi::Get_library_version>(version.data(), &length);
   version.resize(std::min(version.find_first_of(std::string_view("\n\0", 2)), version.size()));
-  const bool wasAttached = process().attached();
+  const bool wasAttached = output().attached();
   process().attach(rank, size, version);
-  if (!wasAttached && process().attached()) prepareEndings();
+  if (!wasAttached && output().attached()) prepareEndings();
 }
 
 // Where the launcher has told the rank, the journal is on disk before MPI starts, which may hang.
@@ -79,7 +84,7 @@ void attachEarly() {
     for (const auto& [rankVariable, sizeVariable] : kRankVariables) {
       const int rank = numberIn(rankVariable).value_or(-1);
       const int size = numberIn(sizeVariable).value_or(0);
-      if (rank < 0 || rank >= size || process().attached()) continue;
+      if (rank < 0 || rank >= size || output().attached()) continue;
       if (std::string_view(rankVariable) == kOfPmi.first) recorder::learnJobKeyBeforeInit();
       attach(rank, size);
     }
@@ -88,12 +93,12 @@ void attachEarly() {
 
 void recordLaunch(int size) {
   const journal::Launch launch = collectors::describeLaunch(size);
-  process().define(launch);
+  output().define(launch);
   if (launch.announcedSize == 0) return;
-  process().remark("launcher",
-                   "the launcher started " + std::to_string(launch.announcedSize) +
-                       " processes, but MPI sees each as a job of one rank; if they are meant to be "
-                       "one job, use the launcher of the MPI that the program was built with");
+  output().remark("launcher",
+                  "the launcher started " + std::to_string(launch.announcedSize) +
+                      " processes, but MPI sees each as a job of one rank; if they are meant to be "
+                      "one job, use the launcher of the MPI that the program was built with");
 }
 
 void started(MPI_Group world) {
@@ -104,12 +109,12 @@ void started(MPI_Group world) {
   pmpi<Mpi::Group_free>(&world);
   const bool first = !std::exchange(running().everStarted, true);
   attach(rank, size);
-  process().define(collectors::Clock::anchor());
-  if (first && process().active()) recordLaunch(size);
-  process().settle();
+  output().define(collectors::Clock::anchor());
+  if (first && state().active()) recordLaunch(size);
+  output().settle();
   running().nameWorldSource();
   if (running().world && !std::exchange(running().everWorld, true)) addPredefinedCommunicators(rank, size);
-  if (first && process().active()) recorder::startWindow();
+  if (first && state().active()) recorder::startWindow();
   if (hasCallsToSend()) watchDeaths();
   startSampling();  // last, so that the sampler knows mpitap's other threads
 }
@@ -118,7 +123,7 @@ void worldStarted() {
   const std::lock_guard lock(running().mutex);
   int initialized = 0;
   pmpi<Mpi::Initialized>(&initialized);
-  if (initialized == 0) return process().stop();  // the program's calls go to serial stubs
+  if (initialized == 0) return state().stop();  // the program's calls go to serial stubs
   if (isThreadMultiple()) Call::setConcurrent(true);
   running().world = true;
   MPI_Group world = MPI_GROUP_NULL;
@@ -138,11 +143,11 @@ constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
   slowPath([] {
     beforeFinalize(running().sessions.empty());
-    if (!process().active()) return;
+    if (!state().active()) return;
     // Only now, or the sampler would take these files for the program's.
-    journal::Surroundings surroundings = collectors::describeSurroundings(process().rank() == 0);
+    journal::Surroundings surroundings = collectors::describeSurroundings(output().rank() == 0);
     surroundings.bytesWithGaps = Datatypes::bytesWithGaps();
-    process().define(surroundings);
+    output().define(surroundings);
   });
   const int result = real();
   call.leave();

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "recorder/output/job_key.h"
+#include "recorder/output/output.h"
+#include "recorder/state.h"
 #include "shim/backend/lifecycle.h"
 #include "support/in_job/text.h"
 #include "wrappers/constructors.h"
@@ -14,7 +16,8 @@ namespace mpitap::shim {
 namespace {
 
 using namespace wrappers;  // NOLINT(*-using-namespace): handlers, like those in wrappers/
-using recorder::process;
+using recorder::output;
+using recorder::state;
 
 constexpr const char* kEnv = "/usr/bin/env";
 
@@ -46,12 +49,12 @@ class Command {
       : command_(command), arguments_(arguments) {
     const std::string program = command != nullptr ? locate(command, info) : "";
     if (program.empty()) {
-      process().remark("spawn", "a spawned program runs untraced; give MPI_Comm_spawn its absolute path");
+      output().remark("spawn", "a spawned program runs untraced; give MPI_Comm_spawn its absolute path");
       return;
     }
     for (const char* const name : {"LD_PRELOAD", "LD_LIBRARY_PATH"}) forward(name);
     for (const std::string& name : recorder::allVariables()) forward(name.c_str());
-    words_.push_back("MPITAP_OUTPUT=" + process().settings().output);
+    words_.push_back("MPITAP_OUTPUT=" + state().settings().output);
     words_.push_back(recorder::kSpawnVariable + ('=' + job));
     words_.push_back(program);
     for (char** word = arguments; word != MPI_ARGV_NULL && *word != nullptr; ++word)
@@ -77,7 +80,7 @@ class Command {
 
 std::string newJobName() {
   static std::atomic<int> spawned = 0;
-  return support::variable(recorder::kSpawnVariable) + '/' + std::to_string(process().rank()) + '.' +
+  return support::variable(recorder::kSpawnVariable) + '/' + std::to_string(output().rank()) + '.' +
          std::to_string(spawned++);
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "journal/read/event_reader.h"
+#include "recorder/process.h"
 #include "recorder/thread/call.h"
 
 namespace mpitap::recorder {
