@@ -36,7 +36,9 @@ void askWhatIf(Results& results, const JobModel& model, const Time& unchanged, Q
   if (results.scope.options.whatIf.empty()) return;
   switch (results.diagnosis.unknown.value_or(Undiagnosed::NoTime)) {
     case Undiagnosed::SomeRanks: throw std::invalid_argument("--what-if needs all of the job's ranks");
-    case Undiagnosed::Unfinished: throw std::invalid_argument("--what-if needs a job that has finished");
+    case Undiagnosed::Unfinished:
+      if (results.hang.reachedByAll > results.run.begin) return;  // the part before then has the answer
+      throw std::invalid_argument("--what-if needs a part of the run that all ranks got through");
     case Undiagnosed::Unrecorded:
       throw std::invalid_argument(
           "--what-if needs a run that was recorded call by call; choose such a part with --from and --until");
@@ -110,6 +112,9 @@ void addPredictions(Results& results, const Graph& graph, const TransferTimes& t
   PhaseTally phases(results.scope);
   results.efficiency = efficiencyOfRun(results, graph, questions.answer(model, phases));
   results.phases = phases.takePhases();
+  results.diagnosis.elapsed = results.elapsed();
+  results.diagnosis.shareInMpi = share(results.mean.waiting + results.mean.transfer, results.elapsed());
+  results.diagnosis.loadBalance = results.efficiency.loadBalance;
   if (diagnoses) results.diagnosis = diagnoser.diagnose(gains, unchanged);
 }
 

@@ -5,6 +5,7 @@
 
 #include "analysis/errors/error_finder.h"
 #include "analysis/hang/open_operations.h"
+#include "analysis/hang/standstill.h"
 #include "analysis/predictions.h"
 #include "analysis/profile/merge.h"
 #include "analysis/profile/time_profiler.h"
@@ -186,6 +187,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   results.errors = std::move(errors);
   const Time lastSampled = std::ranges::max(analysis.runs, {}, &RankRun::lastSampled).lastSampled;
   if (open) results.hang = analyseHang(scope, *open, std::max(analysis.end(), lastSampled));
+  if (!results.hang.threads.empty()) results.hang.reachedByAll = reachedByAll(scope, *open);
   if (scope.options.phase) narrowToPhase(results, analysis.runs, passes);
   splitTime(results, analysis.runs);
   results.sampled = std::move(sampled);
@@ -201,6 +203,30 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   joinSamples(results);
 }
 
+// A rank that stands still would seem to work or to be slow. So the run is analysed again without that.
+void diagnoseBeforeStandstill(Results& results) {
+  const Scope& scope = results.scope;
+  Time reached = results.diagnosis.unknown == Undiagnosed::Unfinished ? results.hang.reachedByAll : 0;
+  if (reached <= results.run.begin) reached = 0;
+  support::broadcast(scope.job.processGroup(), reached);
+  if (reached == 0) return;
+  Options options = scope.options;
+  options.until = reached - scope.start;
+  options.detail = false;
+  Results before(scope.job, std::move(options));
+  results.diagnosis = std::move(before.diagnosis);
+  results.diagnosis.until = reached;
+  results.steps = std::move(before.steps);
+  results.whatIf = before.whatIf;
+  for (const RoutineProfile& timed : before.sampled.routines) {
+    if (!timed.gainIfTwiceAsFast) break;
+    for (RoutineProfile& routine : results.sampled.routines) {
+      if (routineNameOf(routine.frame) == routineNameOf(timed.frame))
+        routine.gainIfTwiceAsFast = timed.gainIfTwiceAsFast;
+    }
+  }
+}
+
 }  // namespace
 
 Results::Results(const trace::Job& job, Options options)
@@ -210,6 +236,13 @@ Results::Results(const trace::Job& job, Options options)
   surveySamples(scope, code, routines);
   if (scope.options.detail) detail.emplace(job);
   trace::onWorkers(job, [&](support::WorkerGroup& workers) { analyse(*this, workers); });
+  if (std::ranges::any_of(job.processes, &trace::Process::endedEarly)) diagnoseBeforeStandstill(*this);
+  if (diagnosis.causes.empty() && !diagnosis.unknown && hasFailed(*this))
+    diagnosis.unknown = Undiagnosed::Failed;
+}
+
+bool Results::endsInStandstill() const {
+  return run.overlap({hang.reachedByAll, kForever}) > kMostIgnoredStandstill * elapsed();
 }
 
 bool Results::allFinished() const {

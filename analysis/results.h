@@ -62,6 +62,7 @@ struct Results {
   bool allFinished() const;  // every rank has a journal, which ends in MPI_Finalize
   // Those of a job that is stuck or dead would say nothing of the program.
   bool hasEfficiencies() const { return hang.threads.empty(); }
+  bool endsInStandstill() const;
   Time elapsed() const { return inPhase.value_or(run.length()); }
   double shareOfAll(Time sumOverRanks) const { return share(sumOverRanks, 1.0 * elapsed() * ranks.size()); }
   const CallSite& operator[](CallSiteId site) const { return scope.sites[site]; }

@@ -109,6 +109,11 @@ constexpr std::uint64_t kLeastTcpBytes = 1 << 20;
 // has been silent for twice as long, while others wrote, has stopped.
 constexpr Time kLongestUnwritten = 500'000'000;
 constexpr Time kLongestUnwrittenOnNetwork = 2'000'000'000;
+// A launcher may take so long to end all of a job's ranks, so a shorter standstill is no sign of a hang.
+constexpr Time kLeastStandstill = 2'000'000'000;
+// A final standstill of at most this part of the run cannot make a cause, and is not worth reading the trace
+// again without it.
+constexpr double kMostIgnoredStandstill = 0.01;
 // No machine runs out of memory at less, and a rank that then still grows by kLeastGain a second has not
 // settled.
 constexpr std::uint64_t kLeastFatalMemory = 256 << 20;

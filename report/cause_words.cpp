@@ -16,9 +16,13 @@
 namespace mpitap::report {
 namespace {
 
-const char* subjectOf(const Results& report) {
-  if (report.inPhase) return "the phase";
-  return report.scope.filtersTime() ? "this part of the run" : "the run";
+std::string subjectOf(const Results& report) {
+  const Options& asked = report.scope.options;
+  std::string subject = report.scope.filtersTime() ? "this part of the run" : "the run";
+  if (report.inPhase) subject = "the phase";
+  if (report.diagnosis.until)
+    return subject + " up to " + timeWords(*report.diagnosis.until - report.scope.start);
+  return report.hang.threads.empty() || asked.until ? subject : subject + " so far";
 }
 
 class CauseSentences {
@@ -66,7 +70,7 @@ class CauseSentences {
 
   // Only sharing work out is sure to be possible. Other mends take their time away whole, which is a bound.
   std::string gains() const {
-    const char* const subject = subjectOf(report_);
+    const std::string subject = subjectOf(report_);
     if (cause_.kind != CauseKind::Imbalance)
       return fmt::format(" Without that {} would be at most {} shorter.", subject, gainWords(cause_.gain));
     // Work may be hard to move to ranks that meet in other collectives, as those of another model do.
@@ -295,7 +299,7 @@ class CauseSentences {
     return fmt::format(" {} in {}.", subject, listWords(sites));
   }
 
-  std::string gainWords(Time gain) const { return percentWords(share(gain, report_.elapsed())); }
+  std::string gainWords(Time gain) const { return percentWords(share(gain, report_.diagnosis.elapsed)); }
 
   const Results& report_;
   const RootCause& cause_;
@@ -354,14 +358,16 @@ std::vector<std::string> causeLines(const Results& report) {
 
 std::string noCauseWords(const Results& report) {
   if (!report.diagnosis.unknown) {
-    const bool isEven = report.ranks.size() > 1 && report.efficiency.loadBalance >= 1 - kLeastGain;
+    const bool isEven = report.ranks.size() > 1 && report.diagnosis.loadBalance >= 1 - kLeastGain;
     return fmt::format(
         "{} known cause costs {} {:.0f}% of its time.{}", isEven ? "The ranks are balanced, and no" : "No",
         subjectOf(report), 100 * kLeastGain,
         report.sampled.ranks.empty() ? " Without samples, all time outside MPI counts as work." : "");
   }
   switch (*report.diagnosis.unknown) {
-    case Undiagnosed::Unfinished: return "Causes are not looked for, as the job did not finish.";
+    case Undiagnosed::Unfinished:
+      return "Causes are not looked for, as some rank got no further than the start.";
+    case Undiagnosed::Failed: return "No known cause had slowed the job before that.";
     case Undiagnosed::SomeRanks: return "Causes are not looked for, as that takes all ranks.";
     case Undiagnosed::NoTime:
       return "Causes are not looked for, as no rank's main thread spent any time here.";
@@ -372,7 +378,7 @@ std::string noCauseWords(const Results& report) {
     case Undiagnosed::Unexplained:
       return fmt::format(
           "No known cause explains why the mean rank spends {} of the time in MPI; see what cost most{}.",
-          percentWords(share(report.mean.waiting + report.mean.transfer, report.elapsed())),
+          percentWords(report.diagnosis.shareInMpi),
           report.scope.filtersTime() ? ", or the report of the whole run" : "");
     case Undiagnosed::Unrecorded:
       return "Causes are not looked for, as too much of the run was not recorded call by call." +
@@ -386,7 +392,7 @@ std::string whatIfWords(const Results& report) {
   std::vector<std::string> parts;
   for (const Supposition& supposition : report.scope.options.whatIf)
     parts.push_back(suppositionWords(supposition));
-  const double change = share(*report.whatIf - report.elapsed(), report.elapsed());
+  const double change = share(*report.whatIf - report.diagnosis.elapsed, report.diagnosis.elapsed);
   return fmt::format("If {}, {} would take {}, which is {} {}.", listWords(parts), subjectOf(report),
                      timeWords(*report.whatIf), percentWords(std::abs(change)),
                      change > 0 ? "longer" : "shorter");

@@ -125,6 +125,9 @@ Json stepsJson(const Results& report, const Steps& steps) {
 void writeDiagnosis(ObjectWriter& json, const Results& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   json.value("healthy", diagnosis.unknown ? Json() : Json(diagnosis.causes.empty()));
+  json.value("diagnosed",
+             {{"elapsed_s", seconds(diagnosis.elapsed)},
+              {"until_s", diagnosis.until ? Json(seconds(*diagnosis.until - report.scope.start)) : Json()}});
   json.list("causes", diagnosis.causes, [&](const RootCause& cause) { return causeJson(report, cause); });
   json.list("launch", launchNotes(report), [](const LaunchNote& note) {
     return Json{{"kind", note.kind}, {"text", note.text}, {"advice", note.advice}};

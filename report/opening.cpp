@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <fmt/format.h>
 
+#include "analysis/hang/standstill.h"
 #include "report/cause_words.h"
 #include "report/error_words.h"
 #include "report/findings.h"
@@ -68,13 +69,21 @@ std::string whereTimeGoes(const Results& report, std::size_t mostRoutines) {
 
 }  // namespace
 
+std::string diagnosisWords(const Results& report) {
+  const std::vector<RootCause>& causes = report.diagnosis.causes;
+  return causes.empty() ? noCauseWords(report) : briefCauseWords(report, causes.front());
+}
+
 std::string summaryWords(const Results& report) {
   Opening opening;
   if (!report.hang.threads.empty()) {
     opening.add("The job did not finish, or has not yet.");
+    if (!hasFailed(report) && report.diagnosis.unknown != Undiagnosed::Unfinished)
+      opening.add(diagnosisWords(report));
     for (const std::string& line : hangWords(report, kMostHangLines)) {
       if (!opening.add(asSentence(line))) break;
     }
+    if (!report.diagnosis.causes.empty()) opening.add(diagnosisWords(report));
     return opening.text();
   }
   const std::vector<RootCause>& causes = report.diagnosis.causes;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "analysis/hang/standstill.h"
 #include "report/cause_words.h"
 #include "report/error_words.h"
 #include "report/findings.h"
@@ -27,6 +28,8 @@ void writeList(std::ostream& out, const std::string& heading, const std::vector<
 void writeCauses(std::ostream& out, const Results& report, const std::string& summary,
                  const TextStyle& style) {
   const std::vector<std::string> lines = causeLines(report);
+  if (lines.empty() && !report.hang.threads.empty() && !hasFailed(report))
+    return writeList(out, "Causes", {noCauseWords(report)}, style);
   if (lines.empty() || (lines.size() == 1 && summary.starts_with(lines.front()))) return;
   out << '\n';
   writeHeading(out, "Causes", style);

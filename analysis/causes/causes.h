@@ -102,7 +102,8 @@ struct RootCause {
 
 // Why a trace cannot tell.
 enum class Undiagnosed : std::uint8_t {
-  Unfinished,
+  Unfinished,  // the run ends in a standstill
+  Failed,      // and had no cause before
   SomeRanks,
   Unrecorded,
   NoTime,
@@ -113,6 +114,12 @@ enum class Undiagnosed : std::uint8_t {
 struct Diagnosis {
   std::vector<RootCause> causes;  // by their gain; none if nothing would gain much
   std::optional<Undiagnosed> unknown;
+
+  // Of the part of the run that it is about.
+  Time elapsed = 0;
+  std::optional<Time> until;  // in the job's time, if a standstill follows
+  double shareInMpi = 0;
+  double loadBalance = 1;
 };
 
 }  // namespace mpitap::analysis

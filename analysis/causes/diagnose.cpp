@@ -26,8 +26,8 @@ constexpr std::uint32_t only(std::size_t candidate) { return std::uint32_t{1} <<
 }  // namespace
 
 std::optional<Undiagnosed> obstacleOf(const Results& results) {
-  if (!results.hasEfficiencies()) return Undiagnosed::Unfinished;
   if (std::ssize(results.ranks) < results.scope.job.ranks()) return Undiagnosed::SomeRanks;
+  if (results.endsInStandstill()) return Undiagnosed::Unfinished;
   if (results.elapsed() == 0) return Undiagnosed::NoTime;
   // The waits of calls that were only counted or are lost would pass for work.
   const auto muchUnrecorded = [&](const RankProfile& rank) {
@@ -163,7 +163,8 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   const auto hiddenPairs = findHiddenPairs(named);
   named &= ~noise;
 
-  Diagnosis diagnosis;
+  const Results& results = model_.results;
+  Diagnosis diagnosis = results.diagnosis;
   std::vector<RootCause>& causes = diagnosis.causes;
   for (const auto& [one, other] : hiddenPairs) {
     if (((only(one) | only(other)) & noise) != 0) continue;
@@ -179,9 +180,7 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   for (; named != 0; named &= named - 1) causes.push_back(causeOf(std::countr_zero(named)));
   std::ranges::stable_sort(causes, {},
                            [](const RootCause& cause) { return std::pair(-cause.gain, cause.kind); });
-  const Results& results = model_.results;
-  if (causes.empty() && share(results.mean.waiting + results.mean.transfer, results.elapsed()) > kMostInMpi)
-    diagnosis.unknown = Undiagnosed::Unexplained;
+  if (causes.empty() && diagnosis.shareInMpi > kMostInMpi) diagnosis.unknown = Undiagnosed::Unexplained;
   if (causes.empty() && waitsInOtherThreads(results, [](Rank) { return true; }))
     diagnosis.unknown = Undiagnosed::OtherThreads;
   return diagnosis;

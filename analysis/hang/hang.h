@@ -59,6 +59,7 @@ struct Hang {
   std::vector<std::vector<Rank>> deadlocks;  // see WaitGraph
   std::vector<CallSiteId> lastInScript;      // by rank: the last call that a script made
   Time lastSeen = 0;                         // the latest time at which the job is known to have lived
+  Time reachedByAll = kForever;
 
   Time lengthOf(const Unfinished& thread) const { return std::max<Time>(lastSeen - thread.since, 0); }
 };

@@ -95,7 +95,7 @@ class Summariser {
         {"errors", sentencesJson(errorWords(report_, kMostSentences / 3))},
         {"findings", sentencesJson(findings(report_))},
         {"causes", causesJson()},
-        {"summary", report_.hang.threads.empty() ? summaryWords(report_) : noCauseWords(report_)},
+        {"summary", report_.hang.threads.empty() ? summaryWords(report_) : diagnosisWords(report_)},
         {"steps", sentencesJson(stepWords(report_))},
         {"caveats", sentencesJson(caveats(report_))},
         {"timeline", timelineJson()},

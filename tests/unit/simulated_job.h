@@ -100,6 +100,15 @@ class SimulatedJob {
       built_[rank].writer.write(journal::PhaseMark{now_[rank], begins ? 1U : 0U});
   }
 
+  // Ends the job without MPI_Finalize.
+  void kill() {
+    for (int rank = 0; rank < ranks(); ++rank) {
+      built_[rank].writer.publish();
+      built_.rank(rank).kill();
+    }
+    job_.emplace(built_.finish());
+  }
+
   // Ends the job, if it has not ended.
   const trace::Job& trace() {
     if (job_) return *job_;
