@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <numeric>
 #include <span>
+#include <utility>
 
 namespace mpitap::analysis {
 
@@ -22,6 +23,26 @@ inline std::size_t bestSplit(std::span<const double> values, std::size_t least) 
     if (rise * rise * before * after <= most) continue;
     most = rise * rise * before * after;
     best = split;
+  }
+  return best;
+}
+
+// The same for the values from one index up to another, against all others. Empty if all are alike.
+inline std::pair<std::size_t, std::size_t> bestInterval(std::span<const double> values) {
+  const double all = std::accumulate(values.begin(), values.end(), 0.0);
+  std::pair<std::size_t, std::size_t> best;
+  double most = 0;
+  for (std::size_t from = 1; from < values.size(); ++from) {
+    double sum = 0;
+    for (std::size_t to = from + 1; to <= values.size(); ++to) {
+      sum += values[to - 1];
+      const auto inside = static_cast<double>(to - from);
+      const double outside = static_cast<double>(values.size()) - inside;
+      const double rise = sum / inside - (all - sum) / outside;
+      if (rise * rise * inside * outside <= most) continue;
+      most = rise * rise * inside * outside;
+      best = {from, to};
+    }
   }
   return best;
 }

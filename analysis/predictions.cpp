@@ -41,7 +41,8 @@ void askWhatIf(Results& results, const JobModel& model, const Time& unchanged, Q
       throw std::invalid_argument("--what-if needs a part of the run that all ranks got through");
     case Undiagnosed::Unrecorded:
       throw std::invalid_argument(
-          "--what-if needs a run that was recorded call by call; choose such a part with --from and --until");
+          "--what-if needs more of the run recorded call by call; choose such a part with --from and "
+          "--until");
     case Undiagnosed::OtherThreads:
       throw std::invalid_argument(
           "--what-if follows one thread of each rank, and here others wait more in MPI");
@@ -113,6 +114,7 @@ void addPredictions(Results& results, const Graph& graph, const TransferTimes& t
   results.efficiency = efficiencyOfRun(results, graph, questions.answer(model, phases));
   results.phases = phases.takePhases();
   results.diagnosis.elapsed = results.elapsed();
+  results.diagnosis.inGaps = results.inPhase ? 0 : results.scope.gaps.overlap(results.run);
   results.diagnosis.shareInMpi = share(results.mean.waiting + results.mean.transfer, results.elapsed());
   results.diagnosis.loadBalance = results.efficiency.loadBalance;
   if (diagnoses) results.diagnosis = diagnoser.diagnose(gains, unchanged);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "analysis/errors/error_finder.h"
+#include "analysis/gaps/find_gaps.h"
 #include "analysis/hang/open_operations.h"
 #include "analysis/hang/standstill.h"
 #include "analysis/predictions.h"
@@ -26,8 +27,8 @@ constexpr Time kCostOfCall = 35;
 constexpr Time kCostOfCounterRead = 250;
 
 // The leader walks the path, and hands each worker the segments of its threads. Returns the path's length
-// there.
-Time sharePath(WaitAnalysis& analysis, Span run, PathStore& path) {
+// there. Nobody knows where it runs in the gaps, so they are left out.
+Time sharePath(WaitAnalysis& analysis, Span run, const Gaps& gaps, PathStore& path) {
   constexpr std::size_t kSegmentsAtOnce = 1 << 14;
   support::WorkerGroup& workers = analysis.slices.group;
   support::Mailbox<Segment> segments(workers);
@@ -39,13 +40,18 @@ Time sharePath(WaitAnalysis& analysis, Span run, PathStore& path) {
   };
   Time length = 0;
   std::size_t count = 0;
-  analysis.walkCriticalPath([&](const Segment& segment) {
-    const Span part = run.clip({segment.begin, segment.end});
+  const auto handOut = [&](LocationId location, Span part) {
     if (part.length() <= 0) return;
     length += part.length();
-    segments.to(analysis.slices.workerOf(analysis.slices.job.locations[segment.location].rank)) = {
-        segment.location, part.begin, part.end};
+    segments.to(analysis.slices.workerOf(analysis.slices.job.locations[location].rank)) = {
+        location, part.begin, part.end};
     if (++count % kSegmentsAtOnce == 0) deliver(1);
+  };
+  analysis.walkCriticalPath([&](const Segment& segment) {
+    const Span span = run.clip({segment.begin, segment.end});
+    if (gaps.overlap(span) == 0) return handOut(segment.location, span);
+    for (std::vector<Span> parts = gaps.outside(span); !parts.empty(); parts.pop_back())
+      handOut(segment.location, parts.back());
   });
   while (deliver(0)) continue;
   return length;
@@ -79,10 +85,10 @@ TimeBreakdown breakdownOf(const Results& results, Rank rank, const RankRun& run)
   const Time starting = results.inPhase ? 0 : results.run.overlap({0, results.scope.starts[rank].time});
   const Time ended =
       results.inPhase ? *results.inPhase - run.counted() : results.run.overlap({run.end, kForever});
-  return {.computing = profile.between - profile.counted,
+  return {.computing = profile.between - profile.counted - profile.unknown,
           .waiting = run.waiting + run.waitInFinalize,
           .transfer = starting + run.inMpi - run.waiting + profile.counted,
-          .unknown = ended - run.waitInFinalize};
+          .unknown = ended - run.waitInFinalize + profile.unknown};
 }
 
 void narrowToPhase(Results& results, const std::vector<RankRun>& runs,
@@ -171,7 +177,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
 
   PathStore path(scope.job.locations.size(),
                  support::SpillStacks::kMemory / std::min<std::size_t>(workers.size(), 16));
-  const Time pathLength = sharePath(analysis, run, path);
+  const Time pathLength = sharePath(analysis, run, scope.gaps, path);
   VisitsByRank visits;
   PassTally tally(scope, code, routines, run);
   Profile profile = profileRanks(results, analysis, path, detail ? &*detail : nullptr, tally, visits);
@@ -201,6 +207,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   results.launch = findLaunchFaults(results);
   addPredictions(results, graph, analysis.transfers, workload);
   joinSamples(results);
+  if (!results.knowsComputing()) results.sampled.efficiency.reset();
 }
 
 // A rank that stands still would seem to work or to be slow. So the run is analysed again without that.
@@ -234,11 +241,17 @@ Results::Results(const trace::Job& job, Options options)
       code(job),
       routines(code, scope.filter, code.ranksWithFileIo > 0 || !job.files.empty()) {
   surveySamples(scope, code, routines);
+  scope.gaps = findGaps(scope);
   if (scope.options.detail) detail.emplace(job);
   trace::onWorkers(job, [&](support::WorkerGroup& workers) { analyse(*this, workers); });
   if (std::ranges::any_of(job.processes, &trace::Process::endedEarly)) diagnoseBeforeStandstill(*this);
   if (diagnosis.causes.empty() && !diagnosis.unknown && hasFailed(*this))
     diagnosis.unknown = Undiagnosed::Failed;
+}
+
+bool Results::knowsComputing() const {
+  return std::ranges::none_of(profile.ranks,
+                              [&](const RankProfile& rank) { return rank.unknown > kLeastGain * elapsed(); });
 }
 
 bool Results::endsInStandstill() const {

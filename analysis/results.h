@@ -25,7 +25,7 @@ struct TimeBreakdown {
   Time computing = 0;
   Time waiting = 0;
   Time transfer = 0;  // in MPI and not waiting
-  Time unknown = 0;   // after its journal ends; or outside the phase that was asked about
+  Time unknown = 0;  // after its journal ends, in a gap that nothing splits, or outside the phase asked about
 };
 
 struct RankBreakdown {
@@ -59,9 +59,10 @@ struct Results {
   Results& operator=(const Results&) = delete;
 
   bool complete() const;
-  bool allFinished() const;  // every rank has a journal, which ends in MPI_Finalize
+  bool allFinished() const;     // every rank has a journal, which ends in MPI_Finalize
+  bool knowsComputing() const;  // hardly any of it may hide in gaps
   // Those of a job that is stuck or dead would say nothing of the program.
-  bool hasEfficiencies() const { return hang.threads.empty(); }
+  bool hasEfficiencies() const { return hang.threads.empty() && knowsComputing(); }
   bool endsInStandstill() const;
   Time elapsed() const { return inPhase.value_or(run.length()); }
   double shareOfAll(Time sumOverRanks) const { return share(sumOverRanks, 1.0 * elapsed() * ranks.size()); }

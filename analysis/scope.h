@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/call_sites.h"
+#include "analysis/gaps/gaps.h"
 #include "analysis/span.h"
 #include "analysis/timeline/walker.h"
 #include "trace/job.h"
@@ -69,6 +70,7 @@ struct Scope {
   std::vector<trace::RunStart> starts;  // by rank
   Time start = 0;                       // the earliest of them: the run's start
   std::vector<SampledAhead> sampled;    // by rank, for those that this process reads
+  Gaps gaps;                            // of any rank's main thread
   Span window{0, kForever};             // what the time filter lets through
   Span toRead{0, kForever};             // what must be read for that; calls that reach into it are read whole
 };

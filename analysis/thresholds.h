@@ -87,6 +87,11 @@ constexpr double kSlowestCopy = 0.4;
 // loop. Within fewer, ranks that take turns would look unevenly loaded.
 constexpr Time kPassesToCompare = 4;
 
+// ---- Gaps
+
+// With fewer samples, the share of a gap that is in MPI may be off by more than a fifth, and so is unknown.
+constexpr double kLeastSamplesOfGap = 20;
+
 // ---- Threads
 
 // A thread that is useful for less of its life, as one that serves a timer or a socket, does not work for the

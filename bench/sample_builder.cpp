@@ -6,10 +6,17 @@ namespace mpitap::bench {
 
 using journal::Ticks;
 
+namespace {
+
+// No sampler's period is over a second, so rarer samples have been thinned and stand for many periods.
+std::uint32_t periodsIn(Ticks interval) { return static_cast<std::uint32_t>(interval / 1'000'000'001 + 1); }
+
+}  // namespace
+
 SampleBuilder::SampleBuilder(Ticks period, Ticks offset) : period_(period), offset_(offset % period) {
   const journal::FileHeader header;
   bytes_.assign(reinterpret_cast<const char*>(&header), sizeof header);
-  add(journal::SamplesStart{0, period});
+  add(journal::SamplesStart{0, period / periodsIn(period)});
 }
 
 journal::StackNode SampleBuilder::nodeOf(std::uint32_t caller, const std::string& frame) {
@@ -44,7 +51,7 @@ void SampleBuilder::add(Ticks begin, Ticks end, const Doing& doing) {
     if (isNew && file->second != 0) add(journal::UsedFile{file->second, doing.file});
     batch.samples.push_back(
         {std::uint64_t{doing.thread} << journal::Sample::kStateBits | static_cast<unsigned>(doing.state), 0,
-         stackOf(doing.stack, batch), 1, file->second});
+         stackOf(doing.stack, batch), periodsIn(period_), file->second});
     add(batch);
   }
 }

@@ -86,7 +86,11 @@ const char* obstacleTo(const Gates& gates, const analysis::Diff& diff) {
     return gate.measure->unit == analysis::Measure::Unit::Fraction;
   };
   const auto isWhole = [](const analysis::Results& run) {
-    return run.complete() && run.diagnosis.unknown != analysis::Undiagnosed::Unrecorded;
+    const auto isMuchCounted = [&](const analysis::RankProfile& rank) {
+      return rank.counted > analysis::kLeastGain * run.elapsed();
+    };
+    return run.complete() && run.diagnosis.unknown != analysis::Undiagnosed::Unrecorded &&
+           std::ranges::none_of(run.profile.ranks, isMuchCounted);
   };
   if (std::ranges::any_of(gates.limits, isEfficiency) && !(isWhole(diff.before) && isWhole(diff.after)))
     return "--gate on an efficiency needs two whole traces; see 'mpitap check'";

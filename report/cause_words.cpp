@@ -25,6 +25,14 @@ std::string subjectOf(const Results& report) {
   return report.hang.threads.empty() || asked.until ? subject : subject + " so far";
 }
 
+std::string estimateWords(const Results& report) {
+  const Diagnosis& diagnosis = report.diagnosis;
+  if (!diagnosis.isEstimate()) return "";
+  return fmt::format(" This is an estimate, as {} of the time has only totals{}.",
+                     percentWords(share(diagnosis.inGaps, diagnosis.elapsed)),
+                     report.sampled.ranks.empty() ? "" : " and samples");
+}
+
 class CauseSentences {
  public:
   CauseSentences(const Results& report, const RootCause& cause)
@@ -47,11 +55,12 @@ class CauseSentences {
   std::string brief() const {
     if (!cause_.hidden.empty() && cause_.gain == cause_.jointGain) {
       return fmt::format(
-          "Two bottlenecks hide each other. {}. {}. Mending both would make {} at most {} shorter. {}",
+          "Two bottlenecks hide each other. {}. {}. Mending both would make {} at most {} shorter.{} {}",
           what(), CauseSentences(report_, cause_.hidden.front()).what(), subjectOf(report_),
-          gainWords(cause_.jointGain), ownAdvice());
+          gainWords(cause_.jointGain), estimateWords(report_), ownAdvice());
     }
-    return what() + "." + (soleRoutine() == nullptr ? chiefs() : "") + gains() + " " + ownAdvice();
+    return what() + "." + (soleRoutine() == nullptr ? chiefs() : "") + gains() + estimateWords(report_) +
+           " " + ownAdvice();
   }
 
   std::string advice() const {
@@ -205,8 +214,9 @@ class CauseSentences {
   std::string amount() const { return timeWords(cause_.time); }
 
   bool beginsInSteps() const {
-    return report_.steps && (!cause_.since || (*cause_.since >= report_.steps->starts.front() &&
-                                               *cause_.since < report_.steps->starts.back()));
+    return report_.steps && report_.diagnosis.inGaps == 0 &&
+           (!cause_.since ||
+            (*cause_.since >= report_.steps->starts.front() && *cause_.since < report_.steps->starts.back()));
   }
   // Since the cause began; 0 unless it comes in each.
   Time steps() const {
@@ -268,10 +278,13 @@ class CauseSentences {
   }
 
   std::string calls() const {
-    const std::string size = cause_.bytes < 0 || cause_.kind == CauseKind::Creation
-                                 ? ""
-                                 : fmt::format(", with {} a {}", bytesWords(cause_.bytes),
-                                               cause_.kind == CauseKind::Io ? "call" : "message");
+    const bool knowsMessages = std::ranges::any_of(
+        report_.profile.sites, [](const SiteProfile& site) { return site.messages.count > 0; });
+    const std::string size =
+        cause_.bytes < 0 || cause_.kind == CauseKind::Creation
+            ? ""
+            : fmt::format(", with {} a {}", bytesWords(cause_.bytes),
+                          cause_.kind == CauseKind::Io || !knowsMessages ? "call" : "message");
     const std::string caller = cause_.caller ? ", from " + placeWords(*cause_.caller) : "";
     const std::string part =
         cause_.shareOfSite >= kNearlyAll
@@ -283,6 +296,9 @@ class CauseSentences {
 
   std::string since() const {
     if (!cause_.since) return "";
+    if (cause_.until)
+      return fmt::format(", from {} until {} into the run", timeWords(*cause_.since - report_.scope.start),
+                         timeWords(*cause_.until - report_.scope.start));
     if (beginsInSteps() && (cause_.liesInSteps || cause_.kind != CauseKind::Imbalance))
       return fmt::format(", since step {}", report_.steps->numberAt(*cause_.since));
     return fmt::format(", since {} into the run", timeWords(*cause_.since - report_.scope.start));
@@ -342,7 +358,7 @@ std::string briefCauseWords(const Results& report, const RootCause& cause) {
 }
 
 std::string causeText(const Results& report, const RootCause& cause) {
-  return CauseSentences(report, cause).text();
+  return CauseSentences(report, cause).text() + estimateWords(report);
 }
 
 std::string adviceFor(const Results& report, const RootCause& cause) {
@@ -360,8 +376,8 @@ std::string noCauseWords(const Results& report) {
   if (!report.diagnosis.unknown) {
     const bool isEven = report.ranks.size() > 1 && report.diagnosis.loadBalance >= 1 - kLeastGain;
     return fmt::format(
-        "{} known cause costs {} {:.0f}% of its time.{}", isEven ? "The ranks are balanced, and no" : "No",
-        subjectOf(report), 100 * kLeastGain,
+        "{} known cause costs {} {:.0f}% of its time.{}{}", isEven ? "The ranks are balanced, and no" : "No",
+        subjectOf(report), 100 * kLeastGain, estimateWords(report),
         report.sampled.ranks.empty() ? " Without samples, all time outside MPI counts as work." : "");
   }
   switch (*report.diagnosis.unknown) {
@@ -376,6 +392,12 @@ std::string noCauseWords(const Results& report) {
              "in MPI; "
              "see what cost most.";
     case Undiagnosed::Unexplained:
+      if (report.diagnosis.isEstimate())
+        return fmt::format(
+            "The totals do not explain why the mean rank spends {} of the time in MPI; record more of the "
+            "run "
+            "call by call.",
+            percentWords(report.diagnosis.shareInMpi));
       return fmt::format(
           "No known cause explains why the mean rank spends {} of the time in MPI; see what cost most{}.",
           percentWords(report.diagnosis.shareInMpi),
@@ -395,25 +417,32 @@ std::string whatIfWords(const Results& report) {
   const double change = share(*report.whatIf - report.diagnosis.elapsed, report.diagnosis.elapsed);
   return fmt::format("If {}, {} would take {}, which is {} {}.", listWords(parts), subjectOf(report),
                      timeWords(*report.whatIf), percentWords(std::abs(change)),
-                     change > 0 ? "longer" : "shorter");
+                     change > 0 ? "longer" : "shorter") +
+         estimateWords(report);
 }
 
 std::vector<std::string> stepWords(const Results& report) {
   if (!report.steps) return {};
   const Steps& steps = *report.steps;
-  std::vector<std::string> lines{fmt::format(
-      "{}, by the work before {} on rank {}: least {}, median {}, most {}",
-      countWords(steps.lengths.count, "step"), callWords(report[steps.site]), steps.rank,
-      timeWords(steps.lengths.least), timeWords(steps.lengths.median), timeWords(steps.lengths.most))};
+  const bool hasGaps = report.diagnosis.inGaps > 0;
+  std::vector<std::string> lines{
+      fmt::format("{}, by the work before {} on rank {}: least {}, median {}, most {}",
+                  countWords(steps.lengths.count, hasGaps ? "recorded step" : "step"),
+                  callWords(report[steps.site]), steps.rank, timeWords(steps.lengths.least),
+                  timeWords(steps.lengths.median), timeWords(steps.lengths.most))};
   const auto when = [&](Time time) { return timeWords(time - report.scope.start); };
-  if (steps.change) {
+  if (steps.change && hasGaps) {
+    lines.push_back(fmt::format("by {} into the run, a step takes {} instead of {}", when(steps.change->time),
+                                timeWords(steps.change->after), timeWords(steps.change->before)));
+  } else if (steps.change) {
     lines.push_back(fmt::format("from step {} on, {} into the run, a step takes {} instead of {}",
                                 steps.change->step, when(steps.change->time), timeWords(steps.change->after),
                                 timeWords(steps.change->before)));
   }
   for (const auto& [step, span] : steps.outliers)
-    lines.push_back(fmt::format("step {} stands out: it takes {}, from {} into the run", step,
-                                timeWords(span.length()), when(span.begin)));
+    lines.push_back(fmt::format("{}step {} stands out: it takes {}, from {} into the run",
+                                hasGaps ? "recorded " : "", step, timeWords(span.length()),
+                                when(span.begin)));
   return lines;
 }
 

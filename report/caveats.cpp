@@ -41,7 +41,9 @@ void addReductions(const Results& report, std::vector<std::string>& lines) {
         "having filled its buffer");
   if (report.scope.filtersTime() && report.scope.job.hasGaps())
     lines.emplace_back(
-        "calls that were only counted have no time of their own, so the time filter leaves them out");
+        "calls that were only counted have no time of their own, so the tables leave them out unless the "
+        "time "
+        "filter covers nearly all of them; the split of the time then takes them from the samples, if any");
 }
 
 void addHints(const Results& report, std::vector<std::string>& lines) {

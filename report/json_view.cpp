@@ -127,6 +127,7 @@ void writeDiagnosis(ObjectWriter& json, const Results& report) {
   json.value("healthy", diagnosis.unknown ? Json() : Json(diagnosis.causes.empty()));
   json.value("diagnosed",
              {{"elapsed_s", seconds(diagnosis.elapsed)},
+              {"counted_s", seconds(diagnosis.inGaps)},
               {"until_s", diagnosis.until ? Json(seconds(*diagnosis.until - report.scope.start)) : Json()}});
   json.list("causes", diagnosis.causes, [&](const RootCause& cause) { return causeJson(report, cause); });
   json.list("launch", launchNotes(report), [](const LaunchNote& note) {
@@ -143,7 +144,7 @@ void writeSummary(ObjectWriter& json, const Results& report) {
   json.value("complete", report.complete());
   json.value("elapsed_s", seconds(report.elapsed()));
   json.value("split", partsJson(report.mean));
-  json.value("efficiency", efficiencyJson(report.efficiency));
+  json.value("efficiency", report.knowsComputing() ? efficiencyJson(report.efficiency) : Json());
   writeDiagnosis(json, report);
   json.list("findings", findings(report), std::identity());
   Json byRank = Json::array();
@@ -162,7 +163,7 @@ void writeSummary(ObjectWriter& json, const Results& report) {
     Json row{{"name", report.scope.job.phases[phase.id]},
              {"ranks", phase.ranks},
              {"elapsed_s", seconds(phase.elapsed)},
-             {"efficiency", efficiencyJson(phase.efficiency)}};
+             {"efficiency", phase.hasEfficiency ? efficiencyJson(phase.efficiency) : Json()}};
     row.update(spreadJson(phase.visits));
     return row;
   });
@@ -312,6 +313,8 @@ Json causeJson(const Results& report, const RootCause& cause) {
                              {"code", other.code ? siteJson(*other.code) : Json()},
                              {"gain_s", seconds(cause.jointGain)}};
   json.update({{"since_s", cause.since ? Json(seconds(*cause.since - report.scope.start)) : Json()},
+               {"until_s", cause.until ? Json(seconds(*cause.until - report.scope.start)) : Json()},
+               {"estimated", report.diagnosis.isEstimate()},
                {"text", causeText(report, cause)},
                {"advice", adviceFor(report, cause)}});
   return json;

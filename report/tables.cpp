@@ -114,7 +114,9 @@ class Tables {
         "Efficiency by phase",
         {"time", "ranks", "parallel", "load balance", "communication", "serialisation", "transfer", "phase"}};
 
-    table.fill(report_.phases, most_, subjectOfPhase, [&](const Phase& phase) {
+    std::vector<Phase> recorded;
+    std::ranges::copy_if(report_.phases, std::back_inserter(recorded), &Phase::hasEfficiency);
+    table.fill(recorded, most_, subjectOfPhase, [&](const Phase& phase) {
       const Efficiency& of = phase.efficiency;
       return Row{timeCell(phase.elapsed),       countCell(phase.ranks),
                  percentCell(of.parallel),      percentCell(of.loadBalance),

@@ -80,7 +80,9 @@ void writeSplit(std::ostream& out, const Results& report, const TextStyle& style
   writePart("computing", report.mean.computing, "outside MPI");
   writePart("waiting", report.mean.waiting, "in MPI, for another rank");
   writePart("transfer", report.mean.transfer, "in MPI otherwise");
-  if (report.mean.unknown > 0 && report.inPhase) {
+  if (std::ranges::any_of(report.profile.ranks, [](const RankProfile& rank) { return rank.unknown > 0; })) {
+    writePart("unknown", report.mean.unknown, "not recorded call by call");
+  } else if (report.mean.unknown > 0 && report.inPhase) {
     writePart("elsewhere", report.mean.unknown, "as it spent less in the phase");
   } else if (report.mean.unknown > 0) {
     writePart("unknown", report.mean.unknown, "after its last recorded step");

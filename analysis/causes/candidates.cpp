@@ -72,7 +72,9 @@ Candidate withEvenThreads(const Workload& workload) {
 }
 
 // The most that mending it can gain.
-double boundOf(const Results& results, const Candidate& candidate) {
+double boundOf(const JobModel& model, const Candidate& candidate) {
+  const Results& results = model.results;
+  const GapLoad& gaps = model.workload.gaps;
   double onPath = 0;
   double most = 0;
   for (const Spent& rank : candidate.byRank) {
@@ -88,6 +90,9 @@ double boundOf(const Results& results, const Candidate& candidate) {
                                                                       : wait.kind != WaitKind::NoCore;
     waited += mendable ? static_cast<double>(wait.time) : 0;
   }
+  waited *= 1 + gaps.timesRecorded;
+  if (candidate.kind == CauseKind::Imbalance)
+    waited += std::ssize(results.ranks) * std::min<double>(gaps.stretches.total(), results.mean.transfer);
   return candidate.kind < CauseKind::Barrier ? waited
                                              : waited / std::ssize(results.ranks) + results.mean.unknown;
 }
@@ -130,7 +135,7 @@ std::vector<Candidate> findCandidates(const JobModel& model) {
   const bool anyMessages = std::ranges::any_of(
       model.results.waits, [&](const Wait& wait) { return isWaitInTurn(model.results, wait); });
   std::erase_if(all, [&](const Candidate& candidate) {
-    return boundOf(model.results, candidate) <= leastGainOf(model.results) ||
+    return boundOf(model, candidate) <= leastGainOf(model.results) ||
            (candidate.kind == Barrier && model.barrier == kNoSite) ||
            (candidate.kind == Serialisation && !anyMessages);
   });

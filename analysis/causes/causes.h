@@ -11,6 +11,7 @@
 #include "analysis/call_sites.h"
 #include "analysis/sampled/known_code.h"
 #include "analysis/span.h"
+#include "analysis/thresholds.h"
 
 namespace mpitap::analysis {
 
@@ -69,6 +70,7 @@ struct RootCause {
   std::optional<trace::Frame> code;
   std::vector<ChiefRoutine> routines;  // largest first
   std::optional<Time> since;           // in the job's time, if it began part-way through
+  std::optional<Time> until;           // if it ended again; only for an estimate
   CallSiteId site = kNoSite;           // the call that it is about, or that ends its compute region
   double shareOfSite = 1;              // in the cause: of that call or region
   std::vector<CallSiteId> waitSites;   // where the others wait for it, longest first
@@ -112,12 +114,15 @@ enum class Undiagnosed : std::uint8_t {
 };
 
 struct Diagnosis {
+  bool isEstimate() const { return inGaps > kLeastGain * elapsed; }
+
   std::vector<RootCause> causes;  // by their gain; none if nothing would gain much
   std::optional<Undiagnosed> unknown;
 
   // Of the part of the run that it is about.
   Time elapsed = 0;
   std::optional<Time> until;  // in the job's time, if a standstill follows
+  Time inGaps = 0;
   double shareInMpi = 0;
   double loadBalance = 1;
 };

@@ -68,6 +68,21 @@ RootCause causeOfTime(const Results& results, const Candidate& candidate) {
   return cause;
 }
 
+// The steps and the timeline do not show what came and went in a gap.
+void addOnset(const Results& results, const Series& series, RootCause& cause) {
+  cause.since = series.onset(results.run);
+  const std::optional<Span> episode = series.episode(results.run);
+  if (!results.diagnosis.isEstimate() || !episode ||
+      2 * results.scope.gaps.overlap(*episode) < episode->length())
+    return;
+  // Samples may end before the run does, and the cause need not end with them.
+  for (const SystemProfile& rank : results.sampled.ranks) {
+    if (rank.lastSample - episode->end <= Series::binLength(results.run)) return;
+  }
+  cause.since = episode->begin;
+  cause.until = episode->end;
+}
+
 void describeUse(const JobModel& model, Use use, RootCause& cause) {
   const Workload& workload = model.workload;
   std::vector<ComparedSample> samples;
@@ -86,7 +101,7 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
   // The rest of pickling lies in the calls of the same lines.
   for (ChiefRoutine& routine : cause.routines)
     routine.share *= use == Use::Pickling ? 1 : share(time, cause.time);
-  cause.since = series.onset(model.results.run);
+  addOnset(model.results, series, cause);
 }
 
 // The program's line from which the samples in a library's call mostly come.
@@ -270,7 +285,7 @@ RootCause causeOfImbalance(const JobModel& model) {
   }
   nameRoutines(findChiefRoutines(results.routines, samples, balance.lateWork, balance.othersWork), cause);
   cause.onDevice = excess > 0 && 2 * excessOnDevice > excess;
-  cause.since = balance.excess.onset(results.run);
+  addOnset(results, balance.excess, cause);
   addWaitSites(results, cause);
   return cause;
 }
@@ -301,7 +316,8 @@ RootCause describe(const JobModel& model, const Candidate& candidate) {
   const Results& results = model.results;
   RootCause cause = causeOf(model, candidate);
   if (results.inPhase) cause.since.reset();  // it may only be when the phase began
-  if (cause.since && results.steps) cause.since = results.steps->nearestStart(*cause.since, results.run);
+  if (cause.since && results.steps && results.diagnosis.inGaps == 0)
+    cause.since = results.steps->nearestStart(*cause.since, results.run);
   return cause;
 }
 

@@ -29,10 +29,9 @@ std::optional<Undiagnosed> obstacleOf(const Results& results) {
   if (std::ssize(results.ranks) < results.scope.job.ranks()) return Undiagnosed::SomeRanks;
   if (results.endsInStandstill()) return Undiagnosed::Unfinished;
   if (results.elapsed() == 0) return Undiagnosed::NoTime;
-  // The waits of calls that were only counted or are lost would pass for work.
+  // The waits of calls that were only counted or are lost would pass for work, unless a gap holds them.
   const auto muchUnrecorded = [&](const RankProfile& rank) {
-    // A time filter leaves the totals out.
-    return (results.scope.filtersTime() ? rank.paused : rank.counted) > kLeastGain * results.elapsed();
+    return (results.inPhase ? rank.paused : rank.hidden + rank.unknown) > kLeastGain * results.elapsed();
   };
   if (std::ranges::any_of(results.profile.ranks, muchUnrecorded) ||
       (results.scope.filtersTime() && results.scope.job.hasUnmarkedGaps()))

@@ -89,6 +89,8 @@ struct CounterSum {
 struct RankProfile {
   Time between = 0;  // the main thread's time between recorded calls, within its run
   Time counted = 0;  // the part of that in calls that were only counted
+  Time hidden = 0;   // the part of `counted` that lies in no gap, and so within passes
+  Time unknown = 0;  // the part of `between` in gaps that neither totals nor samples split
   Time paused = 0;   // of the main thread's run, in which calls were only counted
   Span lastPause;    // likewise
   Time onPath = 0;   // computing, on the critical path
@@ -96,8 +98,8 @@ struct RankProfile {
   std::vector<CounterSum> counters;
 
   static auto fields(auto& r) {
-    return std::tie(r.between, r.counted, r.paused, r.lastPause.begin, r.lastPause.end, r.onPath, r.calls,
-                    r.counters);
+    return std::tie(r.between, r.counted, r.hidden, r.unknown, r.paused, r.lastPause.begin, r.lastPause.end,
+                    r.onPath, r.calls, r.counters);
   }
 };
 

@@ -30,4 +30,20 @@ std::optional<Time> Series::onset(Span run) const {
   return run.begin + static_cast<Time>(split) * binLength(run);
 }
 
+std::optional<Span> Series::episode(Span run) const {
+  const auto [from, to] = bestInterval(bins);
+  const std::span<const double> during = std::span(bins).subspan(from, to - from);
+  if (during.empty() || to == kBins || share(kBins - during.size(), kBins) < kLeastBesideOnset)
+    return std::nullopt;
+  const double all = std::accumulate(bins.begin(), bins.end(), 0.0);
+  const double inside = std::accumulate(during.begin(), during.end(), 0.0);
+  const double least = kMostBeforeOnset * share(inside, during.size());
+  const auto absent = std::ranges::count_if(during, [&](double bin) { return bin <= least; });
+  if (inside < kNearlyAll * all || share(all - inside, kBins - during.size()) > least ||
+      share(absent, during.size()) > kMostAbsentAfterOnset)
+    return std::nullopt;
+  return Span{run.begin + static_cast<Time>(from) * binLength(run),
+              run.begin + static_cast<Time>(to) * binLength(run)};
+}
+
 }  // namespace mpitap::analysis

@@ -17,6 +17,8 @@ struct Series {
   void add(Span run, Span span, double time);
   // When it began, if there was next to none of it at first, and it has stayed since.
   std::optional<Time> onset(Span run) const;
+  // When it began and ended, if nearly all of it lies between, and the run goes on.
+  std::optional<Span> episode(Span run) const;
 
   std::array<double, kBins> bins{};
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/timeline/rank_rows.h"
+#include "trace/open/sources.h"
 
 namespace mpitap::analysis {
 
@@ -63,7 +64,7 @@ void TimeProfiler::readRank() {
     addCalls(*tables);
   }
   endRank();
-  if (scope_.includes(rank_) && !scope_.filtersTime()) addTotals(rows.remainder().totals);
+  addCounted(included_ ? rows.remainder().totals : std::vector<trace::Total>());
   addTallies();
   addRegions();
 }
@@ -134,7 +135,9 @@ struct TimeProfiler::Intervals {
       profiler.sums_.reductions.spinning += profiler.window_.overlap(piece.span);
   }
   void notRecorded(Span span) const {
-    if (thread.main) profiler.own_.between += profiler.run_.overlap(span);
+    if (!thread.main) return;
+    profiler.own_.between += profiler.run_.overlap(span);
+    profiler.passes_.gaps.addOwnGap(span, profiler.run_.overlap(span));
   }
   void betweenPolls(const Piece& piece) const {
     profiler.sums_.reductions.betweenPolls += profiler.window_.overlap(piece.span);
@@ -221,25 +224,45 @@ void TimeProfiler::readCounters(Thread& thread, Time time, std::span<const std::
   thread.counters.assign(values.begin(), values.end());
 }
 
-void TimeProfiler::addTotals(const std::vector<trace::Total>& totals) {
+void TimeProfiler::addTotal(const trace::Total& total) {
+  tallies_[total.site].calls += total.calls;
+  tallies_[total.site].time += total.time;
+  sums_.sites[scope_.sites.of(total.site)].bytes += total.bytes;
+  sums_.paths[scope_.sites.callPathOf(total.site)].bytes += total.bytes;
+  own_.calls += total.calls;
+  sums_.reductions.unrecorded.at(static_cast<std::size_t>(total.reason)) += total.calls;
+}
+
+void TimeProfiler::addCounted(const std::vector<trace::Total>& totals) {
+  const Time start = scope_.starts[rank_].time;
+  const GapTally::Split split = passes_.gaps.endRank(rank_, {start, std::max(start, totalsEnd_)}, totals);
+  Time all = 0;
   for (const trace::Total& total : totals) {
-    const CallSiteId id = scope_.sites.of(total.site);
-    tallies_[total.site].calls += total.calls;
-    tallies_[total.site].time += total.time;
-    sums_.sites[id].bytes += total.bytes;
-    sums_.paths[scope_.sites.callPathOf(total.site)].bytes += total.bytes;
-    own_.calls += total.calls;
-    sums_.reductions.unrecorded.at(static_cast<std::size_t>(total.reason)) += total.calls;
-    if (total.location == scope_.mainThread(rank_) && !scope_.sites[id].outsideRun() &&
-        total.reason != journal::Unrecorded::Early)
-      own_.counted += total.time;
+    if (scope_.filtersTime()) {
+      if (split.byTotals && passes_.gaps.liesInOwnGaps(rank_, total)) addTotal(total);
+      continue;
+    }
+    addTotal(total);
+    if (total.location == scope_.mainThread(rank_) && total.reason != journal::Unrecorded::Early &&
+        !scope_.sites[scope_.sites.of(total.site)].outsideRun())
+      all += total.time;
   }
-  own_.counted = std::min(own_.counted, own_.between);
+  if (!included_) return;
+  own_.unknown = split.unknown;
+  own_.counted = std::min(std::max(all, split.inMpi), own_.between - own_.unknown);
+  own_.hidden = own_.counted - split.inMpi;
 }
 
 void TimeProfiler::endRank() {
   for (Thread& thread : threads_) {
     Intervals intervals{*this, thread};
+    if (thread.main) {
+      totalsEnd_ = end_;
+      if (scope_.job.processes[rank_].ending == trace::Ending::Unfinished)
+        totalsEnd_ = std::min(end_, std::max(thread.walker.since(), scope_.job.sources().lastCounted(rank_)));
+      // The totals are of the whole gap, whatever the time filter.
+      if (thread.walker.isPaused()) thread.walker.end(totalsEnd_, intervals);
+    }
     thread.walker.end(std::max(thread.walker.loopEnd(), thread.main ? scope_.window.clamp(end_) : 0),
                       intervals);
     setRecording(thread, end_, true);

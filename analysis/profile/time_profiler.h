@@ -61,7 +61,8 @@ class TimeProfiler {
   void addPass(Thread& thread, const Pass& pass);
   void addRegions();
   void readCounters(Thread& thread, Time time, std::span<const std::int64_t> values, bool computed);
-  void addTotals(const std::vector<trace::Total>& totals);
+  void addCounted(const std::vector<trace::Total>& totals);
+  void addTotal(const trace::Total& total);
   void endRank();
   void addTallies();
 
@@ -76,6 +77,7 @@ class TimeProfiler {
   Rank rank_ = 0;
   bool included_ = false;
   Time end_ = 0;
+  Time totalsEnd_ = 0;  // a rank that died may have been in a call since then
   std::optional<PhaseGate> gate_;
   Visits visits_;
   Span run_;     // within the time filter and the gate

@@ -15,10 +15,11 @@ constexpr std::size_t kMostCellsOfAllRanks = 1 << 20;
 constexpr std::size_t kMostCells = 1 << 13;
 constexpr std::size_t kMostCellsIfSampled = 1 << 8;  // the ranks' passes are then counted only roughly alike
 
-// The end of a run or of a time filter may cut one pass off.
-bool isPassedAlike(const ComputeRegion& region, std::size_t ranks) {
+// The end of a run or of a time filter may cut one pass off, and so may each edge of a gap.
+bool isPassedAlike(const ComputeRegion& region, std::size_t ranks, bool hasGaps) {
   const RankSum& passes = region.mainPasses;
-  return passes.ranks() == ranks && passes.most - passes.least(ranks) <= (passes.most > 2 ? 1 : 0);
+  const Time cut = hasGaps ? 3 : 1;
+  return passes.ranks() == ranks && passes.most - passes.least(ranks) <= (passes.most > 2 * cut ? cut : 0);
 }
 
 }  // namespace
@@ -37,6 +38,8 @@ Balance::Balance(const Results& results, const Workload& workload, const Graph& 
     : workload_(workload), run_(results.run), ranks_(workload.ranks.size()) {
   chooseCells(results, graph.isSampled());
   readGraph(results.scope, graph);
+  recordedCells_ = cells_.size();
+  if (!workload.gaps.empty()) addGaps();
   findMeans();
   findLateRanks();
   noise_.resize(work_.size());
@@ -53,7 +56,7 @@ void Balance::chooseCells(const Results& results, bool sampled) {
   for (const ComputeRegion& region : results.profile.regions) {
     const std::uint32_t id = workload_.regionOf({region.from, region.to});
     if (id != Workload::kOtherRegions) passesByRegion_[id] = region.mainPasses.most;
-    if (isPassedAlike(region, ranks_) && id != Workload::kOtherRegions) {
+    if (isPassedAlike(region, ranks_, !workload_.gaps.empty()) && id != Workload::kOtherRegions) {
       alike.push_back(&region);
       timeAlike += static_cast<double>(region.time.total);
     } else if (loop == nullptr && region.mainPasses.most >= kPassesToCompare) {
@@ -119,6 +122,21 @@ void Balance::readGraph(const Scope& scope, const Graph& graph) {
   waited_.assign(waited.begin(), waited.end());
 }
 
+void Balance::addGaps() {
+  const GapLoad& gaps = workload_.gaps;
+  const std::uint32_t region = workload_.regionOf(kRegionOfGaps);
+  commonOfRegion_[region] = static_cast<std::uint32_t>(common_.size());
+  common_.push_back({region, cells_.size(), Stretches::kCount, 1});
+  for (std::size_t stretch = 0; stretch < Stretches::kCount; ++stretch) {
+    const Span span = gaps.stretches[stretch];
+    cells_.push_back(
+        {.passes = static_cast<double>(ranks_), .span = {span.begin - run_.begin, span.end - run_.begin}});
+    for (const auto& rank : gaps.cells)
+      work_.push_back(
+          static_cast<float>(rank[stretch].computing * workload_.classes[rank[stretch].passClass].work));
+  }
+}
+
 void Balance::findMeans() {
   for (std::size_t index = 0; index < cells_.size(); ++index) {
     const std::span<const float> work = workIn(index);
@@ -141,6 +159,9 @@ void Balance::findLateRanks() {
   std::vector<double> net(ranks_);
   std::vector<double> netByPart(ranks_ * kPartsOfRun);
   for (std::size_t cell = 0; cell < cells_.size(); ++cell) {
+    // A stretch is too long to show what evens out from pass to pass, so the recorded passes tell of that.
+    for (std::size_t rank = 0; cell == recordedCells_ && rank < ranks_; ++rank)
+      above[rank] += workload_.gaps.timesRecorded * (above[rank] - std::max(net[rank], 0.0));
     const double when = std::clamp(share(cells_[cell].span.begin, run_.length()), 0.0, 1.0);
     const std::size_t part = std::min(static_cast<std::size_t>(when * kPartsOfRun), kPartsOfRun - 1);
     for (std::size_t rank = 0; rank < ranks_; ++rank) {
@@ -164,7 +185,7 @@ void Balance::findLateRanks() {
 
 // Where the late ranks' extra work comes in single passes, as with a checkpoint, those are no noise.
 void Balance::findNoise(const Common& common) {
-  if (lateChanges || common.cellsPerPass < 1) return;
+  if (lateChanges || common.cellsPerPass < 1 || common.firstCell >= recordedCells_) return;
   const std::span all = std::span(noise_).subspan(common.firstCell * ranks_, common.cells * ranks_);
   std::vector<double> excesses(common.cells);
   for (std::size_t rank = 0; rank < ranks_; ++rank) {
@@ -242,6 +263,7 @@ void Balance::compareRegions() {
   const auto worst = std::ranges::max_element(byRegion);
   if (worst == byRegion.end()) return;
   worstRegion = workload_.regions[worst - byRegion.begin()];
+  if (worstRegion == kRegionOfGaps) worstRegion = {kNoSite, kNoSite};
   worstIsCommon = commonOfRegion_[worst - byRegion.begin()] != kNotCommon;
   shareOfWorst = share(*worst, lateWork - othersWork);
 }

@@ -3,7 +3,8 @@
 // The work is compared in cells. A region that all ranks pass equally often has a cell for each pass, or in a
 // long job for each run of passes. Sharing replaces each such pass by the ranks' mean. All other regions
 // together have a cell for each window of time. There the ranks above the mean are scaled down to it. The
-// others take the rest on beside their own work or, as far as they have none, while they waited.
+// others take the rest on beside their own work or, as far as they have none, while they waited. The job's
+// gaps are one more region that all ranks pass, with a cell for each stretch.
 #pragma once
 
 #include <vector>
@@ -144,6 +145,7 @@ class Balance {
 
   void chooseCells(const Results& results, bool sampled);
   void readGraph(const Scope& scope, const Graph& graph);
+  void addGaps();
   void findMeans();
   void findLateRanks();
   void findNoise(const Common& common);
@@ -162,7 +164,8 @@ class Balance {
   Time windowLength_ = 1;
   double windowsPerTime_ = 0;
   std::vector<Cell> cells_;
-  std::vector<float> work_;  // by cell and rank, as the next
+  std::size_t recordedCells_ = 0;  // those of the gaps follow
+  std::vector<float> work_;        // by cell and rank, as the next
   std::vector<float> noise_;
   std::vector<float> waited_;  // by window and rank, as the next
   std::vector<Transfer> transfers_;

@@ -47,7 +47,7 @@ enum class RareRecord : std::uint8_t {
   // counts as the start of the latest vertex's call, and otherwise as a call of its own.
   Polled,
   Computed,   // before a mark: the thread's elapsed and computing time so far
-  PhaseMark,  // the phase, and whether it begins
+  PhaseMark,  // twice the phase, plus 1 if it begins; and how much of that computing was in its own gaps
   EndsRun,
 };
 

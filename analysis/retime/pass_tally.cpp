@@ -33,11 +33,13 @@ std::optional<Use> useOf(Activity activity, bool ofMain) {
 }  // namespace
 
 PassTally::PassTally(const Scope& scope, const trace::SampledCode& code, const Routines& routines, Span run)
-    : scope_(scope),
+    : gaps(scope, code, routines, run),
+      scope_(scope),
       code_(code),
       routines_(routines),
       run_(run),
-      leastNotable_(run.length() / kMostClassesOfRank + 1),
+      hasGaps_(!scope.gaps.empty()),
+      leastNotable_((run.length() - scope.gaps.overlap(run)) / kMostClassesOfRank + 1),
       mostSamples_(std::clamp<std::size_t>(kMostSamplesOfJob / scope.job.ranks(), 256, 1 << 16)) {}
 
 void PassTally::beginRank(Rank rank) {
@@ -50,19 +52,27 @@ void PassTally::beginRank(Rank rank) {
   nextSampleAt_ = samples_.empty() ? kForever : samples_.front().time;
 }
 
+void PassTally::addOutsideGaps(std::uint32_t region, Pass pass) {
+  const Pass rest = scope_.gaps.outside(pass, scope_.window);
+  gaps.addRecorded(pass.computing - rest.computing);
+  addWhole(region, rest);
+}
+
 void PassTally::readSamples(Rank rank) {
   trace::RankSamples samples(scope_.job, code_, rank);
   samples.read({.sample = [&](const trace::Sample& sample) {
     const Time length = run_.overlap({sample.time - sample.length, sample.time});
     const bool ofMain = scope_.isMain(rank, samples.threads[sample.thread]);
     const std::optional<Use> use = useOf(routines_.activityOf(sample), ofMain);
+    // A sample of running code is one look, however long a time thinning has made it stand for.
+    const std::uint8_t mostLooks = sample.state == trace::ThreadState::Running ? 1 : UINT8_MAX;
     if (length > 0 && use)
       addSample({run_.clamp(sample.time), static_cast<float>(length), sample.stack, kUnjoined, 0, *use,
-                 ofMain, routines_.endsInMpi(sample.stack)});
+                 ofMain, routines_.endsInMpi(sample.stack), mostLooks});
   }});
   for (JoinedSample& sample : samples_) {
     sample.length = std::max(sample.length, quantum_);
-    sample.looks = static_cast<std::uint8_t>(std::min<float>(sample.length / quantum_, UINT8_MAX));
+    sample.looks = static_cast<std::uint8_t>(std::min<float>(sample.length / quantum_, sample.looks));
   }
   std::ranges::stable_sort(samples_, {}, &JoinedSample::time);
 }
@@ -119,9 +129,17 @@ void PassTally::addSite(CallSiteId site, Time time) {
 
 void PassTally::endRank(Time onPath, const Visits& visits) {
   rank_.onPath = onPath;
+  rank_.gaps = gaps.take();
   for (JoinedSample& sample : samples_) {
-    if (sample.passClass == kUnjoined || !visits.hold(sample.time)) continue;
-    if (!sample.inMpi) sample.passClass = classes_[sample.passClass];
+    if (scope_.gaps.holds(sample.time)) {
+      if (sample.inMpi || rank_.gaps.stretches.empty()) continue;
+      sample.passClass = JoinedSample::kInGaps;
+      sample.pass = static_cast<std::uint32_t>(gaps.stretches().at(sample.time));
+    } else if (sample.passClass == kUnjoined || !visits.hold(sample.time)) {
+      continue;
+    } else if (!sample.inMpi) {
+      sample.passClass = classes_[sample.passClass];
+    }
     rank_.samples.push_back(sample);
   }
   ranks_.push_back(std::move(rank_));

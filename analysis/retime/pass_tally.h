@@ -18,14 +18,9 @@ class PassTally {
   void beginRank(Rank rank);
   // Of the main thread. `region` is the caller's number for it.
   [[gnu::always_inline]] void add(std::uint32_t region, const Pass& pass) {
-    if (region >= regions_.size()) [[unlikely]]
-      regions_.resize(region + 1);
-    Region& sums = regions_[region];
-    const unsigned length = lengthClassOf(pass.computing);
-    if (pass.span.end >= nextSampleAt_) [[unlikely]]
-      join(pass, region * kLengthClasses + length, sums.passes);
-    sums.byLength[length] += pass.computing;
-    sums.passes += pass.counts ? 1 : 0;
+    if (hasGaps_) [[unlikely]]
+      return addOutsideGaps(region, pass);
+    addWhole(region, pass);
   }
   // Each of the rank's regions, then its sites, and then its end. Returns the main thread's passes.
   std::uint64_t endRegion(std::uint32_t region, RegionKey key, double shareOnPath);
@@ -35,12 +30,25 @@ class PassTally {
   // All workers call it. The leader gets all of theirs, by rank.
   std::vector<RankPasses> gather(support::WorkerGroup& workers);
 
+  GapTally gaps;
+
  private:
   struct Region {
     std::uint64_t passes = 0;
     std::array<Time, kLengthClasses> byLength{};
   };
 
+  [[gnu::always_inline]] void addWhole(std::uint32_t region, const Pass& pass) {
+    if (region >= regions_.size()) [[unlikely]]
+      regions_.resize(region + 1);
+    Region& sums = regions_[region];
+    const unsigned length = lengthClassOf(pass.computing);
+    if (pass.span.end >= nextSampleAt_) [[unlikely]]
+      join(pass, region * kLengthClasses + length, sums.passes);
+    sums.byLength[length] += pass.computing;
+    sums.passes += pass.counts ? 1 : 0;
+  }
+  void addOutsideGaps(std::uint32_t region, Pass pass);
   void readSamples(Rank rank);
   void addSample(const JoinedSample& sample);
   bool isKept(const JoinedSample& sample) const;
@@ -50,6 +58,7 @@ class PassTally {
   const trace::SampledCode& code_;
   const Routines& routines_;
   Span run_;
+  bool hasGaps_;
   Time leastNotable_;
   std::size_t mostSamples_;
   std::vector<RankPasses> ranks_;

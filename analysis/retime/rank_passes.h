@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/gaps/gap_tally.h"
 #include "analysis/sampled/routines.h"
 #include "analysis/timeline/region_index.h"
 
@@ -46,7 +47,12 @@ struct PassClass {
   RegionKey region() const { return {from, to}; }
 };
 
+// The region whose passes are the gaps' stretches.
+constexpr RegionKey kRegionOfGaps{~CallSiteId{0} - 1, kNoSite};
+
 struct JoinedSample {
+  static constexpr std::uint32_t kInGaps = ~0U - 1;  // in place of a class, until the Workload gives it one
+
   Time time;
   float length;
   StackId stack;
@@ -69,8 +75,9 @@ struct RankPasses {
   std::vector<PassClass> classes;  // the first stands for all that are too short for one of their own
   std::vector<JoinedSample> samples;
   std::vector<SiteTime> sites;  // those that took a notable time
+  RankGaps gaps;
 
-  static auto fields(auto& r) { return std::tie(r.rank, r.onPath, r.classes, r.samples, r.sites); }
+  static auto fields(auto& r) { return std::tie(r.rank, r.onPath, r.classes, r.samples, r.sites, r.gaps); }
 };
 
 }  // namespace mpitap::analysis

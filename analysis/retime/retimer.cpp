@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/gaps/retime_gaps.h"
 #include "analysis/retime/edit_tables.h"
 #include "support/outside_job/workers.h"
 
@@ -263,8 +264,9 @@ class Sweep {
         return;
       case RareRecord::Computed: mark_ = {.location = location, .elapsed = one, .computed = other}; return;
       case RareRecord::PhaseMark:
-        mark_.phase = static_cast<std::uint32_t>(one);
-        mark_.begins = other != 0;
+        mark_.phase = static_cast<std::uint32_t>(one / 2);
+        mark_.begins = one % 2 != 0;
+        mark_.notRecorded = other;
         mark_.clock = mark_.computed + std::llround(lane.clock[0]) - lane.computed;
         if (onMark_) onMark_(mark_);
         return;
@@ -296,7 +298,8 @@ std::vector<double> messageBytesBySite(const Results& results) {
   std::vector<double> bytes(results.scope.sites.size(), -1);
   for (const SiteProfile& site : results.profile.sites) {
     const model::Family family = results[site.site].info.family;
-    const Traffic& moved = site.messages.count > 0 ? site.messages : families[family];
+    Traffic moved = site.messages.count > 0 ? site.messages : families[family];
+    if (moved.count == 0 && !results.scope.gaps.empty()) moved = {site.calls, site.bytes};
     if (family != model::Family::Other && moved.count > 0 && !movesFileData(results, site))
       bytes[site.site] = share(moved.bytes, moved.count);
   }
@@ -305,7 +308,13 @@ std::vector<double> messageBytesBySite(const Results& results) {
 
 Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
                const std::function<void(const RetimedMark&)>& onMark) {
-  constexpr double kLongest = 1e18;  // which a Time can hold
+  const bool hasGaps = !model.workload.gaps.empty();
+  Time unchanged = model.results.elapsed();
+  if (hasGaps && model.graph.isSampled() && !scenarios.empty()) {
+    unchanged = 0;
+    for (const RankEnd& end : Sweep(model, std::array{Scenario()}, nullptr).run())
+      unchanged = std::max<Time>(unchanged, std::llround(end.clock[0]));
+  }
   Retimed retimed{std::vector<Time>(scenarios.size())};
   support::onAllCores((scenarios.size() + kScenariosAtOnce - 1) / kScenariosAtOnce, [&](std::size_t sweep) {
     const std::size_t first = sweep * kScenariosAtOnce;
@@ -314,8 +323,9 @@ Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
       if (sweep == 0) retimed.endsInFirst.push_back({std::llround(end[0]), computed});
       for (std::size_t place = 0; place < own.size(); ++place)
         retimed.elapsed[first + place] =
-            std::max<Time>(retimed.elapsed[first + place], std::llround(std::min(end[place], kLongest)));
+            std::max<Time>(retimed.elapsed[first + place], std::llround(std::min(end[place], kLongestRun)));
     }
+    if (hasGaps) retimeGaps(model, own, unchanged, std::span(retimed.elapsed).subspan(first, own.size()));
   });
   return retimed;
 }

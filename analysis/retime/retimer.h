@@ -22,9 +22,11 @@ struct JobModel {
   CallSiteId barrier = kNoSite;      // whose dependencies are of DependencyKind::Barrier
 };
 
-// A call such as MPI_Irecv or MPI_Win_flush tells no size, so it takes the mean of its family. Negative for a
-// site that moves no messages.
+// A call such as MPI_Irecv or MPI_Win_flush tells no size, so it takes the mean of its family. Where all were
+// only counted, it is the bytes of a call. Negative for a site that moves no messages.
 std::vector<double> messageBytesBySite(const Results& results);
+
+constexpr double kLongestRun = 1e18;  // which a Time can hold
 
 struct Retimed {
   struct End {
@@ -33,7 +35,7 @@ struct Retimed {
   };
 
   std::vector<Time> elapsed;     // by scenario
-  std::vector<End> endsInFirst;  // by rank
+  std::vector<End> endsInFirst;  // by rank, with the gaps as they were
 };
 
 // Several scenarios share one sweep through the graph, and the sweeps share the cores. `onMark` gets the

@@ -33,14 +33,15 @@ struct Scenario {
   std::bitset<kDependencyKinds> dropped;
 };
 
-// A thread enters or leaves a phase. The first two times are sums over what counts of its real run so far.
+// A thread enters or leaves a phase. The first three times are sums over what counts of its real run so far.
 struct RetimedMark {
   LocationId location;
   std::uint32_t phase;
   bool begins;
   Time elapsed;
   Time computed;
-  Time clock;  // in the scenario
+  Time notRecorded;  // of that
+  Time clock;        // in the scenario
 };
 
 }  // namespace mpitap::analysis

@@ -18,6 +18,8 @@ Time SliceSampler::longestIn(const trace::RankTables& tables) {
       if (site.local || site.role == model::Role::Poll) continue;
       const Time end = call.has(trace::Call::kEnds) ? call.leave : call.enter;
       longest = std::max(longest, end - std::exchange(last, end));
+    } else if (call.has(trace::Call::kRecording)) {
+      longest = kForever;  // a gap stands for nothing else
     }
   }
   lastCalls_[main] = last;

@@ -100,8 +100,12 @@ Spent Workload::RankLoad::work() const {
 }
 
 Workload::Workload(const Results& results, std::vector<RankPasses> passes)
-    : classes(1), ranks(passes.size()) {
-  for (const RankBreakdown& rank : results.ranks) ranks[rank.rank].queued = queuedOf(results, rank).computing;
+    : gaps(results, passes), classes(1), ranks(passes.size()) {
+  for (const RankBreakdown& rank : results.ranks) {
+    const Queued queued = queuedOf(results, rank);
+    ranks[rank.rank].queued = queued.computing;
+    ranks[rank.rank].queuedInRest = queued.inMpi * gaps.rest;
+  }
   chooseRegions(passes);
   rows_.resize(ranks.size() * regions.size());
   for (Rank rank = 0; rank < std::ssize(passes); ++rank) {
@@ -115,6 +119,7 @@ Workload::Workload(const Results& results, std::vector<RankPasses> passes)
 
 void Workload::chooseRegions(const std::vector<RankPasses>& passes) {
   std::map<RegionKey, Time> longest;  // on any rank
+  if (!gaps.empty()) longest[kRegionOfGaps] = kForever;
   for (const RankPasses& rank : passes) {
     for (std::size_t index = 1; index < rank.classes.size(); ++index) {
       Time& time = longest[rank.classes[index].region()];
@@ -151,11 +156,27 @@ void Workload::addClasses(const Results& results, Rank rank, const RankPasses& p
     }
     classes[ids[index]].spent.add({static_cast<double>(given.time), static_cast<double>(given.onPath)});
   }
+  if (!gaps.empty()) addClassesOfGaps(rank);
   const bool blocksForThreads = waitsForThreads(results.sampled.systemOf(rank));
   for (JoinedSample sample : passes.samples) {
     if (blocksForThreads && sample.use == Use::Blocked) sample.use = Use::WaitingForThreads;
-    if (!sample.inMpi) sample.passClass = ids[sample.passClass];
+    if (sample.passClass == JoinedSample::kInGaps) {
+      if (gaps.empty()) continue;
+      sample.passClass = gaps.cells[rank][sample.pass].passClass;
+    } else if (!sample.inMpi) {
+      sample.passClass = ids[sample.passClass];
+    }
     (sample.inMpi ? samplesInMpi : samples).push_back(sample);
+  }
+}
+
+// Stretches in which the rank has as much to do are of one class. Any of them may lie on the critical path.
+void Workload::addClassesOfGaps(Rank rank) {
+  for (unsigned stretch = 0; stretch < Stretches::kCount; ++stretch) {
+    GapLoad::Cell& cell = gaps.cells[rank][stretch];
+    if (cell.changes) classes.push_back({rank, regionOf(kRegionOfGaps), stretch});
+    classes.back().spent.add({cell.computing, cell.computing});
+    cell.passClass = static_cast<std::uint32_t>(classes.size() - 1);
   }
 }
 
@@ -205,7 +226,11 @@ void Workload::findUses() {
 
 // The path's time in MPI is shared out as all of the rank's transfer is.
 void Workload::addTransfers(const Results& results, const std::vector<RankPasses>& passes) {
-  const TimeByRankAndSite waits = waitsBySite(results.waits);
+  TimeByRankAndSite waits = waitsBySite(results.waits);
+  for (Rank rank = 0; rank < std::ssize(ranks); ++rank) {
+    for (const GapLoad::Site& site : gaps.sites[rank])
+      waits[{rank, site.site}] += std::llround(site.counted - site.transfer);
+  }
   std::vector<Time> coreWaits(ranks.size());
   for (const Wait& wait : results.waits)
     coreWaits[wait.rank] += wait.kind == WaitKind::NoCore ? wait.time : 0;
@@ -213,7 +238,7 @@ void Workload::addTransfers(const Results& results, const std::vector<RankPasses
     const Time all = parts.transfer + coreWaits[rank];
     const Spent each{1, std::min(share(passes[rank].onPath - results.profile.ranks[rank].onPath, all), 1.0)};
     ranks[rank].stalled = share(coreWaits[rank], all);
-    ranks[rank].noCore.add(each, static_cast<double>(coreWaits[rank]));
+    ranks[rank].noCore.add(each, static_cast<double>(coreWaits[rank]) + ranks[rank].queuedInRest);
     for (const SiteTime& site : passes[rank].sites)
       ranks[rank].transfers.emplace_back(site.site, Spent{}).second.add(each, transferOf(waits, rank, site));
   }

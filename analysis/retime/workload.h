@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "analysis/gaps/gap_load.h"
 #include "analysis/results.h"
 #include "analysis/retime/rank_passes.h"
 
@@ -29,7 +30,7 @@ class Workload {
   struct Class {
     Rank rank = kNoRank;
     std::uint32_t region = kOtherRegions;  // into `regions`
-    unsigned length = 0;
+    unsigned length = 0;                   // or, in the gaps, its first stretch
     Spent spent;
     ByUse<float> uses;  // shares of its time on a core, or blocked
     float work = 0;     // the share of all its time that another rank could take over
@@ -39,6 +40,7 @@ class Workload {
     std::uint32_t firstClass = 0;  // which stands for the rank's other regions
     double queued = 0;             // the share of its computing in which it had no core
     double stalled = 0;            // the same of its transfer, in which it or a peer had none
+    double queuedInRest = 0;       // its time without a core in the rest of the gaps
     double busyThreads = 1;        // the share of its threads that work while its main thread does
     ByUse<Spent> uses;
     Spent noCore;
@@ -66,6 +68,7 @@ class Workload {
   std::vector<float> sharesOf(const std::function<double(const JoinedSample&)>& so,
                               double withoutSamples = 0) const;
 
+  GapLoad gaps;
   std::vector<RegionKey> regions;  // the longest few hundred
   std::vector<Class> classes;      // by rank, after one that is nobody's and that no scenario changes
   std::vector<RankLoad> ranks;
@@ -80,6 +83,7 @@ class Workload {
 
   void chooseRegions(const std::vector<RankPasses>& passes);
   void addClasses(const Results& results, Rank rank, const RankPasses& passes);
+  void addClassesOfGaps(Rank rank);
   void findUses();
   void calibrate(Use use, std::vector<float>& shares) const;
   void addTransfers(const Results& results, const std::vector<RankPasses>& passes);

@@ -118,8 +118,8 @@ class CycleCutter : public IntervalVisitor {
 }  // namespace
 
 Marker chooseMarker(const Results& results, const Workload& workload) {
-  // Steps that a pause hides would make one long step. A phase has its visits instead.
-  if (results.scope.job.hasGaps() || results.inPhase) return {};
+  // Steps that were lost without a mark would make one long step. A phase has its visits instead.
+  if (results.scope.job.hasUnmarkedGaps() || results.inPhase) return {};
   // A program that only sleeps has steps too.
   const auto weightOf = [](const Workload::Class& passes) {
     return workIn(passes) + kWeightOfSleep * passes.spent.all;

@@ -20,7 +20,7 @@ struct RareCycle {
 
 // What one reading of the cycles tells.
 struct Survey {
-  void add(const Cycle& cycle) {
+  void add(const Cycle& cycle, const Gaps& gaps) {
     if (first.size() < kMostKept) first.push_back(cycle.signature & kFrequentCalls);
     if ((cycle.signature & ~kFrequentCalls) != 0 && rare.size() < kMostKept) {
       rare.push_back({cycle, all.count()});
@@ -28,7 +28,7 @@ struct Survey {
     }
     withShortPasses += cycle.shortPasses > 0 ? 1 : 0;
     shortPasses += cycle.shortPasses;
-    all.add(cycle.begin);
+    all.add(cycle.begin, gaps);
   }
 
   StepTally all;
@@ -111,7 +111,7 @@ class LoopFinder {
 
   void read() {
     survey_ = {};
-    forEach([this](const Cycle& cycle) { survey_.add(cycle); });
+    forEach([this](const Cycle& cycle) { survey_.add(cycle, scope_.gaps); });
   }
 
   double extraWork(Signature of) const {
@@ -183,7 +183,7 @@ class LoopFinder {
     StepTally steps;
     std::uint64_t number = 0;
     forEach([&](const Cycle& cycle) {
-      if (number++ % stages == 0) steps.add(cycle.begin);
+      if (number++ % stages == 0) steps.add(cycle.begin, scope_.gaps);
     });
     return steps.finish();
   }
@@ -225,7 +225,7 @@ class LoopFinder {
     if (fixed && marker_.usualPass >= kLeastWorkOfStep) return std::nullopt;
     StepTally steps;
     forEach([&](const Cycle& cycle) {
-      if (rareOf(cycle) != 0 && anchor.take(rareOf(cycle))) steps.add(cycle.begin);
+      if (rareOf(cycle) != 0 && anchor.take(rareOf(cycle))) steps.add(cycle.begin, scope_.gaps);
     });
     return steps.finish();
   }
@@ -238,6 +238,15 @@ class LoopFinder {
   Survey survey_;
 };
 
+// A change that lies in a gap shows only in the first step after it.
+void moveChangePastGap(const Gaps& gaps, Steps& steps) {
+  if (!steps.change) return;
+  const Time next = steps.starts[steps.change->step / steps.stride + 1];
+  if (gaps.overlap({steps.change->time, next}) == 0) return;
+  steps.change->step += steps.stride;
+  steps.change->time = next;
+}
+
 }  // namespace
 
 std::optional<Steps> findSteps(const Scope& scope, trace::Slices& slices, Span run, Marker marker) {
@@ -246,6 +255,7 @@ std::optional<Steps> findSteps(const Scope& scope, trace::Slices& slices, Span r
   Steps own;
   if (slices.workerOf(marker.rank) == slices.group.index())
     own = LoopFinder(scope, run, marker).find().value_or(Steps{});
+  moveChangePastGap(scope.gaps, own);
   std::tie(own.rank, own.site) = std::pair(marker.rank, marker.site);
   for (Steps& steps : support::gather(slices.group, std::move(own))) {
     if (!steps.starts.empty()) return std::move(steps);

@@ -68,8 +68,10 @@ Time Steps::nearestStart(Time time, Span run) const {
   return std::abs(start - time) <= Series::binLength(run) ? start : time;
 }
 
-void StepTally::add(Time start) {
-  if (count_ > 0) {
+void StepTally::add(Time start, const Gaps& gaps) {
+  if (count_ > 0 && gaps.overlap({last_, start}) > 0) {
+    ++atGaps_;
+  } else if (count_ > 0) {
     lengths_.add(start - last_);
     std::vector<Steps::Outlier>& longest = steps_.outliers;
     if (longest.size() <= kMostOutliers || start - last_ > longest.back().span.length()) {
@@ -90,6 +92,7 @@ void StepTally::add(Time start) {
 }
 
 Steps StepTally::finish() {
+  if (atGaps_ > 0 && count_ - atGaps_ < kLeastSteps) return {};
   steps_.lengths = lengths_.spread();
   steps_.lengths.count = count_;
   steps_.change = findChange(steps_);

@@ -1,4 +1,5 @@
-// The program's repeating step, as one rank saw it. Steps are numbered from 0.
+// The program's repeating step, as one rank saw it. Steps are numbered from 0, and those that it did not
+// record have no number.
 #pragma once
 
 #include <optional>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "analysis/call_sites.h"
+#include "analysis/gaps/gaps.h"
 #include "analysis/steps/durations.h"
 
 namespace mpitap::analysis {
@@ -29,7 +31,7 @@ struct Steps {
 
   Rank rank = 0;
   CallSiteId site = kNoSite;      // the call that follows each step's longest computing
-  Spread lengths;                 // but for the last step's, whose end nothing marks
+  Spread lengths;                 // but for the last step's and those at a gap, whose end nothing marks
   std::vector<Outlier> outliers;  // longest first
   std::optional<Change> change;
   std::uint64_t stride = 1;
@@ -43,14 +45,15 @@ struct Steps {
 // Takes the steps' starts one after another, and keeps a bounded number of them.
 class StepTally {
  public:
-  void add(Time start);
+  void add(Time start, const Gaps& gaps = {});
   std::uint64_t count() const { return count_; }
-  Steps finish();
+  Steps finish();  // without starts if gaps leave too few whole
 
  private:
   Steps steps_;
   Durations lengths_;
   std::uint64_t count_ = 0;
+  std::uint64_t atGaps_ = 0;
   Time last_ = 0;
 };
 

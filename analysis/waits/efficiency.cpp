@@ -19,7 +19,7 @@ Efficiency efficiencyOf(const std::vector<Time>& computing, Time ideal, Time ela
 }
 
 void PhaseTally::add(const RetimedMark& mark) {
-  const Sums now{mark.elapsed, mark.computed, mark.clock};
+  const Sums now{mark.elapsed, mark.computed, mark.clock, mark.notRecorded};
   const Key key{mark.phase, mark.location};
   Visit& visit = open_[key];
   if (mark.begins) {
@@ -34,7 +34,8 @@ void PhaseTally::add(const RetimedMark& mark) {
 void PhaseTally::add(const Key& key, const Sums& from, const Sums& to) {
   Sums& sums = sums_[key];
   sums = {sums.time + to.time - from.time, sums.computed + to.computed - from.computed,
-          sums.ideal + to.ideal - from.ideal, sums.visits + 1};
+          sums.ideal + to.ideal - from.ideal, sums.notRecorded + to.notRecorded - from.notRecorded,
+          sums.visits + 1};
   visits_[key.first].add(to.time - from.time);
 }
 
@@ -56,12 +57,13 @@ std::vector<Phase> PhaseTally::takePhases() {
            at = sums_.erase(at)) {
         if (at->second.time > longest.time) longest = at->second;
       }
-      computing.push_back(longest.computed);
+      computing.push_back(longest.computed - longest.notRecorded);
       most = {std::max(most.time, longest.time), 0, std::max(most.ideal, longest.ideal),
-              std::max(most.visits, longest.visits)};
+              std::max(most.notRecorded, longest.notRecorded), std::max(most.visits, longest.visits)};
     }
     phases.push_back({phase, static_cast<Rank>(computing.size()), most.time,
-                      efficiencyOf(computing, most.ideal, most.time), visits_[phase].spread()});
+                      efficiencyOf(computing, most.ideal, most.time), visits_[phase].spread(),
+                      most.notRecorded <= kLeastGain * most.time});
     phases.back().visits.count = most.visits;
     visits_.erase(phase);
   }

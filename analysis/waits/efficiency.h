@@ -30,7 +30,8 @@ struct Phase {
   Rank ranks;        // that entered it
   Time elapsed;      // the longest that any of them spent in it
   Efficiency efficiency;
-  Spread visits;  // of all ranks; the count is the most that one has
+  Spread visits;              // of all ranks; the count is the most that one has
+  bool hasEfficiency = true;  // not if much of it was only counted
 };
 
 // Sums what each thread does inside each named phase.
@@ -48,6 +49,7 @@ class PhaseTally {
     Time time = 0;
     Time computed = 0;
     Time ideal = 0;
+    Time notRecorded = 0;
     std::uint64_t visits = 0;
   };
   struct Visit {

@@ -122,20 +122,41 @@ void Timekeeper::beginSlice(bool inGraph) {
   return event;
 }
 
+// What lies in the job's gaps goes into the graph as time that no scenario changes.
+[[gnu::noinline]] void Timekeeper::endPassNearGaps(Thread& thread, Pass pass) {
+  const Pass rest = scope_.gaps.outside(pass, scope_.window);
+  const bool counts = rest.counts && !thread.runHasEnded;
+  thread.endedRegion =
+      regions_.of(counts ? pass.from : kNoPass, rest.counts == pass.counts ? pass.to : kNoSite);
+  const Time inGaps =
+      std::min(pass.computing - rest.computing, thread.computed(pass.span.end) - thread.computingInGraph);
+  if (!counts || inGaps <= 0) return;
+  Event& event = addEvent(thread, Event::Kind::Calls, {{pass.span.end, pass.span.end}, kNoSite});
+  event.computing = inGaps;
+  event.other = regions_.of(kNoPass, kNoSite);
+  thread.computingInGraph += inGaps;
+  ++thread.nextPoint;
+}
+
 struct Timekeeper::Intervals : IntervalVisitor {
   Intervals(Timekeeper& of, Thread& walked) : keeper(of), thread(walked) {}
 
   [[gnu::always_inline]] void computing(Span span) const { thread.computeUntil(span.end); }
-  void notRecorded(Span span) const { computing(span); }
+  void notRecorded(Span span) const {
+    thread.notRecorded += thread.walker.counted.overlap(span);
+    computing(span);
+  }
   void inCall(const Piece& piece) const {
     const CallSites::OfPath site = keeper.scope_.sites.ofPath(piece.path);
     thread.spend(piece, site.local);
     if (site.role == model::Role::Poll) keeper.addEvent(thread, Event::Kind::Polls, piece);
   }
   [[gnu::always_inline]] void pass(const Pass& pass) const {
-    if (keeper.inGraph_)
-      thread.endedRegion =
-          keeper.regions_.of(pass.counts && !thread.runHasEnded ? pass.from : kNoPass, pass.to);
+    if (!keeper.inGraph_) return;
+    if (!keeper.scope_.gaps.empty()) [[unlikely]]
+      return keeper.endPassNearGaps(thread, pass);
+    thread.endedRegion =
+        keeper.regions_.of(pass.counts && !thread.runHasEnded ? pass.from : kNoPass, pass.to);
   }
 
   Timekeeper& keeper;
@@ -274,6 +295,7 @@ void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
   call.has(Call::kPhaseBegins) ? thread.phases.push_back(call.site) : thread.phases.pop_back();
   Event& event = addEvent(thread, Event::Kind::Marks, {{call.enter, call.enter}, kNoSite});
   event.span = {thread.elapsed(call.enter), thread.computed(call.enter)};
+  event.local = thread.notRecorded;
   event.other = 2 * call.site + (call.has(Call::kPhaseBegins) ? 1 : 0);
   if (!own.gate.take(call)) return;
   traffic_.narrowTo(own.gate.narrow(scope_.window));

@@ -25,8 +25,8 @@ struct Event {
 
     Polls,  // time in a poll or a probe; `computing` is when the fold's last poll was
     Posts,  // the receive in row `other` is posted after polls, which may have been looking for its message
-    Marks,  // the span has the thread's elapsed and computing time, and `other` is twice the phase, plus 1 if
-            // it begins
+    Marks,  // the span has the thread's elapsed and computing time, `local` its gaps among the latter, and
+            // `other` is twice the phase, plus 1 if it begins
     EndsRun,
     Narrows,  // from here on, the span is the time that counts
   };
@@ -88,6 +88,7 @@ class Timekeeper {
     Walker walker;
     Time origin;  // the begin of the time that counts, less what has counted before
     Time inMpi = 0;
+    Time notRecorded = 0;
     // How much of its time the graph has.
     Time computingInGraph = 0;
     Time inMpiInGraph = 0;
@@ -144,6 +145,7 @@ class Timekeeper {
   Event& addEvent(const Thread& thread, Event::Kind kind, const Piece& piece);
   Event& addEventAfterComputing(const Thread& thread, Event::Kind kind, const Piece& piece);
   Event& addVertex(Thread& thread, Event::Kind kind, const Piece& piece);
+  void endPassNearGaps(Thread& thread, Pass pass);
   void addUsualCall(Matching::Ends& ends, Thread& thread, const trace::Call& call, CallSites::OfPath site,
                     std::span<const trace::Entry> entries);
   void addRow(Own& own, Matching::Ends& ends, Thread& thread, const trace::Call& call,

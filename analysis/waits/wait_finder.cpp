@@ -74,7 +74,7 @@ void WaitFinder::addRank(std::size_t index, std::span<const Event> events, RankR
       return crossings_.add(thread.location, event.span.begin, scope_.mainThread(thread.rank));
     case Event::Kind::Marks:
       graph_.add(RareRecord::Computed, event.span.begin, event.span.end);
-      return graph_.add(RareRecord::PhaseMark, event.other / 2, event.other % 2);
+      return graph_.add(RareRecord::PhaseMark, event.other, event.local);
     case Event::Kind::Narrows: thread.counted = event.span; return;
     case Event::Kind::EndsRun: run.waiting = thread.waiting; return graph_.add(RareRecord::EndsRun);
     default: return;

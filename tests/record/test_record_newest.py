@@ -113,18 +113,14 @@ def test_definitions_stay_bounded_too(openmpi):
     assert calls_of(trace.report(), "MPI_Comm_dup") == 2 * STEPS
 
 
-def test_causes_are_looked_for_among_the_newest_events(openmpi):
+def test_causes_are_estimated_for_the_whole_run_and_exact_among_the_newest_events(openmpi):
     trace = openmpi.trace(PROGRAM, STEPS, "finalize", options=[*OPTIONS, "--format", "none"])
-    assert "Causes are not looked for" in mpitap("report", trace.folder).stdout
-    assert (
-        "recorded call by call" in mpitap("report", trace.folder, "--what-if", "latency=2", status=2).stderr
-    )
+    assert "Causes are not looked for" not in mpitap("report", trace.folder).stdout
+    assert "is an estimate" in mpitap("report", trace.folder, "--what-if", "latency=2").stdout
     query = "SELECT send_ns FROM messages WHERE sender = 0 ORDER BY send_ns DESC LIMIT 1 OFFSET 300"
     ((late,),) = sqlite3.connect(trace.convert("sqlite")).execute(query)
-    assert (
-        "Causes are not looked for"
-        not in mpitap("report", trace.folder, "--from", f"{late // 1000}us").stdout
-    )
+    newest = mpitap("report", trace.folder, "--from", f"{late // 1000}us", "--what-if", "latency=2").stdout
+    assert "Causes are not looked for" not in newest and "is an estimate" not in newest
 
 
 @pytest.mark.parametrize(("limit", "status"), [("1G", 0), ("3M", 1)])

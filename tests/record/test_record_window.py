@@ -46,14 +46,15 @@ def test_either_edge_works_alone_and_a_window_around_the_run_changes_nothing(ope
     assert "paused" not in whole.check().stdout
 
 
-def test_the_report_finds_the_cause_inside_the_window_and_none_outside(openmpi):
+def test_the_report_finds_the_cause_inside_the_window_and_estimates_it_outside(openmpi):
     # Rank 1 naps for 1.5 s in step 2, which begins after 200 ms of work.
     options = ["--format", "none", "--from", "50ms", "--until", "1h"]
     trace = openmpi.trace(PROGRAM, 4, 0, 400, 1, 0, 1500, options=options)
     inside = trace.report("--from", f"{reductions(trace, 1)[0]}s")
     assert ("blocked", [1]) in [(cause["kind"], cause["ranks"]) for cause in inside["causes"]]
-    counted = openmpi.trace(PROGRAM, 4, 0, 400, 1, 0, 300, options=["--format", "none", "--from", "1h"])
-    assert counted.report("--from", "1ms")["healthy"] is None
+    counted = openmpi.trace(PROGRAM, 4, 0, 400, 1, 0, 1500, options=["--format", "none", "--from", "1h"])
+    causes = counted.report("--from", "1ms")["causes"]
+    assert ("blocked", [1], True) in [(cause["kind"], cause["ranks"], cause["estimated"]) for cause in causes]
 
 
 def test_messages_of_threads_match_across_the_edges_and_the_programs_own_pauses(mpi):
@@ -68,8 +69,9 @@ def test_messages_of_threads_match_across_the_edges_and_the_programs_own_pauses(
 
 
 def test_where_a_window_opens_in_a_long_step_the_report_names_a_time_that_works(openmpi):
-    trace = openmpi.trace(PROGRAM, 3, 0, 1500, 0, 0, 0, options=["--format", "none", "--from", "150ms"])
-    later = re.search(
-        r"try --from (\d+ms)", " ".join(mpitap("report", trace.folder, "--from", "150ms").stdout.split())
-    )
+    options = ["--format", "none", "--from", "150ms", "--sample", "off"]
+    trace = openmpi.trace(PROGRAM, 3, 0, 1500, 0, 0, 0, options=options)
+    in_gap = f"{trace.report()['diagnosed']['counted_s'] / 2:.3f}s"
+    text = " ".join(mpitap("report", trace.folder, "--from", in_gap).stdout.split())
+    later = re.search(r"try --from (\d+ms)", text)
     assert "Causes are not looked for" not in mpitap("report", trace.folder, "--from", later[1]).stdout

@@ -2,6 +2,7 @@
 // program.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -26,7 +27,8 @@ class SimulatedJob {
   // Tells call sites apart.
   using Line = std::uint64_t;
 
-  explicit SimulatedJob(int ranks, Machine machine = {}) : machine_(machine), built_(ranks), now_(ranks) {
+  explicit SimulatedJob(int ranks, Machine machine = {})
+      : machine_(machine), built_(ranks), now_(ranks), pauses_(ranks) {
     for (int rank = 0; rank < ranks; ++rank) {
       built_[rank].call("MPI_Init", 0, 0);
       built_.rank(rank).define(journal::Phase{1, "solve"});
@@ -52,10 +54,13 @@ class SimulatedJob {
   void meet(const char* function = "MPI_Allreduce", Ticks longer = 0, std::uint64_t bytes = 8,
             Line line = 0) {
     const Ticks end = elapsed() + flightOf(bytes) + longer;
-    for (int rank = 0; rank < ranks(); ++rank)
-      built_[rank].collective(
-          function, callUntil(rank, end, line),
-          {0, 0, journal::kNobody, bytes, bytes, bytes, journal::CollectiveKind::Allreduce});
+    for (int rank = 0; rank < ranks(); ++rank) {
+      const bench::When when = callUntil(rank, end, line);
+      if (!count(rank, function, when, 2 * bytes, journal::SkippedKind::Collectives))
+        built_[rank].collective(
+            function, when,
+            {0, 0, journal::kNobody, bytes, bytes, bytes, journal::CollectiveKind::Allreduce});
+    }
   }
 
   void broadcast(int root, Line line = 0) {
@@ -68,8 +73,12 @@ class SimulatedJob {
   // The send never blocks.
   void pass(int from, int to, std::uint64_t bytes = 8, Line line = 0) {
     const Ticks arrival = now_[from] + flightOf(bytes);
-    built_[from].send(callUntil(from, 0, line), to, 0, bytes);
-    built_[to].receive(callUntil(to, arrival, line), from, 0, bytes);
+    const bench::When send = callUntil(from, 0, line);
+    if (!count(from, "MPI_Send", send, bytes, journal::SkippedKind::Sends, to))
+      built_[from].send(send, to, 0, bytes);
+    const bench::When receive = callUntil(to, arrival, line);
+    if (!count(to, "MPI_Recv", receive, bytes, journal::SkippedKind::Receives, from))
+      built_[to].receive(receive, from, 0, bytes);
   }
 
   // Each rank exchanges with those that far away on either side, and may compute meanwhile. Without `ring`,
@@ -100,6 +109,20 @@ class SimulatedJob {
       built_[rank].writer.write(journal::PhaseMark{now_[rank], begins ? 1U : 0U});
   }
 
+  // Until resume(), the rank only counts its calls in meet() and pass().
+  void pause(int rank) {
+    built_.rank(rank).define(journal::Note{journal::NoteKind::Paused});
+    built_[rank].writer.write(journal::RecordingState{now_[rank], journal::Recording::Paused});
+    pauses_[rank].isOn = true;
+  }
+  void resume(int rank) {
+    for (const auto& [channel, calls] : std::exchange(pauses_[rank].skipped, {}))
+      built_[rank].writer.write(
+          journal::Skipped{{bench::kWorldObject, channel.second, 0}, calls, channel.first});
+    built_[rank].writer.write(journal::RecordingState{now_[rank], journal::Recording::On});
+    pauses_[rank].isOn = false;
+  }
+
   // Ends the job without MPI_Finalize.
   void kill() {
     for (int rank = 0; rank < ranks(); ++rank) {
@@ -120,6 +143,26 @@ class SimulatedJob {
   }
 
  private:
+  struct Pause {
+    bool isOn = false;
+    std::map<std::pair<journal::SkippedKind, int>, std::uint64_t> skipped;
+    std::map<journal::SiteId, journal::Total*> totals;
+  };
+
+  // Returns whether the rank is paused.
+  bool count(int rank, const char* function, bench::When when, std::uint64_t bytes, journal::SkippedKind kind,
+             int peer = 0) {
+    Pause& pause = pauses_[rank];
+    if (!pause.isOn) return false;
+    const journal::SiteId site = built_.rank(rank).site(function, when.address);
+    journal::Total*& total = pause.totals[site];
+    if (total == nullptr) total = built_[rank].store.addTotal(site, journal::Unrecorded::Paused);
+    *total = {site, total->reason, total->calls + 1, total->time + when.leave - when.enter,
+              total->bytes + bytes};
+    ++pause.skipped[{kind, peer}];
+    return true;
+  }
+
   Ticks flightOf(std::uint64_t bytes) const {
     return machine_.latency + static_cast<Ticks>(machine_.timeOfByte * static_cast<double>(bytes));
   }
@@ -133,6 +176,7 @@ class SimulatedJob {
   Machine machine_;
   bench::JobBuilder built_;
   std::vector<Ticks> now_;
+  std::vector<Pause> pauses_;
   std::optional<trace::Job> job_;
   std::optional<analysis::Results> results_;
 };
