@@ -11,3 +11,4 @@ function(mpitap_benchmark name)
 endfunction()
 
 mpitap_benchmark(generate_journals mpitap_bench absl::strings)
+target_sources(generate_journals PRIVATE scripted_job.cpp)

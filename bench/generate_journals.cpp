@@ -1,17 +1,22 @@
-// Makes the journals of a ring of ranks that exchange halos, for measurements at any scale.
+// Makes the journals of a ring of ranks that exchange halos, for measurements at any scale; or those
+// of a job that a script describes.
 #include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
 #include <exception>
+#include <fstream>
+#include <string_view>
 #include <vector>
 
 #include "bench/journal_builder.h"
+#include "bench/scripted_job.h"
 
 namespace mpitap::bench {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: generate_journals DIR RANKS CALLS_PER_RANK [REQUESTS_IN_FLIGHT [HOSTS [NEIGHBOURS]]]\n";
+    "usage: generate_journals DIR RANKS CALLS_PER_RANK [REQUESTS_IN_FLIGHT [HOSTS [NEIGHBOURS]]]\n"
+    "       generate_journals DIR --script FILE\n";
 
 struct Shape {
   int ranks = 0;
@@ -110,13 +115,20 @@ int main(int argc, char** argv) {
   const auto take = [&](int index, auto& value, int least) {
     return index >= argc || (absl::SimpleAtoi(argv[index], &value) && std::cmp_greater_equal(value, least));
   };
-  if (argc < 4 || argc > 7 || !take(2, shape.ranks, 1) || !take(3, shape.calls, 2) ||
-      !take(4, shape.inFlight, 2) || !take(5, shape.hosts, 1) || !take(6, shape.neighbours, 2)) {
+  const bool scripted = argc == 4 && std::string_view(argv[2]) == "--script";
+  if (!scripted &&
+      (argc < 4 || argc > 7 || !take(2, shape.ranks, 1) || !take(3, shape.calls, 2) ||
+       !take(4, shape.inFlight, 2) || !take(5, shape.hosts, 1) || !take(6, shape.neighbours, 2))) {
     fmt::print(stderr, mpitap::bench::kUsage);
     return 2;
   }
   try {
-    mpitap::bench::generate(argv[1], shape);
+    if (scripted) {
+      std::ifstream script(argv[3]);
+      mpitap::bench::writeScriptedJob(script, argv[1]);
+    } else {
+      mpitap::bench::generate(argv[1], shape);
+    }
   } catch (const std::exception& error) {
     fmt::print(stderr, "generate_journals: {}\n", error.what());
     return 1;

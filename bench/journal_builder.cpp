@@ -126,7 +126,11 @@ journal::SiteId RankBuilder::site(const std::string& function, std::uint64_t add
   const auto [entry, added] = sites_.try_emplace({function, address}, sites_.size());
   if (added) {
     journal::Site site{entry->second, function, {}};
-    if (address != 0) site.frames.push_back({0, address});
+    if (address != 0) site.frames.push_back({source_.empty() ? 0 : journal::kScriptModule, address});
+    if (address != 0 && !source_.empty()) {
+      const auto line = static_cast<std::uint32_t>(address);
+      define(journal::ScriptFrame{line, "main", source_, static_cast<std::int32_t>(line), line});
+    }
     define(site);
   }
   return entry->second;

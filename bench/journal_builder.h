@@ -85,6 +85,9 @@ class RankBuilder {
                         const std::vector<std::int32_t>& remote = {});
   ObjectId newObject() { return ++objects_; }
 
+  // From then on, a call's address is its line in that file. Each line may call one function.
+  void takeLinesFrom(std::string file) { source_ = std::move(file); }
+
   void sampleEvery(Ticks period) { samples_.emplace(period, period * rank_ / 7 + 17); }
   SampleBuilder& samples() { return samples_.value(); }
 
@@ -96,6 +99,7 @@ class RankBuilder {
   std::string folder_;
   int rank_;
   std::string definitions_;
+  std::string source_;
   std::map<std::uint32_t, std::unique_ptr<ThreadBuilder>> threads_;
   std::map<std::pair<std::string, std::uint64_t>, journal::SiteId> sites_;
   std::optional<SampleBuilder> samples_;
