@@ -60,12 +60,15 @@ void askOfRoutines(Results& results, const JobModel& model, const Time& unchange
     const auto isIn = [&, name = routineNameOf(routine.frame)](const trace::Frame& frame) {
       return frame.symbol == routine.frame.symbol && routineNameOf(frame) == name;
     };
-    Scenario scenario = withFramesScaled(model, std::array{ScaledFrames{isIn, 0.5}});
-    routine.gainIfTwiceAsFast = 0;
-    if (mostGainOf(model, scenario) >= kLeastShown * results.elapsed())
-      questions.ask(std::move(scenario), [&](Time elapsed) {
-        routine.gainIfTwiceAsFast = std::max<Time>(unchanged - elapsed, 0);
-      });
+    const auto askOfCut = [&](double cut, Time& gain) {
+      Scenario scenario = withFramesScaled(model, std::array{ScaledFrames{isIn, 1 - cut}});
+      if (mostGainOf(model, scenario) >= kLeastShown * results.elapsed())
+        questions.ask(std::move(scenario),
+                      [&](Time elapsed) { gain = std::max<Time>(unchanged - elapsed, 0); });
+    };
+    askOfCut(0.5, routine.gainIfTwiceAsFast.emplace(0));
+    if (!results.scope.options.forPage || routine.self.total < kLeastGain * results.sampled.total) continue;
+    for (const double cut : {0.25, 0.5, 0.75, 1.0}) askOfCut(cut, routine.gainsByCut[cut]);
   }
 }
 

@@ -67,7 +67,8 @@ Profile profileRanks(const Results& results, WaitAnalysis& analysis, PathStore& 
   for (const Rank rank : analysis.slices.ranks()) {
     own.emplace_back(rank, profiler.add(rank, analysis.runs[rank].end));
     visits.emplace_back(rank, profiler.takeVisits());
-    if (detail != nullptr) detail->endRank(rank, results.code, results.routines);
+    const Time recordedUntil = std::max(analysis.runs[rank].end, analysis.runs[rank].finalize.span.end);
+    if (detail != nullptr) detail->endRank(rank, recordedUntil, results.code, results.routines);
   }
   analysis.traffic.addTo(part);
   if (detail != nullptr) detail->finish();

@@ -34,6 +34,7 @@ struct Options {
   std::size_t sliceCalls = 0;     // see trace::SliceOptions
   std::optional<std::uint32_t> phase = {};  // into Job::phases; only the time in it counts
   std::vector<Supposition> whatIf = {};
+  bool forPage = false;  // also work out what only a page shows
 };
 
 struct SampledAhead {

@@ -30,8 +30,8 @@ extern const std::string_view @name@ = R"embedded(@text@)embedded"sv;
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-set(page_scripts common address tables answers rows paint timeline inspector flame standstill matrix main)
-set(scaling_scripts common tables scaling)
+set(page_scripts common address tables lines answers rows paint timeline inspector flame routines standstill matrix main)
+set(scaling_scripts common tables lines scaling)
 foreach(scripts page_scripts scaling_scripts)
   list(TRANSFORM ${scripts} REPLACE ".+" "page/browser/\\0.js")
 endforeach()

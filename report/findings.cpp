@@ -74,6 +74,16 @@ void findTransfers(const Results& report, std::vector<Finding>& found) {
   }
 }
 
+// The elapsed time of a job that is stuck in MPI ends where its last call begins.
+std::string standstillWords(const Results& report) {
+  if (report.hang.threads.empty() || report.scope.filtersTime()) return "";
+  const Time still = report.hang.lastSeen - report.run.end;
+  const bool lasts = still > kLeastGain * report.elapsed();
+  if (!report.hang.deadlocks.empty())
+    return lasts ? ", then deadlocked for " + timeWords(still) : ", deadlocked";
+  return lasts ? fmt::format(", then {} in calls that have not returned", timeWords(still)) : "";
+}
+
 }  // namespace
 
 std::string headline(const Results& report) {
@@ -88,6 +98,7 @@ std::string headline(const Results& report) {
   if (asked.from || asked.until)
     words += fmt::format(" (from {} until {})", timeWords(report.run.begin - report.scope.start),
                          timeWords(report.run.end - report.scope.start));
+  words += standstillWords(report);
   return report.complete() ? words : words + "; the trace is incomplete";
 }
 

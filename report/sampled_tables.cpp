@@ -39,6 +39,7 @@ Table routineTable(const Results& report, std::size_t most) {
 
 Table systemTable(const Results& report, std::size_t most) {
   Table table{"Threads and the system, for one rank", {"least", "mean", "most", "on rank", "what"}};
+  table.order.reset();
   const std::vector<SystemProfile>& ranks = report.sampled.ranks;
   const auto add = [&](const char* what, const auto& valueOf, const auto& cellOf,
                        std::optional<Activity> activity = {}) {

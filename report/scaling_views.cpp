@@ -39,6 +39,10 @@ std::vector<std::string> scalingCaveats(const Scaling& scaling) {
     if (run.program != scaling.runs.front().program)
       lines.push_back(printable(fmt::format("{} is a run of {}, and the smallest is one of {}", run.folder,
                                             run.program, scaling.runs.front().program)));
+    if (run.lacksCores)
+      lines.push_back(printable(run.folder) +
+                      " lacks cores, so its calls wait for ranks that have none; it does not show how the "
+                      "program scales");
     if (!run.complete) lines.push_back(printable(run.folder) + " is incomplete; see 'mpitap check'");
     if (!run.sampled)
       lines.push_back(printable(run.folder) + " has no samples, so routines are not compared");
@@ -50,6 +54,7 @@ Table runTable(const Scaling& scaling) {
   Table table{"Runs",
               {"ranks", "elapsed", "speed-up", "efficiency", "computation", "parallel", "load balance",
                "serialisation", "transfer", "trace"}};
+  table.order = {0, false};
   table.fill(scaling.runs, SIZE_MAX, [](const ScalingRun& run) {
     return std::vector<Cell>{countCell(run.ranks),
                              timeCell(run.elapsed),
@@ -67,7 +72,7 @@ Table runTable(const Scaling& scaling) {
 
 Table codeTable(const Scaling& scaling, const char* title, const char* what,
                 const std::vector<ScalingCode>& all, std::size_t most) {
-  Table table{fmt::format("{} that do not scale: time of the mean rank, by the number of ranks", title),
+  Table table{fmt::format("{}: time of the mean rank, by the number of ranks", title),
               {"too much", "of elapsed"}};
   for (const ScalingRun& run : scaling.runs) table.columns.push_back(countWords(run.ranks));
   table.columns.emplace_back(what);
@@ -82,8 +87,11 @@ Table codeTable(const Scaling& scaling, const char* title, const char* what,
 }
 
 std::vector<Table> scalingTables(const Scaling& scaling, std::size_t most) {
-  return {runTable(scaling), codeTable(scaling, "Routines", "routine", scaling.routines, most),
-          codeTable(scaling, "Calls", "call", scaling.calls, most)};
+  const char* const calls =
+      scaling.runs.back().lacksCores ? "Calls that the lack of cores holds up" : "Calls that do not scale";
+  return {runTable(scaling),
+          codeTable(scaling, "Routines that do not scale", "routine", scaling.routines, most),
+          codeTable(scaling, calls, "call", scaling.calls, most)};
 }
 
 Json scalingRunsJson(const Scaling& scaling) {
@@ -113,18 +121,16 @@ Json scalingCodeJson(Json identity, const ScalingCode& code) {
 void writeText(std::ostream& out, const Scaling& scaling, const TextStyle& style) {
   out << scalingHeadline(scaling) << "\n\n";
   writeParagraph(out, "  ", largestRunWords(scaling), style);
-  for (const Table& table : scalingTables(scaling, style.rows)) writeTable(out, table, style);
   const std::vector<std::string> lines = scalingCaveats(scaling);
-  if (!lines.empty()) writeHeading(out, "About these traces", style);
+  if (!lines.empty()) writeHeading(out << '\n', "About these traces", style);
   for (const std::string& line : lines) writeParagraph(out, "  - ", line, style);
+  for (const Table& table : scalingTables(scaling, style.rows)) writeTable(out, table, style);
 }
 
 void writeJson(std::ostream& out, const Scaling& scaling) {
-  Json json{{"summary", largestRunWords(scaling)},
-            {"weak", scaling.weak},
-            {"runs", scalingRunsJson(scaling)},
-            {"routines", Json::array()},
-            {"sites", Json::array()}};
+  Json json{
+      {"summary", largestRunWords(scaling)}, {"caveats", scalingCaveats(scaling)}, {"weak", scaling.weak},
+      {"runs", scalingRunsJson(scaling)},    {"routines", Json::array()},          {"sites", Json::array()}};
   for (const ScalingCode& code : scaling.routines)
     json["routines"].push_back(scalingCodeJson({{"code", siteJson(code.frame)}}, code));
   for (const ScalingCode& code : scaling.calls)
@@ -141,9 +147,15 @@ std::string offlinePage(const Scaling& scaling) {
     if (!table.rows.empty()) tables.push_back(tableJson(table));
   }
   std::vector<const ScalingCode*> worst = notable(scaling, scaling.routines);
-  std::ranges::copy(notable(scaling, scaling.calls), std::back_inserter(worst));
-  std::ranges::stable_sort(worst, std::greater(), &ScalingCode::excess);
   Json code = Json::array();
+  if (scaling.runs.back().lacksCores) {
+    std::vector<Time> times(scaling.runs.size());
+    std::ranges::transform(scaling.runs, times.begin(), &ScalingRun::withoutCore);
+    code.push_back({{"name", "ready, without a core"}, {"times", times}});
+  } else {
+    std::ranges::copy(notable(scaling, scaling.calls), std::back_inserter(worst));
+  }
+  std::ranges::stable_sort(worst, std::greater(), &ScalingCode::excess);
   for (const ScalingCode* const one : std::span(worst).first(std::min(worst.size(), kLines)))
     code.push_back({{"name", textCell(codeWords(*one)).text}, {"times", one->times}});
   return pageOf(kScalingMarkup, kScalingScript,

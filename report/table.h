@@ -28,11 +28,19 @@ Cell percentCell(double fraction);
 std::vector<Cell> spreadCells(const RankSum& time, std::size_t ranks);
 
 struct Table {
+  struct Order {
+    std::size_t column;
+    bool descending;
+  };
+
   std::string title;
   std::vector<std::string> columns;
   std::vector<std::vector<Cell>> rows;
   std::size_t leftOut = 0;
   std::vector<Subject> subjects = {};  // of the rows, if they have instances in the trace
+  // A page marks the rows' order, and says which rows depart from it.
+  std::optional<Order> order = Order{0, true};
+  const char* remark = "";
 
   // Makes a row of each of the first `most` items.
   void fill(const auto& items, std::size_t most, const auto& rowOf) {

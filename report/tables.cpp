@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "analysis/profile/ratios.h"
 #include "analysis/waits/wait_groups.h"
 #include "report/call_paths.h"
@@ -24,10 +26,10 @@ Cell counterCell(std::int64_t value) {
   return {(value < 0 ? "-" : "") + countWords(std::llabs(value)), static_cast<double>(value)};
 }
 
-// A wait for a core is an estimate, and has no instances of its own.
+// A wait for a core is an estimated part of the transfer, and has no instances of its own.
 Subject subjectOfWaits(const WaitGroup& group) {
   const Wait& sum = group.sum;
-  return sum.kind == WaitKind::NoCore ? Subject::site(sum.site)
+  return sum.kind == WaitKind::NoCore ? Subject::transfer(sum.site)
                                       : Subject::wait(sum.kind, sum.site, sum.causeSite);
 }
 Subject subjectOfRegion(const ComputeRegion* region) { return Subject::region(region->from, region->to); }
@@ -41,7 +43,12 @@ Subject subjectOfFile(const FileProfile& file) { return Subject::file(file.path)
 
 class Tables {
  public:
-  Tables(const Results& report, std::size_t most) : report_(report), profile_(report.profile), most_(most) {}
+  Tables(const Results& report, std::size_t most) : report_(report), profile_(report.profile), most_(most) {
+    for (const Unfinished& thread : report.hang.threads) {
+      if (thread.state == ThreadState::InCall && !report.scope.filtersTime())
+        unreturned_[thread.site] += report.hang.lengthOf(thread);
+    }
+  }
 
   Table waits() const {
     Table table{"Waits, summed over ranks and for one that waits",
@@ -76,6 +83,7 @@ class Tables {
   Table ranks() const {
     Table table{"Ranks, by their computing on the critical path",
                 {"rank", "on the path", "computing", "waiting", "transfer", "calls", "host"}};
+    table.order = {1, true};
     // Ranks off the path come last, the busiest first.
     const auto ranks = sorted(report_.ranks, [&](const RankBreakdown& rank) {
       return 1 + profile_.ranks[rank.rank].onPath + share(rank.parts.computing, report_.elapsed());
@@ -126,28 +134,27 @@ class Tables {
     return table;
   }
 
-  // In these two, starting and ending MPI come last, as they are not part of the elapsed time.
   Table functions() const {
-    Table table{"Functions, summed over ranks and for one rank",
-                {"time", "waiting", "calls", "bytes", "least", "mean", "most", "on rank", "function"}};
+    Table table = callsTable("Functions, summed over ranks and for one rank", "function");
     std::vector<FunctionProfile> functions = report_.functions;
     std::stable_partition(functions.begin(), functions.end(), [](const FunctionProfile& function) {
       return !CallSite{.info = model::functionInfo(function.name)}.outsideRun();
     });
     table.fill(functions, most_, subjectOfFunction, [&](const FunctionProfile& function) {
-      return callsRow(function, function.byRank, textCell(function.name));
+      return callsRow(function, function.byRank, textCell(function.name),
+                      [&](CallSiteId site) { return report_[site].function == function.name; });
     });
     return table;
   }
 
   Table sites() const {
-    Table table{"Call sites, summed over ranks and for one rank",
-                {"time", "waiting", "calls", "bytes", "least", "mean", "most", "on rank", "call"}};
+    Table table = callsTable("Call sites, summed over ranks and for one rank", "call");
     auto sites = sorted(profile_.sites, [](const SiteProfile& site) { return site.time.total + 1; });
     std::stable_partition(sites.begin(), sites.end(),
                           [&](const SiteProfile* site) { return !report_[site->site].outsideRun(); });
-    table.fill(sites, most_, subjectOfSite,
-               [&](const SiteProfile* site) { return callsRow(*site, site->time, call(site->site)); });
+    table.fill(sites, most_, subjectOfSite, [&](const SiteProfile* site) {
+      return callsRow(*site, site->time, call(site->site), [&](CallSiteId id) { return id == site->site; });
+    });
     return table;
   }
 
@@ -177,6 +184,7 @@ class Tables {
 
   Table counters() const {
     Table table{"Counters, summed over ranks", {"computing", "in MPI", "counter"}};
+    table.order.reset();
     const std::vector<std::string>& names = report_.scope.job.counters;
     std::vector<CounterSum> sums(names.size());
     for (const RankBreakdown& rank : report_.ranks) {
@@ -193,6 +201,7 @@ class Tables {
 
   Table pairs() const {
     Table table{"Messages by pair of ranks", {"from", "to", "messages", "bytes"}};
+    table.order = {3, true};
     const auto pairs = sorted(profile_.pairs, [](const Pair& pair) { return pair.sent.bytes + 1; });
     table.fill(pairs, most_, subjectOfPair, [](const Pair* pair) {
       return Row{rankCell(pair->from), rankCell(pair->to), countCell(pair->sent.count),
@@ -203,6 +212,7 @@ class Tables {
 
   Table sizes() const {
     Table table{"Messages by size", {"from", "below", "messages", "bytes"}};
+    table.order = {0, false};
     for (std::size_t width = 0; width < profile_.sizes.size(); ++width) {
       const Traffic& traffic = profile_.sizes[width];
       if (traffic.count == 0) continue;
@@ -238,8 +248,18 @@ class Tables {
     return order;
   }
 
-  Row callsRow(const auto& sums, const RankSum& time, Cell name) const {
+  Table callsTable(const char* title, const char* what) const {
+    Table table{title, {"time", "waiting", "calls", "bytes", "least", "mean", "most", "on rank", what}};
+    if (!unreturned_.empty()) table.columns.insert(table.columns.begin() + 1, "not returned");
+    table.remark = "Starting and ending MPI come last, as they are not part of the elapsed time.";
+    return table;
+  }
+
+  Row callsRow(const auto& sums, const RankSum& time, Cell name, const auto& hasSite) const {
     Row row{timeCell(time.total), timeCell(sums.waiting), countCell(sums.calls), bytesCell(sums.bytes)};
+    Time soFar = 0;
+    for (const auto& [site, length] : unreturned_) soFar += hasSite(site) ? length : 0;
+    if (!unreturned_.empty()) row.insert(row.begin() + 1, timeCell(soFar));
     for (Cell& cell : spreadCells(time, report_.ranks.size())) row.push_back(std::move(cell));
     row.push_back(std::move(name));
     return row;
@@ -252,6 +272,7 @@ class Tables {
   const Results& report_;
   const Profile& profile_;
   std::size_t most_;
+  std::map<CallSiteId, Time> unreturned_;  // what the calls that have not returned have taken so far
 };
 
 }  // namespace

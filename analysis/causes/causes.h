@@ -80,6 +80,8 @@ struct RootCause {
   std::vector<RootCause> hidden;
   Time jointGain = 0;
 
+  // Of ranks that take turns: those among them that the others wait for.
+  std::vector<Rank> awaited;
   // Of an imbalance.
   Time removedGain = 0;  // if the excess went away, and no other rank got it
   Time othersTime = 0;

@@ -249,7 +249,7 @@ RootCause causeOfWaits(const Results& results, CauseKind kind, const WaitFilter&
     // Those who take turns are all at its root.
     std::vector<Rank> all;
     std::ranges::set_union(cause.ranks, ranksWithMuch(waited), std::back_inserter(all));
-    cause.ranks = std::move(all);
+    cause.awaited = std::exchange(cause.ranks, std::move(all));
   } else if (!cause.waitSites.empty()) {
     cause.site =
         std::ranges::max_element(causeSites, {}, [](const auto& entry) { return entry.second; })->first;

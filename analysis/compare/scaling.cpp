@@ -12,7 +12,11 @@ ScalingRun::ScalingRun(const Results& results, std::string summaryWords)
       mean(results.mean),
       parts(results.efficiency),
       complete(results.complete()),
-      sampled(!results.sampled.ranks.empty()) {
+      sampled(!results.sampled.ranks.empty()),
+      lacksCores(!results.diagnosis.causes.empty() &&
+                 results.diagnosis.causes.front().kind == CauseKind::NoCore) {
+  for (const SystemProfile& rank : results.sampled.ranks)
+    withoutCore += rank.main[Activity::NoCore] / std::ssize(results.sampled.ranks);
   if (const std::vector<std::string>& command = results.scope.job.processes.front().command; !command.empty())
     program = fileName(command.front());
   const auto add = [&](const CodeKey& key, std::uint64_t line, const trace::Frame& frame, Time time) {

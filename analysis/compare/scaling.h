@@ -29,6 +29,8 @@ struct ScalingRun {
   Efficiency parts;
   bool complete;
   bool sampled;
+  bool lacksCores;                                         // that is its first cause
+  Time withoutCore = 0;                                    // of the mean rank's main thread
   std::map<std::pair<CodeKey, std::uint64_t>, Code> code;  // a call also goes by its line
 
   // Against the smallest run.

@@ -119,4 +119,21 @@ Time BlockLane::find(const ChunkStore& store, Span window, Time resolution,
   return coarsest;
 }
 
+Span BlockLane::nearestEdges(const ChunkStore& store, Span window) const {
+  Span edges{0, kForever};
+  if (levels_.empty()) return edges;
+  const auto take = [&](const Block& block) {
+    if (block.end <= window.begin) edges.begin = std::max(edges.begin, block.end);
+    if (block.begin >= window.end) edges.end = std::min(edges.end, block.begin);
+  };
+  const std::vector<Chunk>& chunks = levels_.front().chunks();
+  const auto begunLater = std::ranges::partition_point(
+      chunks, [&](const Chunk& chunk) { return chunk.span.begin < window.begin; });
+  const auto endsLater =
+      std::ranges::partition_point(chunks, [&](const Chunk& chunk) { return chunk.span.end <= window.end; });
+  if (begunLater != chunks.begin()) Lane<Block>::forEachIn(store, *std::prev(begunLater), take);
+  if (endsLater != chunks.end()) Lane<Block>::forEachIn(store, *endsLater, take);
+  return edges;
+}
+
 }  // namespace mpitap::analysis

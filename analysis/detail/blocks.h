@@ -44,6 +44,9 @@ class BlockLane {
   // `resolution`.
   Time find(const ChunkStore& store, Span window, Time resolution, std::vector<Block>& blocks) const;
 
+  // From the last end of a block before the window to the first begin after it; 0 and kForever for none.
+  Span nearestEdges(const ChunkStore& store, Span window) const;
+
   // Those that were added, none merged.
   void forEach(const ChunkStore& store, const auto& visit) const {
     if (!levels_.empty()) levels_.front().forEachTouching(store, SpanSet({{0, kForever}}), visit);

@@ -64,6 +64,21 @@ void makeWhole(const trace::Job& job, const Detail& detail, LocationId location,
   findCallsWaits(detail, detail.threads[location], calls);
 }
 
+// Hands on the calls that are `wanted`, some thousands at a time.
+void forEachBatch(const Detail& detail, LocationId location, const auto& wanted, const auto& take) {
+  constexpr std::size_t kCallsAtOnce = 16 << 10;
+  std::vector<WholeCall> calls;
+  const std::vector<Chunk>& chunks = detail.threads[location].calls.chunks();
+  for (const Chunk& chunk : chunks) {
+    Lane<CallRecord>::forEachIn(detail.store, chunk, [&](const CallRecord& call) {
+      if (wanted(call)) calls.push_back({location, call});
+    });
+    if (calls.size() < kCallsAtOnce && &chunk != &chunks.back()) continue;
+    take(calls);
+    calls.clear();
+  }
+}
+
 }  // namespace
 
 std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, LocationId location,
@@ -88,18 +103,20 @@ std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, Loca
 
 void forEachWholeCall(const trace::Job& job, const Detail& detail, LocationId location,
                       const std::function<void(const WholeCall&)>& visit) {
-  constexpr std::size_t kCallsAtOnce = 16 << 10;
-  std::vector<WholeCall> calls;
-  const std::vector<Chunk>& chunks = detail.threads[location].calls.chunks();
-  for (const Chunk& chunk : chunks) {
-    Lane<CallRecord>::forEachIn(detail.store, chunk, [&](const CallRecord& call) {
-      calls.push_back({location, call});
-    });
-    if (calls.size() < kCallsAtOnce && &chunk != &chunks.back()) continue;
+  const auto any = [](const CallRecord&) { return true; };
+  forEachBatch(detail, location, any, [&](std::vector<WholeCall>& calls) {
     makeWhole(job, detail, location, SIZE_MAX, calls);
     for (const WholeCall& call : calls) visit(call);
-    calls.clear();
-  }
+  });
+}
+
+void forEachCallWithWaits(const Detail& detail, LocationId location,
+                          const std::function<bool(const CallRecord&)>& wanted,
+                          const std::function<void(const WholeCall&)>& visit) {
+  forEachBatch(detail, location, wanted, [&](std::vector<WholeCall>& calls) {
+    findCallsWaits(detail, detail.threads[location], calls);
+    for (const WholeCall& call : calls) visit(call);
+  });
 }
 
 }  // namespace mpitap::analysis

@@ -34,5 +34,9 @@ std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, Loca
 // All the thread's calls, in the order of their leaves.
 void forEachWholeCall(const trace::Job& job, const Detail& detail, LocationId location,
                       const std::function<void(const WholeCall&)>& visit);
+// Those of them that are `wanted`, without their operations.
+void forEachCallWithWaits(const Detail& detail, LocationId location,
+                          const std::function<bool(const CallRecord&)>& wanted,
+                          const std::function<void(const WholeCall&)>& visit);
 
 }  // namespace mpitap::analysis

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "analysis/detail/calls.h"
 #include "analysis/detail/operations.h"
 #include "analysis/detail/sample_blocks.h"
 
@@ -16,6 +17,7 @@ DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slic
       toSenders_(slices.group),
       threads_(scope.job.locations.size()),
       longestCalls_(scope.job.sites.size()),
+      longestTransfers_(scope.sites.size()),
       visits_(scope.options.phase ? scope.job.ranks() : 0),
       shown_(scope.window.clip({scope.start, kForever})) {}
 
@@ -72,7 +74,12 @@ void DetailCollector::addRow(const trace::RankTables& tables, const Call& call,
 }
 
 void DetailCollector::enter(Thread& thread, const trace::RankTables& tables, const Call& call) {
-  if (thread.calls == 0) addAbsence(call.location, {0, call.enter});
+  // A rank may call MPI_Init after another has returned from it.
+  if (thread.calls == 0 && scope_.sites.ofPath(call.site).role == model::Role::Start) {
+    addBlock(call.location, Layer::Pauses, {0, call.enter}, 0);
+  } else if (thread.calls == 0) {
+    addAbsence(call.location, {0, call.enter});
+  }
   if (thread.depth == thread.open.size()) thread.open.emplace_back();
   OpenCall& open = thread.open[thread.depth++];
   open.enter = call.enter;
@@ -142,7 +149,8 @@ void DetailCollector::mark(Thread& thread, const Call& call) {
     if (isEdgeOfVisit(thread, call)) visits_[rank].push_back({call.enter, kForever});
     thread.phases.emplace_back(call.site, call.enter);
   } else if (call.has(Call::kPhaseEnds)) {
-    offer(Subject::phase(call.site), Instance::of(call.location, {thread.phases.back().second, call.enter}));
+    offer(Subject::phase(call.site), Instance::of(call.location, {thread.phases.back().second, call.enter},
+                                                  Instance::Kind::Visit, call.site));
     thread.phases.pop_back();
     if (isEdgeOfVisit(thread, call)) visits_[rank].back().end = call.enter;
   } else if (call.has(Call::kRecording)) {
@@ -199,6 +207,7 @@ void DetailCollector::endFirstPass(Span run, std::vector<SingleWait>& waits) {
       if (!thread.phases.empty())
         addBlock(location, Layer::Phases, {thread.phaseSince, run.end}, thread.phases.back().first, 1);
       ThreadLanes& lanes = detail_.threads[location];
+      lanes.knownUntil = std::min(thread.pausedSince, run.end);
       lanes.calls.close(detail_.store);
       lanes.operations.close(detail_.store);
       lanes.waits.close(detail_.store);
@@ -217,19 +226,40 @@ void DetailCollector::addCriticalPath(LocationId location, Span segment) {
 
 void DetailCollector::addPass(LocationId location, const Pass& pass, Time onPath) {
   if (!includes(location) || !pass.counts) return;
-  const Instance whole = Instance::of(location, pass.span);
+  const Instance whole = Instance::ofPass(location, pass.span, pass.from, pass.to);
   offer(Subject::region(pass.from, pass.to), whole);
   offer(Subject::rank(scope_.job.locations[location].rank), whole);
   if (onPath > 0)
     offer(Subject::regionOnPath(pass.from, pass.to),
-          Instance::of(location, {pass.span.end - onPath, pass.span.end}));
+          Instance::ofPass(location, {pass.span.end - onPath, pass.span.end}, pass.from, pass.to));
 }
 
-void DetailCollector::endRank(Rank rank, const trace::SampledCode& code, const Routines& routines) {
+// A call waits first, so its transfer is its last part.
+void DetailCollector::offerTransfers(LocationId location) {
+  const auto mayBeLongest = [&](const CallRecord& call) {
+    return !call.unfinished && call.span().length() >= longestTransfers_[scope_.sites.of(call.path)];
+  };
+  forEachCallWithWaits(detail_, location, mayBeLongest, [&](const WholeCall& call) {
+    Span transfer = call.record.span();
+    for (const SingleWait& wait : call.waits) transfer.begin += call.record.span().overlap(wait.span());
+    if (transfer.length() <= 0) return;
+    const CallSiteId site = scope_.sites.of(call.record.path);
+    const Instance instance = counted(Instance::of(location, transfer));
+    if (instance.span.length() < longestTransfers_[site]) return;
+    longestTransfers_[site] = instance.span.length();
+    offer(Subject::transfer(site), instance);
+  });
+}
+
+void DetailCollector::endRank(Rank rank, Time recordedUntil, const trace::SampledCode& code,
+                              const Routines& routines) {
+  Time& knownUntil = detail_.threads[scope_.mainThread(rank)].knownUntil;
+  knownUntil = std::min(knownUntil, recordedUntil);
   if (scope_.includes(rank))
     addSampleBlocks(scope_, code, routines, rank, shown_, detail_,
                     [this](const Subject& subject, const Instance& instance) { offer(subject, instance); });
   for (const LocationId location : scope_.job.processes[rank].locations) {
+    if (scope_.options.forPage) offerTransfers(location);
     for (std::size_t layer = 0; layer < kLayers; ++layer)
       detail_.threads[location].layers[layer].close(detail_.store, mergingOf(static_cast<Layer>(layer)));
   }

@@ -22,7 +22,7 @@ class DetailCollector {
   void addPiece(LocationId location, const Piece& piece, std::uint64_t calls);
   void addCriticalPath(LocationId location, Span segment);
   void addPass(LocationId location, const Pass& pass, Time onPath);
-  void endRank(Rank rank, const trace::SampledCode& code, const Routines& routines);
+  void endRank(Rank rank, Time recordedUntil, const trace::SampledCode& code, const Routines& routines);
 
   // All workers call it.
   void finish();
@@ -59,6 +59,7 @@ class DetailCollector {
   // Its part that the report is about.
   Instance counted(Instance instance) const;
   void offer(const Subject& subject, const Instance& instance);
+  void offerTransfers(LocationId location);
   bool includes(LocationId location) const { return scope_.includes(scope_.job.locations[location].rank); }
 
   const Scope& scope_;
@@ -67,6 +68,7 @@ class DetailCollector {
   support::Mailbox<MessageRecord> toSenders_;
   std::vector<Thread> threads_;            // by location
   std::vector<Instance> longestCalls_;     // as Job::sites
+  std::vector<Time> longestTransfers_;     // by call site
   std::vector<std::vector<Span>> visits_;  // by rank, to the phase that was asked about, if one was
   Span shown_;
   Worst worst_;

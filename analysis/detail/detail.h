@@ -47,6 +47,7 @@ struct ThreadLanes {
   Lane<OperationRecord> operations;
   Lane<SingleWait> waits;
   std::array<BlockLane, kLayers> layers;
+  Time knownUntil = kForever;  // nothing tells what the thread did after that
 
   BlockLane& operator[](Layer layer) { return layers[static_cast<std::size_t>(layer)]; }
   const BlockLane& operator[](Layer layer) const { return layers[static_cast<std::size_t>(layer)]; }

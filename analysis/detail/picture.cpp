@@ -94,11 +94,11 @@ std::vector<PictureRow> takePicture(const trace::Job& job, const Detail& detail,
          ++layer)
       drawLayer(detail, request, static_cast<Layer>(layer), row);
     const Rank rank = job.locations[row.location].rank;
-    if (asHeat) {
-      drawHeat(detail, request, row);
-    } else if (row.location == job.processes[rank].locations.front()) {
+    row.knownUntil = detail.threads[row.location].knownUntil;
+    if (asHeat) return drawHeat(detail, request, row);
+    row.betweenCalls = detail.threads[row.location][Layer::Calls].nearestEdges(detail.store, request.window);
+    if (row.location == job.processes[rank].locations.front())
       drawArrows(detail, detail.ranks[rank].received, request, row);
-    }
   });
   return rows;
 }

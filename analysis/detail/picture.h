@@ -33,9 +33,12 @@ struct PictureRow {
   std::string heat;
   std::vector<MessageRecord> arrows;  // that its rank received, if it is the rank's first thread
   std::uint64_t messages = 0;         // an estimate of how many those stand for
+  Span betweenCalls;  // where the window begins or ends between two calls, how far that gap reaches
+  Time knownUntil = 0;
 
   static auto fields(auto& r) {
-    return std::tie(r.location, r.layers, r.resolutions, r.heat, r.arrows, r.messages);
+    return std::tie(r.location, r.layers, r.resolutions, r.heat, r.arrows, r.messages, r.betweenCalls,
+                    r.knownUntil);
   }
 };
 

@@ -1,7 +1,5 @@
 #include "analysis/detail/sample_blocks.h"
 
-#include <numeric>
-
 namespace mpitap::analysis {
 namespace {
 
@@ -9,19 +7,29 @@ namespace {
 class SampleRun {
  public:
   // Returns the run so far.
-  Span add(std::uint64_t common, Span sample, Time period) {
+  Span add(std::uint64_t common, std::uint64_t key, Span sample, Time period) {
     const bool goesOn = std::exchange(common_, common) == common && sample.begin - span_.end < period;
+    if (!goesOn) lead_ = 0;
+    lead_ += key == typical_ ? sample.length() : -sample.length();
+    if (lead_ < 0) typical_ = key;
+    lead_ = std::abs(lead_);
     return span_ = goesOn ? around(span_, sample) : sample;
   }
+
+  // The key that has most of the run's time, if one has; or else any of its keys.
+  std::uint64_t typical() const { return typical_; }
 
  private:
   std::uint64_t common_ = ~std::uint64_t{0};
   Span span_;
+  std::uint64_t typical_ = 0;
+  Time lead_ = 0;  // of that key over the others, by Boyer and Moore's majority vote
 };
 
 struct SampleRuns {
   SampleRun ofRoutine;
   SampleRun ofActivity;
+  SampleRun ofFile;
   Time drawnUntil = 0;
 };
 
@@ -48,25 +56,26 @@ void addSampleBlocks(const Scope& scope, const trace::SampledCode& code, const R
     const bool follows = sample.state == trace::ThreadState::NoCore;
     const Time reach = follows ? std::min(std::min(begin, span.end) + span.length(), shown.end) : span.end;
     const Time end = runs.drawnUntil = std::max(reach, begin + 1);
+    const std::uint64_t key = SampleKey{stack, activity}.what();
     detail.threads[location][isMain ? Layer::Samples : Layer::OtherSamples].add(
-        detail.store, {begin, end, end - begin - span.length(), 0, SampleKey{stack, activity}.what()});
+        detail.store, {begin, end, end - begin - span.length(), 0, key});
 
-    const auto instanceOf = [&](Span run) {
-      if (follows) {
-        const Time instant = std::min(std::midpoint(begin, end), shown.end - 1);
-        return Instance{{end - run.length(), end}, instant, location, location};
-      }
-      // A thread that runs is known to have been there only when it was sampled.
-      const Time instant = activity == Activity::Running ? span.end - 1 : run.begin + run.length() / 2;
-      return Instance{run, instant, location, location};
+    const auto offerRun = [&](const Subject& subject, Instance::Kind kind, SampleRun& run,
+                              std::uint64_t common) {
+      const Span soFar = run.add(common, key, span, period);
+      Instance instance =
+          Instance::of(location, follows ? Span{end - soFar.length(), end} : soFar, kind, run.typical());
+      instance.ofOtherThread = !isMain;
+      offer(subject, instance);
     };
-    const Instance doing =
-        instanceOf(runs.ofActivity.add(static_cast<std::uint64_t>(activity), span, period));
-    offer(Subject::activity(rank, activity), doing);
-    if (activity == Activity::FileIo) offer(Subject::file(std::string(sample.file)), doing);
+    offerRun(Subject::activity(rank, activity), Instance::Kind::Activity, runs.ofActivity,
+             static_cast<std::uint64_t>(activity));
+    if (activity == Activity::FileIo)
+      offerRun(Subject::file(std::string(sample.file)), Instance::Kind::Activity, runs.ofFile,
+               std::hash<std::string_view>()(sample.file));
     if (stack != trace::kNoStack)
-      offer(Subject::routine(routines.frameOf(stack)),
-            instanceOf(runs.ofRoutine.add(routines.routineOf(stack), span, period)));
+      offerRun(Subject::routine(routines.frameOf(stack)), Instance::Kind::Routine, runs.ofRoutine,
+               routines.routineOf(stack));
   };
   samples.read({.sample = add});
 }

@@ -39,26 +39,25 @@ std::optional<Instance> Worst::among(const std::vector<Subject>& subjects) const
   return worst;
 }
 
-// What the cause itself is, where one call or one run of samples shows that; else a wait for it.
+// A cause that takes time leads to that time, and one that makes others wait leads to such a wait.
 std::optional<Instance> Worst::of(const RootCause& cause) const {
+  using enum CauseKind;
+  if (cause.kind == SmallMessages || cause.kind == LargeMessages || cause.kind == Creation ||
+      (cause.kind == Io && cause.site != kNoSite))
+    return of(Subject::transfer(cause.site));
   std::vector<Subject> itself;
   std::vector<Subject> waits;
-  std::vector<Subject> ranks;
+  std::vector<Subject> passes;
   for (const Rank rank : cause.ranks) {
     for (const Activity activity : activitiesOf(cause.kind))
       itself.push_back(Subject::activity(rank, activity));
     for (const CallSiteId site : cause.waitSites) waits.push_back(Subject::waitFor(rank, site));
-    ranks.push_back(Subject::rank(rank));
+    passes.push_back(Subject::rank(rank));
   }
-  const bool transfers = cause.kind == CauseKind::SmallMessages || cause.kind == CauseKind::LargeMessages ||
-                         cause.kind == CauseKind::Creation ||
-                         (cause.kind == CauseKind::Io && cause.site != kNoSite);
-  if (transfers) itself = {Subject::site(cause.site)};
-  if (cause.kind == CauseKind::ThreadImbalance && cause.code) itself = {Subject::routine(*cause.code)};
-  for (const std::vector<Subject>& subjects : {itself, waits, {Subject::site(cause.site)}, ranks}) {
-    if (const auto found = among(subjects)) return found;
-  }
-  return std::nullopt;
+  if (cause.kind == ThreadImbalance && cause.code) itself = {Subject::routine(*cause.code)};
+  if (!itself.empty()) return among(itself);
+  const std::optional<Instance> wait = among(waits);
+  return wait || cause.kind != Imbalance ? wait : among(passes);
 }
 
 }  // namespace mpitap::analysis

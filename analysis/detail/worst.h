@@ -23,6 +23,8 @@ class Subject {
   static Subject site(CallSiteId id) { return {About::Site, id}; }
   static Subject callPath(CallPathId id) { return {About::CallPath, id}; }
   static Subject function(const std::string& name) { return {About::Function, keyOf(name)}; }
+  // The longest part of a call that was no wait.
+  static Subject transfer(CallSiteId id) { return {About::Transfer, id}; }
   // The longest call or run of samples that used it.
   static Subject file(const std::string& path) { return {About::File, keyOf(path)}; }
   // The longest time between calls.
@@ -57,7 +59,7 @@ class Subject {
   // clang-format off
   enum class About : std::uint8_t {
     Nothing, Site, CallPath, Function, File, Region, OnPath, OfRank, Wait, WaitFor, Pair, Size, Phase,
-    Routine, Doing,
+    Routine, Doing, Transfer,
   };
   // clang-format on
 
@@ -71,12 +73,31 @@ class Subject {
 };
 
 struct Instance {
+  // Each with what `what` is. All but a call are stretches of time, which may have calls in them.
+  enum class Kind : std::uint8_t {
+    Call,
+    Pass,      // the site before it, in the upper half, and the site after it
+    Visit,     // the phase
+    Routine,   // the SampleKey of a typical sample
+    Activity,  // likewise
+  };
+
   Span span;
-  Time instant = 0;  // in the call, or the computing, that tells of it
+  Time instant = 0;  // in the call that tells of it
   LocationId location = 0;
   LocationId other = 0;  // the cause or the sender; or else `location`
+  Kind kind = Kind::Call;
+  bool ofOtherThread = false;  // the samples are of a thread that has no row of its own
+  std::uint64_t what = 0;
 
-  static Instance of(LocationId location, Span span) { return {span, span.begin, location, location}; }
+  static Instance of(LocationId location, Span span, Kind kind = Kind::Call, std::uint64_t what = 0) {
+    return {span, span.begin, location, location, kind, false, what};
+  }
+  static Instance ofPass(LocationId location, Span span, CallSiteId from, CallSiteId to) {
+    return of(location, span, Kind::Pass, std::uint64_t{from} << 32 | to);
+  }
+  std::pair<CallSiteId, CallSiteId> endsOfPass() const { return {what >> 32, static_cast<CallSiteId>(what)}; }
+
   // Ties go to the earlier, so that the order of finding does not matter.
   bool isWorseThan(const Instance& rival) const {
     if (span.length() != rival.span.length()) return span.length() > rival.span.length();

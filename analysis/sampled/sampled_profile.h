@@ -2,6 +2,7 @@
 // of an unfinished job were last seen.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,6 +33,7 @@ struct RoutineProfile {
   std::vector<Line> lines;                // the costliest few
   std::vector<trace::Frame> callers;      // on its costliest path, innermost first
   std::optional<Time> gainIfTwiceAsFast;  // of the job; only for the largest few
+  std::map<double, Time> gainsByCut;      // the same by the share of its time that goes away; only for a page
 };
 
 struct ThreadProfile {

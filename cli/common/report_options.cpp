@@ -78,9 +78,10 @@ std::vector<Option> ReportOptions::filtersAfter(std::vector<Option> own) {
   return own;
 }
 
-analysis::Results ReportOptions::analyse(const trace::Job& job, bool withDetail) const {
+analysis::Results ReportOptions::analyse(const trace::Job& job, bool forPage) const {
   const TimeFilter times = parseTimes(from, until);
-  analysis::Options options{parseRanks(ranks, job.ranks()), times.from, times.until, {}, withDetail};
+  analysis::Options options{parseRanks(ranks, job.ranks()), times.from, times.until, {}, forPage};
+  options.forPage = forPage;
   std::ranges::transform(whatIf, std::back_inserter(options.whatIf), parseSupposition);
   if (phase) options.phase = findPhase(job, *phase);
   for (const std::string& list : skip) {

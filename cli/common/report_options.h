@@ -19,7 +19,7 @@ struct ReportOptions {
   std::vector<Option> filtersAfter(std::vector<Option> own);
 
   // Both throw if an option's value is wrong.
-  analysis::Results analyse(const trace::Job& job, bool withDetail) const;
+  analysis::Results analyse(const trace::Job& job, bool forPage) const;
   report::TextStyle style() const;
 
   bool json = false;

@@ -10,8 +10,7 @@ std::uint64_t pagesWhat(const Results& report, Layer layer, std::uint64_t what, 
   if (layer == Layer::Calls) return glossary.site(static_cast<CallSiteId>(what));
   if (layer == Layer::Phases) return glossary.name(report.scope.job.phases[what]);
   if (layer < Layer::Samples) return what;
-  const SampleKey key = SampleKey::of(what);
-  return SampleKey{static_cast<StackId>(glossary.stack(key.stack)), key.activity}.what();
+  return glossary.sample(what);
 }
 
 // Five numbers a block: the time since the last, its length, how much of that is empty, what it is, and how
@@ -69,7 +68,9 @@ Json pictureJson(const Results& report, Span window, const std::vector<PictureRo
     Json& json = rowsJson.emplace_back(Json{row.location, row.heat, row.resolutions.front()});
     for (std::size_t layer = 0; layer < kLayers; ++layer)
       json.push_back(layerJson(report, static_cast<Layer>(layer), row.layers[layer], glossary));
-    for (const MessageRecord& arrow : row.arrows) arrows.push_back(messageJson(arrow, report.scope.start));
+    const Time start = report.scope.start;
+    json.push_back({row.betweenCalls.begin - start, row.betweenCalls.end - start, row.knownUntil - start});
+    for (const MessageRecord& arrow : row.arrows) arrows.push_back(messageJson(arrow, start));
     messages += row.messages;
   }
   Json json{{"from", window.begin - report.scope.start},

@@ -1,6 +1,8 @@
 #include "report/page/glossary.h"
 
 #include <algorithm>
+
+#include "report/sampled_views.h"
 #include "report/words.h"
 
 namespace mpitap::report {
@@ -29,10 +31,18 @@ std::string Glossary::text(const std::string& usersText) {
   return shown;
 }
 
+// One routine must have one name, however little room is left.
+std::string Glossary::routine(const trace::Frame& known) {
+  const std::string name =
+      routineWords({.module = known.module, .symbol = known.symbol, .entry = known.entry});
+  const auto [entry, isNew] = routines_.try_emplace(name);
+  if (isNew) entry->second = text(name);
+  return entry->second;
+}
+
 std::size_t Glossary::frame(const trace::Frame& known, bool withSource) {
   return frames_.indexOf({&known, withSource}, [&] {
-    const std::string routine = known.symbol.empty() ? fileName(known.module) : bareName(known.symbol);
-    Json entry{text(routine), text(placeWords(known))};
+    Json entry{routine(known), text(placeWords(known))};
     if (const auto source = withSource && room_ > 0 ? sources_.around(known) : std::nullopt) {
       entry.push_back({source->first, known.line, source->changed, source->lines});
       for (const std::string& line : source->lines) room_ -= std::ssize(line);
@@ -75,6 +85,11 @@ std::size_t Glossary::stack(StackId id) {
     });
   }
   return number;
+}
+
+std::uint64_t Glossary::sample(std::uint64_t what) {
+  const SampleKey key = SampleKey::of(what);
+  return SampleKey{static_cast<StackId>(stack(key.stack)), key.activity}.what();
 }
 
 std::size_t Glossary::name(const std::string& usersText) {

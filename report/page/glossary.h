@@ -19,8 +19,10 @@ class Glossary {
 
   std::size_t site(CallSiteId id);
   std::size_t path(trace::SiteId id);
-  // From 1; 0 for none.
-  std::size_t stack(StackId id);
+  // Takes and gives a SampleKey.
+  std::uint64_t sample(std::uint64_t what);
+  // As the flame graph names it.
+  std::string routine(const trace::Frame& known);
   std::size_t name(const std::string& usersText);
 
   // browser/answers.js reads it.
@@ -40,6 +42,8 @@ class Glossary {
     }
   };
 
+  // From 1; 0 for none.
+  std::size_t stack(StackId id);
   std::size_t frame(const trace::Frame& known, bool withSource);
   std::string text(const std::string& usersText);
 
@@ -51,6 +55,7 @@ class Glossary {
   Part<trace::SiteId> paths_;
   Part<std::pair<StackId, bool>> stacks_;  // and whether samples end there
   Part<std::string> names_;
+  absl::flat_hash_map<std::string, std::string> routines_;  // each name as it is shown
 };
 
 }  // namespace mpitap::report

@@ -4,6 +4,7 @@
 
 #include "analysis/detail/shared_detail.h"
 #include "report/page/answers.h"
+#include "report/page/culprits.h"
 #include "report/page/page.h"
 #include "report/page/summary.h"
 #include "report/views.h"
@@ -26,9 +27,9 @@ class OfflinePage {
       : report_(report),
         detail_(detail),
         thrift_(thrift),
-        summary_(summarise(report, std::max(atMost(24'000), kMostDrawnRows))),
         sources_(sources),
         glossary_(report, sources, atMost(1'000'000)),
+        summary_(summarise(report, std::max(atMost(24'000), kMostDrawnRows), glossary_)),
         roomForCalls_(atMost(4'000'000)) {}
 
   std::string text() && {
@@ -42,8 +43,10 @@ class OfflinePage {
 
     std::vector<LoneCall> linked;
     for (const Instance& call : summary_.stuck) linked.push_back({call.location, call.span});
-    for (const Link& link : summary_.links)
-      linked.push_back({link.instance.location, {link.instance.instant, link.instance.instant}});
+    for (const Link& link : summary_.links) {
+      const Instance& call = link.instance;
+      if (call.kind == Instance::Kind::Call) linked.push_back({call.location, {call.instant, call.instant}});
+    }
     addCalls(linked, 4'000);
     if (many || !exact) addExcerpts();
     std::ranges::stable_sort(ofRun, std::greater(), [](const LoneCall& call) { return call.span.length(); });
@@ -107,9 +110,9 @@ class OfflinePage {
   const Results& report_;
   const SharedDetail& detail_;
   std::size_t thrift_;
-  Summary summary_;
   const SourceFiles& sources_;
   Glossary glossary_;
+  Summary summary_;
   std::size_t roomForCalls_;
   Json pictures_ = Json::array();
   Json calls_ = Json::array();

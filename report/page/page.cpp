@@ -34,6 +34,8 @@ Json tableJson(const Table& table) {
   }
   return {{"title", table.title},
           {"columns", table.columns},
+          {"order", table.order ? Json{table.order->column, table.order->descending} : Json()},
+          {"remark", table.remark},
           {"leftOut", table.leftOut + table.rows.size() - rows.size()},
           {"rows", rows}};
 }

@@ -15,12 +15,19 @@ std::string answerOf(const char* key, Json value, const Glossary& glossary) {
   return dump(answer);
 }
 
+Json dataOfPage(const Results& report, const SourceFiles& sources) {
+  Glossary glossary(report, sources, kGlossaryOfAnswer);
+  Json data = summarise(report, SIZE_MAX / 2, glossary).json;
+  data["glossary"] = glossary.json();
+  return data;
+}
+
 }  // namespace
 
 ServedPage::ServedPage(const Results& report, SourceFolders sourceFolders)
     : report_(report),
       sources_(report.scope.job, std::move(sourceFolders)),
-      text_(pageOf(kPageMarkup, kPageScript, summarise(report, SIZE_MAX / 2).json, Connects::ToItsServer)) {}
+      text_(pageOf(kPageMarkup, kPageScript, dataOfPage(report, sources_), Connects::ToItsServer)) {}
 
 std::string ServedPage::picture(Span window, const std::vector<bool>& ranks, std::size_t columns) const {
   constexpr std::size_t kMostBlocks = 32'000;

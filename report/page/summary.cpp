@@ -1,16 +1,15 @@
 #include "report/page/summary.h"
 
-#include <fmt/format.h>
-
 #include <map>
-#include <set>
 
 #include "analysis/detail/picture.h"
 #include "analysis/waits/wait_groups.h"
 #include "report/cause_words.h"
 #include "report/error_words.h"
 #include "report/findings.h"
+#include "report/launch_words.h"
 #include "report/opening.h"
+#include "report/page/culprits.h"
 #include "report/page/page.h"
 #include "report/sampled_views.h"
 #include "report/tables.h"
@@ -21,38 +20,6 @@ namespace {
 
 constexpr std::size_t kMostSentences = 30;
 constexpr std::size_t kMostCulprits = 32;
-
-// If others waited for it a good part of their time.
-Rank mostAwaited(const Results& report) {
-  std::vector<Time> caused(report.scope.job.ranks());
-  for (const Wait& wait : report.waits) {
-    if (wait.causeRank != kNoRank) caused[wait.causeRank] += wait.time;
-  }
-  const auto most = std::ranges::max_element(caused);
-  const bool notable =
-      report.shareOfAll(*most) >= kLeastGain && 4 * *most >= report.mean.waiting * std::ssize(report.ranks);
-  return notable ? static_cast<Rank>(most - caused.begin()) : kNoRank;
-}
-
-// Those few at the root of a cause or a standstill, and then those that others waited for longest.
-std::vector<Rank> suspects(const Results& report, bool evenMinor) {
-  std::vector<Rank> ranks;
-  const auto add = [&](Rank rank) {
-    if (rank != kNoRank && report.scope.includes(rank) && ranks.size() < kMostCulprits &&
-        std::ranges::count(ranks, rank) == 0)
-      ranks.push_back(rank);
-  };
-  for (const RootCause& cause : report.diagnosis.causes) {
-    if (cause.ranks.size() <= std::min(kMostCulprits, report.ranks.size() / 2))
-      std::ranges::for_each(cause.ranks, add);
-  }
-  add(mostAwaited(report));
-  for (const std::vector<Rank>& cycle : report.hang.deadlocks) std::ranges::for_each(cycle, add);
-  for (const Unfinished& thread : report.hang.threads) add(thread.inMpi() ? kNoRank : thread.rank);
-  for (std::size_t index = 0; evenMinor && index < report.waits.size(); ++index)
-    add(report.waits[index].causeRank);
-  return ranks;
-}
 
 Span timelineOf(const Results& report) {
   Span span = report.run;
@@ -66,11 +33,12 @@ Span timelineOf(const Results& report) {
 
 class Summariser {
  public:
-  Summariser(const Results& report, std::size_t mostRows)
+  Summariser(const Results& report, std::size_t mostRows, Glossary& glossary)
       : report_(report),
         job_(report.scope.job),
-        worst_(report.detail->worst),
-        summary_{{}, timelineOf(report), firstRowsAndCulprits(report, mostRows, kMostCulprits)} {}
+        glossary_(glossary),
+        summary_{{}, timelineOf(report), firstRowsAndCulprits(report, mostRows, kMostCulprits)},
+        links_(report, summary_.timeline, summary_.rows, glossary) {}
 
   Summary run() && {
     const TimeBreakdown& mean = report_.mean;
@@ -96,13 +64,18 @@ class Summariser {
         {"findings", sentencesJson(findings(report_))},
         {"causes", causesJson()},
         {"summary", report_.hang.threads.empty() ? summaryWords(report_) : diagnosisWords(report_)},
+        {"whatIf", report_.whatIf ? sentencesJson({whatIfWords(report_)}) : Json::array()},
+        {"launch", launchJson()},
+        {"tree", treeJson()},
+        {"gains", gainsJson()},
         {"steps", sentencesJson(stepWords(report_))},
         {"caveats", sentencesJson(caveats(report_))},
-        {"timeline", timelineJson()},
-        {"tables", tablesJson()},
-        {"matrix", matrixJson()}};
-    std::ranges::stable_sort(links_, {}, &std::pair<std::size_t, Link>::first);
-    for (auto& [place, link] : links_) summary_.links.push_back(std::move(link));
+        {"timeline", timelineJson()}};
+    // The tables' links need the timeline's calls that have not returned.
+    summary_.json["tables"] = tablesJson();
+    summary_.json["matrix"] = matrixJson();
+    summary_.json["stretches"] = links_.takeStretches();
+    summary_.links = links_.take();
     return std::move(summary_);
   }
 
@@ -121,38 +94,64 @@ class Summariser {
 
   bool hasRow(LocationId location) const { return std::ranges::binary_search(summary_.rows, location); }
 
-  // Among many ranks, it leads to the two that the instance is about.
-  Json linkJson(const std::optional<Instance>& instance, std::size_t place) {
-    constexpr std::size_t kFewRows = 16;
-    if (!instance || !hasRow(instance->location)) return nullptr;
-    const Span span = summary_.timeline.clip(instance->span);
-    if (span.length() <= 0) return nullptr;
-    const Time margin = span.length() / 2 + 20;
-    Link link{summary_.timeline.clip({span.begin - margin, span.end + margin}), *instance};
-    std::set<Rank> ranks;
-    if (summary_.rows.size() <= kFewRows) {
-      link.rows = summary_.rows;
-    } else {
-      ranks = {job_.locations[instance->location].rank,
-               job_.locations[hasRow(instance->other) ? instance->other : instance->location].rank};
-      for (const Rank rank : ranks)
-        std::ranges::copy(job_.processes[rank].locations, std::back_inserter(link.rows));
-    }
-    const Time start = report_.scope.start;
-    Json json{link.window.begin - start, link.window.end - start, instance->instant - start,
-              instance->location, fmt::to_string(fmt::join(ranks, ","))};
-    links_.emplace_back(place, std::move(link));
-    return json;
+  Json rootJson(const RootCause& cause) {
+    Json routines = Json::array();
+    for (const ChiefRoutine& routine : cause.routines) routines.push_back(glossary_.routine(routine.frame));
+    return {{"ranks", withRows(cause.ranks)}, {"routines", std::move(routines)}};
+  }
+
+  std::vector<Rank> withRows(std::vector<Rank> ranks) const {
+    std::erase_if(ranks, [&](Rank rank) { return !hasRow(report_.scope.mainThread(rank)); });
+    return ranks;
   }
 
   Json causesJson() {
     Json causes = Json::array();
     const std::vector<std::string> lines = causeLines(report_);
     for (std::size_t index = 0; index < lines.size(); ++index) {
+      const RootCause& cause = report_.diagnosis.causes[index];
+      Json roots = Json::array({rootJson(cause)});
+      for (const RootCause& other : cause.hidden) roots.push_back(rootJson(other));
       causes.push_back({{"text", printable(lines[index], kLongestSentence)},
-                        {"link", linkJson(worst_.of(report_.diagnosis.causes[index]), 0)}});
+                        {"finding", printable(causeText(report_, cause), kLongestSentence)},
+                        {"roots", std::move(roots)},
+                        {"link", links_.add(report_.detail->worst.of(cause), 0)}});
     }
     return causes;
+  }
+
+  Json launchJson() const {
+    std::vector<std::string> lines;
+    for (const LaunchNote& note : launchNotes(report_)) lines.push_back(note.text + " " + note.advice);
+    return sentencesJson(lines);
+  }
+
+  Json treeJson() const {
+    Json tree = Json::array();
+    for (const auto& [depth, frame, time] : report_.sampled.tree) {
+      const double part = share(time, report_.sampled.total);
+      tree.push_back({{"depth", depth},
+                      {"name", textCell(routineWords(frame)).text},
+                      {"share", part},
+                      {"shareWords", percentWords(part)}});
+    }
+    return tree;
+  }
+
+  Json gainsJson() const {
+    Json routines = Json::array();
+    for (const RoutineProfile& routine : report_.sampled.routines) {
+      if (routine.gainsByCut.empty()) continue;
+      std::vector<double> cuts{0};
+      std::vector<double> gains{0};
+      for (const auto& [cut, gain] : routine.gainsByCut) {
+        cuts.push_back(cut);
+        gains.push_back(share(gain, report_.elapsed()));
+      }
+      routines.push_back(
+          {{"name", textCell(routineWords(routine.frame)).text}, {"cuts", cuts}, {"gains", gains}});
+    }
+    return routines;
   }
 
   Json tablesJson() {
@@ -162,7 +161,7 @@ class Summariser {
       Json& json = tables.emplace_back(tableJson(table));
       Json links = Json::array();
       for (std::size_t row = 0; row < std::min(json["rows"].size(), table.subjects.size()); ++row)
-        links.push_back(linkJson(worst_.of(table.subjects[row]), 1 + row));
+        links.push_back(links_.add(links_.worstOf(table.subjects[row]), 1 + row));
       json["links"] = std::move(links);
     }
     return tables;
@@ -176,13 +175,13 @@ class Summariser {
     for (const Pair& pair : report_.profile.pairs) {
       auto& [traffic, worst] = sums[{pair.from / ranksPerCell, pair.to / ranksPerCell}];
       traffic.add(pair.sent);
-      const std::optional<Instance> own = worst_.of(Subject::pair(pair.from, pair.to));
+      const std::optional<Instance> own = links_.worstOf(Subject::pair(pair.from, pair.to));
       if (own && (!worst || own->isWorseThan(*worst))) worst = own;
     }
     Json cells = Json::array();
     for (const auto& [cell, sum] : sums) {
       cells.push_back({cell.first, cell.second, sum.first.count, sum.first.bytes,
-                       linkJson(sum.second, 1 + cells.size())});
+                       links_.add(sum.second, 1 + cells.size())});
     }
     return {{"ranks", job_.ranks()}, {"ranksPerCell", ranksPerCell}, {"cells", std::move(cells)}};
   }
@@ -196,6 +195,7 @@ class Summariser {
                                               [&](LocationId id) { return job_.locations[id].thread; });
       if (location == locations.end() || !hasRow(*location)) continue;
       if (thread.inMpi()) summary_.stuck.push_back(Instance::of(*location, {thread.since, thread.since}));
+      links_.addStuck(*location, thread);
       std::vector<Rank> awaited = thread.waitsFor();
       const std::size_t count = awaited.size();
       awaited.resize(std::min(count, kMostAwaited));
@@ -230,39 +230,27 @@ class Summariser {
             {"rows", std::move(rows)},
             {"rowsLeftOut", threads - std::ssize(summary_.rows)},
             {"mostDrawnRows", kMostDrawnRows},
-            {"culprits", suspects(report_, false)},
+            {"culprits", withRows(culpritsOf(report_))},
             {"stuck", stuckJson()},
             {"cycles", std::vector(cycles.begin(),
                                    cycles.begin() + std::ptrdiff_t(std::min(cycles.size(), kMostCycles)))},
             {"waitKinds", waitKinds},
             {"period", report_.sampled.ranks.empty() ? 0 : report_.sampled.period},
-            {"lastSeen", std::max(report_.run.end, report_.hang.lastSeen) - report_.scope.start},
             {"ranksOfRows", ranksOfRows},
             {"mayGoOn", !report_.allFinished()}};
   }
 
   const Results& report_;
   const trace::Job& job_;
-  const Worst& worst_;
+  Glossary& glossary_;
   Summary summary_;
-  std::vector<std::pair<std::size_t, Link>> links_;  // each with its place in its list
+  Links links_;
 };
 
 }  // namespace
 
-Summary summarise(const Results& report, std::size_t mostRows) { return Summariser(report, mostRows).run(); }
-
-std::vector<LocationId> firstRowsAndCulprits(const Results& report, std::size_t first, std::size_t culprits) {
-  const Scope& scope = report.scope;
-  std::set<LocationId> rows;
-  for (LocationId location = 0; location < scope.job.locations.size() && rows.size() < first; ++location) {
-    if (scope.includes(scope.job.locations[location].rank)) rows.insert(location);
-  }
-  const std::size_t most = rows.size() + culprits;
-  for (const Rank rank : suspects(report, true)) {
-    if (rows.size() < most) rows.insert(scope.mainThread(rank));
-  }
-  return {rows.begin(), rows.end()};
+Summary summarise(const Results& report, std::size_t mostRows, Glossary& glossary) {
+  return Summariser(report, mostRows, glossary).run();
 }
 
 }  // namespace mpitap::report

@@ -5,15 +5,9 @@
 
 #include "analysis/results.h"
 #include "report/json.h"
+#include "report/page/links.h"
 
 namespace mpitap::report {
-
-// A place on the timeline.
-struct Link {
-  Span window;
-  Instance instance;
-  std::vector<LocationId> rows;
-};
 
 struct Summary {
   Json json;
@@ -23,9 +17,6 @@ struct Summary {
   std::vector<Instance> stuck;   // the calls that never returned
 };
 
-Summary summarise(const Results& report, std::size_t mostRows);
-
-// The first so many threads of the ranks asked about, and those of a few ranks that are at fault.
-std::vector<LocationId> firstRowsAndCulprits(const Results& report, std::size_t first, std::size_t culprits);
+Summary summarise(const Results& report, std::size_t mostRows, Glossary& glossary);
 
 }  // namespace mpitap::report

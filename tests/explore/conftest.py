@@ -4,6 +4,7 @@ import pytest
 
 from support import PROGRAMS, mpitap
 from support.page import Page, viewing
+from support.paper_job import MS, PaperJob
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +49,23 @@ def varied(openmpi):
     """Threads, phases, a counter, a window and a file: see views.c."""
     options = ["--counters", "sde:::views::steps", "--stack", 4, "--format", "none"]
     return openmpi.trace(openmpi.compile("views.c", flags=["-lsde"]), "<b>mine", options=options)
+
+
+@pytest.fixture(scope="session")
+def written(tmp_path_factory):
+    """Gives a PaperJob's trace."""
+    return lambda job: job.trace(tmp_path_factory.mktemp("paper"))
+
+
+@pytest.fixture(scope="session")
+def packing(written):
+    """In 10 steps, both ranks solve for 30 ms through different callers, and rank 1 packs for 20 ms."""
+    job = PaperJob(2)
+    for step in range(10):
+        job.work(0, 30 * MS, "master solve")
+        job.work(1, 30 * MS, "worker solve")
+        job.work(1, 20 * MS, "worker pack")
+        if step < 3:
+            job.work(1, MS, "worker some::rather::long::name::of::a::namespace::log")
+        job.reduce(10)
+    return written(job)

@@ -112,7 +112,9 @@ def test_the_flame_graph_follows_the_view_and_compares_a_rank_with_the_rest(show
     page = show(uneven)
     assert {"main", "shared", "extra", "nap"} <= set(page.texts(".flame button"))
     page.click("#compare-slowest")
-    assert re.match(r"Rank 1 spends (3|4)\d\d ms more in extra than rank 0", page.text("#flames"))
+    cause = next(cause for cause in uneven.report()["causes"] if " in extra " in cause["text"])
+    assert cause["text"][:500] in page.text(".verdict")
+    assert "extra" in page.texts(".flame .named")
     page.click(next(box for box in page.all(".flame button") if box.text == "extra"))
     assert "// @extra" in page.text("#routine .here")
 

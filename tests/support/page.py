@@ -88,6 +88,11 @@ class Page:
         element.click()
         self.settle()
 
+    def text_after_click(self, what: Any) -> Any:
+        """What the timeline's panel then says."""
+        self.click(what)
+        return self.text("#inspector")
+
     def follow(self, words: str) -> None:
         self.click(self.browser.find_element(By.PARTIAL_LINK_TEXT, words))
 

@@ -1,7 +1,8 @@
 // What is in view lives in the address, so that a link, a reload and Back keep it.
 
 const address = {
-  // Times are nanoseconds since the run's start. `row` and `at` are the place that was picked.
+  // Times are nanoseconds since the run's start. `row` and `at` are the place that was picked. If that stands
+  // for a stretch of time and not for a call, `stretch` is its number.
   defaults: {
     from: report.timeline.from,
     until: report.timeline.until,
@@ -12,9 +13,12 @@ const address = {
     path: 1,
     row: -1,
     at: -1,
+    stretch: -1,
     compare: -1,
+    measure: 'bytes',
   },
   listeners: [],
+  links: 0,
 
   // Whatever is missing or makes no sense gets its default.
   read() {
@@ -31,7 +35,7 @@ const address = {
   },
 
   of(changes) {
-    const view = {...this.read(), ...changes};
+    const view = {...this.read(), ...('at' in changes && {stretch: -1}), ...changes};
     const unusual = Object.entries(view).filter(([key, value]) => value !== this.defaults[key]);
     return `#${new URLSearchParams(unusual)}`.replaceAll('%2C', ',');
   },
@@ -46,9 +50,11 @@ const address = {
   },
 
   // A link of the report is the worst instance of something.
-  viewOf: ([from, until, at, row, ranks]) => ({from, until, at, row, ranks}),
+  viewOf: ([from, until, at, row, ranks, stretch]) => ({from, until, at, row, ranks, stretch}),
 
-  follow(view) {
+  // Back returns the focus to `origin`, an element with an id.
+  follow(view, origin) {
+    history.replaceState({focus: origin.id}, '');
     this.go(view);
     document.getElementById('timeline').scrollIntoView();
     document.querySelector('#timeline canvas').focus({preventScroll: true});
@@ -56,13 +62,18 @@ const address = {
 
   // Makes links of <a> elements. `viewOf(datum)` says where each leads.
   link(anchors, viewOf) {
-    anchors.attr('href', datum => this.of({...this.defaults, ...viewOf(datum)})).on('click', datum => {
-      d3.event.stopPropagation();
-      if (d3.event.ctrlKey || d3.event.metaKey || d3.event.shiftKey) return;
-      d3.event.preventDefault();
-      this.follow(viewOf(datum));
-    });
+    anchors.attr('id', () => `link-${++this.links}`)
+        .attr('href', datum => this.of({...this.defaults, ...viewOf(datum)}))
+        .on('click', datum => {
+          d3.event.stopPropagation();
+          if (d3.event.ctrlKey || d3.event.metaKey || d3.event.shiftKey) return;
+          d3.event.preventDefault();
+          this.follow(viewOf(datum), d3.event.currentTarget);
+        });
   },
 };
 
-addEventListener('popstate', () => address.tell());
+addEventListener('popstate', ({state}) => {
+  address.tell();
+  document.getElementById(state?.focus)?.focus();
+});

@@ -43,16 +43,24 @@ class Glossary {
     return {from, to, begin: origin + sent, end: origin + sent + took, bytes};
   }
 
-  picture({from, until, messages, arrows, rows}) {
-    const sample = what => ({
+  sample(what) {
+    return {
       stack: this.stacks[Math.floor(what / activities.length)],
       activity: activities[what % activities.length]
-    });
-    const row = ([id, heat, resolution, calls, waits, path, phases, pauses, samples, others]) => [id, {
+    };
+  }
+
+  // See analysis::PictureRow.
+  picture({from, until, messages, arrows, rows}) {
+    const sample = what => this.sample(what);
+    const row = ([id, heat, resolution, calls, waits, path, phases, pauses, samples, others, ends]) => [id, {
       from,
       until,
       heat,
       resolution,
+      leaveBefore: ends[0],
+      enterAfter: ends[1],
+      knownUntil: ends[2],
       calls: this.blocks(calls, site => this.sites[site]),
       waits: this.blocks(waits, kind => report.timeline.waitKinds[kind]),
       path: this.blocks(path, Number),
@@ -107,9 +115,10 @@ class Glossary {
   }
 }
 
+const glossary = new Glossary(report.glossary);
+
 class EmbeddedAnswers {
   constructor() {
-    const glossary = new Glossary(report.glossary);
     // The narrowest first, and heat maps last.
     const isHeat = picture => picture.rows[0]?.[1] ? 1 : 0;
     this.pictures = [...report.pictures]
@@ -178,4 +187,38 @@ function blocksIn(blocks, begin, end) {
   return blocks.slice(
       d3.bisector(block => block.end).left(blocks, begin),
       d3.bisector(block => block.begin).right(blocks, end));
+}
+
+// A sample stands for a whole period. Over many periods that gives the right shares, but at a closer look it
+// tells nothing of a call, or a gap between calls, that is much shorter than one.
+const timesPeriod = 10;
+const isCloseLook = (from, until) => until - from < timesPeriod * report.timeline.period;
+
+// The parts of a row's samples that can be shown in a view.
+function tellingSamples(row, from, until) {
+  const {period} = report.timeline;
+  const samples = blocksIn(row.samples, from, until);
+  if (!isCloseLook(from, until)) return samples;
+  const edges = blocksIn(row.calls, from - period, until + period).flatMap(call => [call.begin, call.end]);
+  return d3.pairs([row.leaveBefore, ...edges, row.enterAfter])
+      .filter(([begin, end]) => end - begin >= period / timesPeriod)
+      .flatMap(
+          ([begin, end]) => blocksIn(samples, begin, end).map(
+              sample => ({...sample, begin: Math.max(begin, sample.begin), end: Math.min(end, sample.end)})));
+}
+
+// The first of a row's calls that begins after `at`, or the last that has ended by then. It looks within
+// `window`, and has the server take merged blocks apart.
+async function callBeside(row, at, forwards, window) {
+  if (window.from >= window.until) return undefined;
+  const picture = await answers.picture(window, [row], 1000);
+  const blocks = blocksIn(picture.rows.get(row.id)?.calls ?? [], window.from, window.until);
+  for (const block of forwards ? blocks : blocks.toReversed()) {
+    const part = {from: Math.max(block.begin, window.from), until: Math.min(block.end, window.until)};
+    const found = served && block.merged && part.until - part.from < window.until - window.from ?
+        await callBeside(row, at, forwards, part) :
+        (forwards ? block.begin > at : block.end <= at) && block;
+    if (found) return found;
+  }
+  return undefined;
 }

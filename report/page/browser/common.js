@@ -6,12 +6,13 @@ const report = JSON.parse(document.getElementById('data').textContent);
 const countWords = d3.format(',');
 const percentWords = fraction => d3.format(fraction > 0 && fraction < 0.0995 ? '.1%' : '.0%')(fraction);
 
+// To three figures, as the report writes them.
 function inUnits(value, step, units) {
   let unit = 0;
-  for (; unit + 1 < units.length && value >= step; ++unit) value /= step;
-  return `${d3.format('.3~r')(value)} ${units[unit]}`;
+  for (; unit + 1 < units.length && value >= step - 0.5; ++unit) value /= step;
+  return `${value.toFixed(unit === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${units[unit]}`;
 }
-const timeWords = nanoseconds => inUnits(nanoseconds, 1000, ['ns', 'µs', 'ms', 's']);
+const timeWords = nanoseconds => nanoseconds ? inUnits(nanoseconds, 1000, ['ns', 'us', 'ms', 's']) : '0 s';
 const bytesWords = bytes => inUnits(bytes, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB']);
 const plural = (count, noun) => `${countWords(count)} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -84,4 +85,17 @@ function drawLegend(legend, entries) {
 function drawList(section, sentences) {
   d3.select(section).select('ul').selectAll('li').data(sentences).join('li').text(sentence => sentence);
   if (sentences.length === 0) d3.select(section).remove();
+}
+
+// Makes the parent's many items one stop for the Tab key. The arrow keys move among them.
+function shareTabStop(parent, selector) {
+  const items = parent.selectAll(selector);
+  const stopAt = stop => items.attr('tabindex', (_, index) => index === stop ? 0 : -1);
+  stopAt(0).on('focus.stop', (_, index) => stopAt(index)).on('keydown.stop', (_, index, all) => {
+    const {key, altKey, metaKey} = d3.event;
+    const steps = {ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1, Home: -Infinity, End: Infinity};
+    if (!(key in steps) || altKey || metaKey) return;
+    d3.event.preventDefault();
+    all[Math.max(0, Math.min(all.length - 1, index + steps[key]))].focus();
+  });
 }

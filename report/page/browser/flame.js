@@ -1,6 +1,9 @@
 // The flame graph of the ranks and the time in view: routines outside MPI, each below its caller.
 
-const flameNode = name => ({name, time: 0, own: 0, lines: new Map(), children: new Map()});
+// `ownLines` are where it was sampled itself, and `lines` where it was at all.
+const flameNode = name =>
+    ({name, time: 0, own: 0, ownLines: new Map(), lines: new Map(), children: new Map()});
+const addTo = (sums, key, time) => sums.set(key, (sums.get(key) ?? 0) + time);
 
 // Times are those of the mean rank.
 function flameOf(rows, picture, {from, until}) {
@@ -15,11 +18,11 @@ function flameOf(rows, picture, {from, until}) {
     for (const [samples, weight] of [[row.samples, ofMain], [row.otherSamples, 1]]) {
       for (const sample of samples) {
         const [{stack}, time] = [sample.what, weight * timeOf(sample) / ranks];
-        if (stack && time > 0) byStack.set(stack, (byStack.get(stack) ?? 0) + time);
+        if (stack && time > 0) addTo(byStack, stack, time);
       }
     }
   }
-  const root = flameNode('all');
+  const [root, byRoutine] = [flameNode('all'), new Map()];
   for (const [innermost, time] of byStack) {
     const frames = [];
     for (let stack = innermost; stack; stack = stack.caller) frames.unshift(stack.frame);
@@ -29,101 +32,154 @@ function flameOf(rows, picture, {from, until}) {
       if (!node.children.has(frame.routine)) node.children.set(frame.routine, flameNode(frame.routine));
       node = node.children.get(frame.routine);
       node.time += time;
+      addTo(node.lines, frame, time);
     }
     node.own += time;
-    node.lines.set(innermost.frame, (node.lines.get(innermost.frame) ?? 0) + time);
+    addTo(node.ownLines, innermost.frame, time);
+    for (const routine of new Set(frames.map(frame => frame.routine))) addTo(byRoutine, routine, time);
   }
-  return root;
+  return {root, byRoutine, ranks: new Set(rows.map(row => row.rank))};
 }
 
-// The boxes that are wide enough to see, each with its twin in the other graph, if there is one.
-function flameBoxes(node, twin, whole, left = 0, depth = 0) {
-  if (node.time < whole / 400 || depth > 60) return [];
-  const children = [...node.children.values()].sort((one, other) => d3.ascending(one.name, other.name));
+// The boxes that are wide enough to see. A path is a list of routines from the top. Those above the end of
+// the path `zoom` have the whole width.
+function flameBoxes(node, whole, zoom, path = [], left = 0) {
+  const above = path.length < zoom.length;
+  if (!above && (node.time < whole / 400 || path.length > zoom.length + 60)) return [];
+  const children = [...node.children.values()]
+                       .filter(child => !above || child.name === zoom[path.length])
+                       .sort((one, other) => d3.ascending(one.name, other.name));
   let next = left;
   return [
-    {node, twin, left, depth}, ...children.flatMap(child => {
-      const childsTwin = twin && (twin.children.get(child.name) ?? flameNode(child.name));
-      return flameBoxes(child, childsTwin, whole, (next += child.time) - child.time, depth + 1);
-    })
+    {node, path, above, left: left / whole, width: above ? 1 : node.time / whole},
+    ...children.flatMap(
+        child => flameBoxes(child, whole, zoom, [...path, child.name], (next += child.time) - child.time))
   ];
 }
 
-function drawFlame(parent, title, root, twin, whole) {
-  const boxes = flameBoxes(root, twin, whole);
-  const words = ({node, twin: other}) =>
-      `${node.name}: ${timeWords(node.time)}, of which ${timeWords(node.own)} its own` +
-      (other ? `; ${timeWords(other.time)} in the other graph` : '');
-  const pale = d3.hcl(themeColor('computing')).l;
-  const colorOf = ({node, twin: other}) => {
-    if (!other) return d3.hcl(hueOf(node.name), 18, pale);
-    const excess = Math.max(0, (node.time - other.time) / node.time);
-    return d3.interpolateRgb(themeColor('computing'), themeColor('waiting'))(0.75 * excess);
-  };
-  parent.append('h3').text(title);
-  parent.append('div')
-      .attr('class', 'flame')
-      .style('height', `${22 * (1 + (d3.max(boxes, box => box.depth) ?? 0))}px`)
-      .selectAll('button')
-      .data(boxes)
-      .join('button')
-      .text(box => box.node.name)
-      .attr('title', words)
-      .style('left', box => `${100 * box.left / whole}%`)
-      .style('width', box => `${100 * box.node.time / whole}%`)
-      .style('top', box => `${22 * box.depth}px`)
-      .style('background', colorOf)
-      .on('click', box => {
-        const picked = d3.select('#routine').text('');
-        picked.append('p').text(words(box));
-        drawSource(picked, [...box.node.lines].sort((one, other) => other[1] - one[1])[0]?.[0]);
-      });
-  return boxes;
-}
+// The routines that a cause of the report names on any of these ranks.
+const routinesOfCause = (cause, ranks) =>
+    cause.roots.filter(root => root.ranks.some(rank => ranks.has(rank))).flatMap(root => root.routines);
 
-async function drawFlames(view, rows, picture) {
-  const chosen = allRows.filter(row => row.rank === view.compare);
-  const others = rows.filter(row => row.rank !== view.compare);
-  const comparing = chosen.length > 0 && others.length > 0;
-  const ofChosen = comparing && flameOf(chosen, await answers.picture(view, chosen, 2000), view);
-  if (address.of(view) !== address.of({})) return;
-  const ofRest = flameOf(comparing ? others : rows, picture, view);
-  const graphs = d3.select('#flames').text('');
-  d3.select('#routine').text('');
-  d3.select('#compare').property('value', view.compare >= 0 ? view.compare : '');
-  const remarks = [
-    view.compare >= 0 && !comparing && `Rank ${view.compare} is not on this page, or no other is in view.`,
-    view.until - view.from < 10 * report.timeline.period &&
-        'The view is shorter than ten periods of sampling, so much of this is chance.'
-  ];
-  graphs.append('p').attr('class', 'hint').text(remarks.filter(Boolean).join(' '));
-  const whole = Math.max(ofRest.time, comparing ? ofChosen.time : 0);
-  if (whole === 0) return graphs.append('p').text('No sample outside MPI lies in this view.');
-  const meanOf = some => {
-    const ranks = new Set(some.map(row => row.rank));
-    return ranks.size === 1 ? `rank ${some[0].rank}` :
-                              `the mean of ${plural(ranks.size, comparing ? 'other rank' : 'rank')}`;
-  };
-  const titleOf = (some, root) =>
-      `${meanOf(some).replace(/^./, letter => letter.toUpperCase())}: ${timeWords(root.time)}`;
-  if (!comparing) return drawFlame(graphs, titleOf(rows, ofRest), ofRest, undefined, whole);
-  const verdict = graphs.append('p');
-  const boxes = drawFlame(graphs, titleOf(chosen, ofChosen), ofChosen, ofRest, whole);
-  drawFlame(graphs, titleOf(others, ofRest), ofRest, ofChosen, whole);
-  const excess = ({node, twin}) => node.own - twin.own;
-  const worst = boxes.sort((one, other) => excess(other) - excess(one))[0];
-  verdict.text(
-      worst && excess(worst) > whole / 20 ?
-          `Rank ${view.compare} spends ${timeWords(excess(worst))} more in ${worst.node.name} than ${
-              meanOf(others)}.` :
-          `Rank ${view.compare} spends no notably longer in any routine than ${meanOf(others)}.`);
-}
+class Flames {
+  constructor() {
+    this.zoom = [];
+    const suspect = report.timeline.culprits[0] ?? rowsInView({ranks: '', sort: 'computing'})[0].rank;
+    d3.select('#compare').attr('placeholder', 'none').on('change', () => {
+      const rank = parseInt(d3.event.target.value);
+      address.go({compare: rank >= 0 ? rank : -1});
+    });
+    d3.select('#compare-slowest').text(`rank ${suspect}`).on('click', () => address.go({compare: suspect}));
+  }
 
-function setUpFlames() {
-  const suspect = report.timeline.culprits[0] ?? rowsInView({ranks: '', sort: 'computing'})[0].rank;
-  d3.select('#compare').attr('placeholder', 'none').on('change', () => {
-    const rank = parseInt(d3.event.target.value);
-    address.go({compare: rank >= 0 ? rank : -1});
-  });
-  d3.select('#compare-slowest').text(`rank ${suspect}`).on('click', () => address.go({compare: suspect}));
+  async show(view, rows, picture) {
+    const chosen = allRows.filter(row => row.rank === view.compare);
+    const others = rows.filter(row => row.rank !== view.compare);
+    const comparing = chosen.length > 0 && others.length > 0;
+    const parts = comparing ? [[chosen, await answers.picture(view, chosen, 2000)], [others, picture]] :
+                              [[rows, picture]];
+    if (address.of(view) !== address.of({})) return;
+    this.view = view;
+    this.loaded = parts.every(([, one]) => one.rows.size > 0);
+    this.graphs = parts.map(([some, one]) => flameOf(some, one, view));
+    d3.select('#compare').property('value', view.compare >= 0 ? view.compare : '');
+    d3.select('#routine').property('hidden', true);
+    this.draw();
+  }
+
+  // The time of the box that was zoomed into, in the graph that has most of it.
+  whole() {
+    const boxOf = ({root}) => this.zoom.reduce((node, name) => node?.children.get(name), root);
+    return d3.max(this.graphs, graph => boxOf(graph)?.time ?? 0);
+  }
+
+  draw() {
+    const {view, graphs} = this;
+    const parent = d3.select('#flames').text('');
+    if (!this.loaded) return parent.append('p').text('The samples of this view are not loaded.');
+    if (this.whole() === 0) this.zoom = [];
+    const remarks = [
+      view.compare >= 0 && graphs.length === 1 &&
+          `Rank ${view.compare} is not on this page, or no other is in view.`,
+      isCloseLook(view.from, view.until) &&
+          'The view is shorter than ten periods of sampling, so much of this is chance.',
+      graphs.some(graph => this.namedIn(graph).size > 0) && 'Red marks the routines that the causes name.'
+    ];
+    parent.append('p').attr('class', 'hint').text(remarks.filter(Boolean).join(' '));
+    if (this.whole() === 0) return parent.append('p').text('No sample outside MPI lies in this view.');
+    if (graphs.length > 1) parent.append('p').attr('class', 'verdict').text(this.verdict());
+    graphs.forEach((graph, index) => this.drawGraph(parent, graph, index));
+  }
+
+  namedIn({ranks, byRoutine}) {
+    return new Set(
+        report.causes.flatMap(cause => routinesOfCause(cause, ranks)).filter(name => byRoutine.has(name)));
+  }
+
+  verdict() {
+    const causes = report.causes.filter(cause => routinesOfCause(cause, this.graphs[0].ranks).length > 0);
+    return causes.length > 0 ? `The report says: ${causes.map(cause => cause.finding).join(' ')}` :
+                               `The report names no routine of rank ${this.view.compare} as a cause.`;
+  }
+
+  // Ranks may reach one routine through different callers, so the comparison is of its whole time.
+  wordsOf(node, index) {
+    const [own, other] = [index, 1 - index].map(one => this.graphs[one]?.byRoutine);
+    const compared = other && own.has(node.name) ?
+        `; under all its callers ${timeWords(own.get(node.name))}, and ${
+            timeWords(other.get(node.name))} in the other graph` :
+        '';
+    return `${timeWords(node.time)}, of which ${timeWords(node.own)} its own${compared}`;
+  }
+
+  drawGraph(parent, graph, index) {
+    const {root, ranks} = graph;
+    const whose = ranks.size === 1 ? `Rank ${[...ranks][0]}` :
+                                     `The mean of ${plural(ranks.size, index > 0 ? 'other rank' : 'rank')}`;
+    parent.append('h3').text(`${whose}: ${timeWords(root.time)}`);
+    const boxes = flameBoxes(root, this.whole(), this.zoom);
+    const flame = parent.append('div')
+                      .attr('class', 'flame')
+                      .style('height', `${22 * (1 + (d3.max(boxes, box => box.path.length) ?? 0))}px`);
+    const letters = flame.node().clientWidth / 7;
+    // Where a name has no room, its namespace or module goes first.
+    const labelOf = ({node: {name}, width}) =>
+        name.length > width * letters ? name.replace(/^.*(::|_MOD_)(?=.)/, '') : name;
+    const [named, pale] = [this.namedIn(graph), themeColor('computing')];
+    const red = d3.interpolateRgb(pale, themeColor('waiting'))(0.75);
+    const colorOf = ({node}) => named.has(node.name) ? red : d3.hcl(hueOf(node.name), 18, d3.hcl(pale).l);
+    flame.selectAll('button')
+        .data(boxes)
+        .join('button')
+        .text(labelOf)
+        .attr('title', ({node}) => `${node.name}: ${this.wordsOf(node, index)}`)
+        .classed('above', box => box.above)
+        .classed('named', ({node}) => named.has(node.name))
+        .style('left', box => `${100 * box.left}%`)
+        .style('width', box => `${100 * box.width}%`)
+        .style('top', box => `${22 * box.path.length}px`)
+        .style('background', colorOf)
+        .on('click', box => this.pick(box, index));
+    shareTabStop(flame, 'button');
+  }
+
+  pick({node, path}, index) {
+    this.zoom = path;
+    this.draw();
+    const flame = d3.select(d3.selectAll('.flame').nodes()[index]);
+    const button = flame.selectAll('button').filter(box => box.node === node).node();
+    const close = () => {
+      d3.select('#routine').property('hidden', true);
+      button?.focus();
+    };
+    close();
+    if (path.length === 0) return;
+    const [facts, code] = openPanel('#routine', close);
+    const lines = node.own > 0 ? node.ownLines : node.lines;
+    const [frame] = [...lines].sort((one, other) => other[1] - one[1])[0];
+    facts.append('h3').text(frameWords(frame));
+    facts.append('p').text(this.wordsOf(node, index));
+    drawSource(code, frame);
+    document.getElementById('routine').scrollIntoView({block: 'nearest'});
+  }
 }

@@ -4,6 +4,20 @@ const exactTime = nanoseconds => `${(nanoseconds / 1e9).toFixed(9)} s`;
 const frameWords = ({routine, place}) =>
     place && !place.startsWith(routine + '@') ? `${routine} (${place})` : place || routine;
 
+// What a link led to, if that is no call: see page/links.cpp.
+function pickedStretch({row, at, stretch}) {
+  const found = report.stretches[stretch];
+  return found?.row === row && found.at === at ? found : undefined;
+}
+
+function pickedSpan(view, call) {
+  const {begin = view.at, end = view.at, unfinished} = pickedStretch(view) ?? call ?? {};
+  return [begin, unfinished ? report.timeline.until : end];
+}
+
+const spanWords = (begin, end) => `from ${exactTime(begin)} until ${exactTime(end)}`;
+const flightWords = ({begin, end}) => `${timeWords(Math.max(0, end - begin))} from send to receipt`;
+
 function blockLines({begin, end, density, what: site, merged}) {
   const span = `${timeWords(end - begin)} from ${timeWords(begin)}`;
   if (merged)
@@ -13,7 +27,7 @@ function blockLines({begin, end, density, what: site, merged}) {
   return [site.words, site.frame.place && `in ${site.frame.routine}`, span].filter(Boolean);
 }
 
-function sampleWords({what: {stack, activity}}) {
+function sampleWords({stack, activity}) {
   return `by the samples, ${activity.words}${stack ? ` in ${frameWords(stack.frame)}` : ''}`;
 }
 
@@ -35,7 +49,8 @@ function operationWords({kind, part, state, verb, object, peer, tag, place, byte
     counter: `${object}: ${countWords(bytes)} in this call`,
   }[kind];
   const ending = ['cancelled', 'freed'].includes(state) ? `; it was ${state}` : '';
-  return `${{whole: '', start: 'starts ', end: 'ends '}[part]}${words}${ending}`;
+  const flight = message ? `; the message took ${flightWords(message)}` : '';
+  return `${{whole: '', start: 'starts ', end: 'ends '}[part]}${words}${ending}${flight}`;
 }
 
 function waitWords({kind, time, span, cause, site}, call) {
@@ -87,11 +102,11 @@ function drawCall(facts, code, call, view) {
                                       }));
   };
   const stuck = call.unfinished && stuckAt(call.row, call.begin);
-  const ending = call.unfinished ? 'and has not returned' :
-                                   `until ${exactTime(call.end)}: ${countWords(call.end - call.begin)} ns`;
   facts.append('h3').text(`${call.site.words}, on ${rowName(call.row)}`);
   const list = facts.append('ul');
-  list.append('li').text(`from ${exactTime(call.begin)} ${ending}`);
+  list.append('li').text(
+      call.unfinished ? `from ${exactTime(call.begin)} and has not returned` :
+                        `${spanWords(call.begin, call.end)}: ${countWords(call.end - call.begin)} ns`);
   if (call.folded)
     list.append('li').text(
         `${plural(call.folded, 'unsuccessful poll')}, shown as one call as long as they are together`);
@@ -109,24 +124,53 @@ function drawCall(facts, code, call, view) {
   drawStack(code, call.frames, call.site.frame);
 }
 
-function drawInspector(view, call, lines, row) {
-  const panel = d3.select('#inspector').text('').property('hidden', !call && lines.length === 0);
-  const [facts, code] = [panel.append('div'), panel.append('div')];
-  panel.append('button').attr('class', 'close').attr('aria-label', 'close').text('\u00d7').on('click', () => {
+// Empties a panel, and returns its two columns.
+function openPanel(selector, close) {
+  const panel = d3.select(selector).text('').property('hidden', false);
+  const columns = [panel.append('div'), panel.append('div')];
+  panel.append('button').attr('class', 'close').attr('aria-label', 'close').text('\u00d7').on('click', close);
+  return columns;
+}
+
+function drawLinesOfPlace([facts, code], [heading, ...lines], sample) {
+  facts.append('h3').text(heading);
+  facts.append('ul').selectAll('li').data(lines.filter(Boolean)).join('li').text(line => line);
+  const frames = [];
+  for (let stack = sample?.stack; stack; stack = stack.caller) frames.push(stack.frame);
+  drawStack(code, frames, frames.find(frame => frame.source));
+}
+
+function drawStretch(columns, {row, begin, end, words, sample: key, ofRoutine, ofOtherThread}, place) {
+  const span = `${spanWords(begin, end)}: ${words ? '' : 'about '}${timeWords(end - begin)}`;
+  if (words) {
+    const middle = place.sample && `in its middle, ${sampleWords(place.sample)}`;
+    const lines = [`${words}, on ${rowName(row)}`, span, middle, place.where];
+    return drawLinesOfPlace(columns, lines, place.sample);
+  }
+  const sample = glossary.sample(key);
+  const subject = ofRoutine ? sample.stack.frame.routine : sample.activity.words;
+  drawLinesOfPlace(
+      columns,
+      [
+        `${subject}, on ${ofOtherThread ? 'another thread of ' : ''}${rowName(row)}`, span,
+        sampleWords(sample), place.where
+      ],
+      sample);
+}
+
+// `place` is what the picture tells of the instant that was picked.
+function drawInspector(view, call, place) {
+  const stretch = pickedStretch(view);
+  if (!stretch && !call && place.lines.length === 0)
+    return d3.select('#inspector').text('').property('hidden', true);
+  const columns = openPanel('#inspector', () => {
     address.go({row: -1, at: -1});
     document.querySelector('#timeline canvas').focus({preventScroll: true});
   });
-  if (call) return drawCall(facts, code, call, view);
-  facts.append('h3').text(lines[0]);
-  facts.append('ul').selectAll('li').data(lines.slice(1).filter(Boolean)).join('li').text(line => line);
-  const holdsIt = blocks => blocksIn(blocks ?? [], view.at, view.at).find(block => view.at < block.end);
-  if (holdsIt(row?.calls)) {
-    const remedy = served ? 'Zoom in to pick a single call.' :
-                            'This page has no room for more of it; mpitap view has every call.';
-    return facts.append('p').attr('class', 'hint').text(remedy);
-  }
-  if (!lines.some(line => line.startsWith('by the samples'))) return undefined;
-  const frames = [];
-  for (let stack = holdsIt(row?.samples)?.what.stack; stack; stack = stack.caller) frames.push(stack.frame);
-  drawStack(code, frames, frames.find(frame => frame.source));
+  if (stretch) return drawStretch(columns, stretch, place);
+  if (call) return drawCall(...columns, call, view);
+  drawLinesOfPlace(columns, place.lines, place.sample);
+  const remedy = served ? 'Zoom in to pick a single call.' :
+                          'This page has no room for more of it; mpitap view has every call.';
+  if (place.inCall) columns[0].append('p').attr('class', 'hint').text(remedy);
 }

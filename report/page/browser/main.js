@@ -1,7 +1,7 @@
 // Fills the report's page.
 
 function drawCauses() {
-  d3.select('#causes').insert('p', 'ol').text(report.summary);
+  if (report.causes.length === 0) return d3.select('#causes').remove();
   const items =
       d3.select('#causes ol').selectAll('li').data(report.causes).join('li').text(cause => cause.text);
   address.link(
@@ -49,11 +49,29 @@ function drawEfficiency() {
   });
 }
 
+// A heading's first words name its section.
+function drawContents() {
+  const headings = d3.selectAll('nav ~ section, nav ~ * section').select('h2').attr('tabindex', -1).nodes();
+  d3.select('nav')
+      .selectAll('button')
+      .data(headings)
+      .join('button')
+      .text(heading => heading.textContent.match(/^.*?(?=[,:]| \(| to the |$)/)[0])
+      .on('click', heading => {
+        heading.closest('section').scrollIntoView();
+        heading.focus({preventScroll: true});
+      });
+}
+
 document.title = report.headline;
 d3.select('#headline').text(report.headline);
 drawStandstill();
 drawList('#errors', report.errors);
+d3.select('#summary p').text(report.summary);
+drawList('#what-if', report.whatIf);
 drawCauses();
+drawList('#launch', report.launch);
+drawTree();
 drawList('#steps', report.steps);
 drawList('#findings', report.findings);
 drawList('#caveats', report.caveats);
@@ -71,11 +89,13 @@ else
   d3.select('#matrix').remove();
 
 if (allRows.length > 0 && report.timeline.until > report.timeline.from) {
-  new Timeline();
-  setUpFlames();
-  d3.select('#routines').property('hidden', report.timeline.period === 0);
-  address.tell();
-  if (location.hash.length > 1) document.getElementById('timeline').scrollIntoView();
+  new Timeline(report.timeline.period > 0 ? new Flames() : undefined);
+  if (report.timeline.period === 0) d3.select('#routines').remove();
 } else {
   d3.selectAll('#timeline, #routines').remove();
 }
+drawGains();
+onRestyle(drawGains);
+drawContents();
+address.tell();
+if (location.hash.length > 1) document.getElementById('timeline')?.scrollIntoView();

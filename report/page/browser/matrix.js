@@ -11,8 +11,15 @@ class Matrix {
     explain(canvas, (x, y) => this.linesOf(placeAt(x, y)));
     canvas.on('click', () => this.follow(placeAt(...d3.mouse(canvas.node()))));
     canvas.on('keydown', () => this.press(d3.event)).on('blur', () => showTip([]));
-    this.section.select('select').on('change', () => this.draw());
+    this.section.select('select').on('change', () => address.go({measure: d3.event.target.value}));
+    address.listeners.push(view => this.show(view.measure === 'messages' ? 'messages' : 'bytes'));
     onRestyle(() => this.draw());
+  }
+
+  show(measure) {
+    this.section.select('select').property('value', measure);
+    if (measure === this.measure) return;
+    this.measure = measure;
     this.draw();
   }
 
@@ -20,7 +27,8 @@ class Matrix {
   cellAt([from, to]) { return this.cells.get(from * this.side + to); }
 
   follow(place) {
-    if (this.cellAt(place)?.link) address.follow(address.viewOf(this.cellAt(place).link));
+    const link = this.cellAt(place)?.link;
+    if (link) address.follow(address.viewOf(link), this.section.select('canvas').node());
   }
 
   press(event) {
@@ -28,7 +36,7 @@ class Matrix {
                    ['ArrowUp', [-1, 0]], ['ArrowDown', [1, 0]], ['ArrowLeft', [0, -1]], ['ArrowRight', [0, 1]]
                  ]).get(event.key);
     if (event.key === 'Enter' && this.cursor) this.follow(this.cursor);
-    if (!step) return;
+    if (!step || event.altKey || event.metaKey) return;
     event.preventDefault();
     this.cursor = (this.cursor ?? [0, 0]).map((index, axis) => this.inside(index + step[axis]));
     this.draw();
@@ -52,7 +60,7 @@ class Matrix {
   }
 
   draw() {
-    const {side, section} = this;
+    const {side, section, measure} = this;
     const margin = {top: 38, right: 90, bottom: 8, left: 56};
     const room = Math.min(512, document.querySelector('main').clientWidth - 64 - margin.left - margin.right);
     const cellSize = this.cellSize = Math.max(1, Math.min(56, Math.floor(room / side)));
@@ -77,7 +85,6 @@ class Matrix {
     // Even the least traffic stands out from none.
     const ramp = d3.interpolateRgb(themeColor('stripe'), themeColor('accent'));
     const shade = part => ramp(0.2 + 0.8 * part);
-    const measure = section.select('select').property('value');
     const most = Math.max(1, d3.max([...this.cells.values()], cell => cell[measure]));
     at(size + 12, 0)
         .selectAll('rect')

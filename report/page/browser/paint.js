@@ -34,6 +34,10 @@ class Strip {
   }
 }
 
+// The time after a thread's record ends, as a layer.
+const afterItsEnd = ({knownUntil}) =>
+    knownUntil < report.timeline.until ? [{begin: knownUntil, end: Infinity, density: 1}] : [];
+
 class Painter {
   constructor(context, frame) {
     Object.assign(this, frame, {context, colors: new Map()});
@@ -80,11 +84,6 @@ class Painter {
   paint() {
     this.context.clearRect(0, 0, this.width, this.rows.length * this.rowHeight);
     this.rows.length > report.timeline.mostDrawnRows ? this.paintHeatMap() : this.paintRows();
-    if (this.x(report.timeline.lastSeen) < this.width) {
-      this.context.fillStyle = this.shown('not recorded', 'paused');
-      this.context.fillRect(
-          this.x(report.timeline.lastSeen), 0, this.width, this.rows.length * this.rowHeight);
-    }
     this.paintStuck();
     this.paintPicked();
     return this;
@@ -95,7 +94,8 @@ class Painter {
     this.rows.forEach(({id}, index) => {
       const [row, top] = [this.picture.rows.get(id), index * this.rowHeight + gap / 2];
       if (row?.heat) this.paintHeat([row], top, this.rowHeight - gap);
-      if (row?.heat === '') this.paintRow(row, top, this.rowHeight - gap);
+      if (row?.heat === '') this.paintRow(id, row, top, this.rowHeight - gap);
+      this.paintNotLoaded(row, top, this.rowHeight - gap);
     });
     this.arrows = this.view.messages ? this.fewOf(this.picture.arrows) : [];
     const strength = this.arrows.length > 150 || this.call ? 0.22 : 0.6;
@@ -103,8 +103,27 @@ class Painter {
     if (this.view.path) this.paintPath();
   }
 
+  // Hatches what lies outside the picture that the row is from.
+  paintNotLoaded(row, top, height) {
+    const [left, right] = row ? [this.x(row.from), this.x(row.until)] : [0, 0];
+    for (const [x, width] of [[0, left], [right, this.width - right]].filter(([, width]) => width >= 0.5)) {
+      this.legend.set(
+          'not loaded', 'repeating-linear-gradient(135deg, var(--paused) 0 1px, var(--paper) 0 3px)');
+      this.context.fillStyle = this.hatching ??= this.makeHatching();
+      this.context.fillRect(x, top, width, height);
+    }
+  }
+
+  makeHatching() {
+    const tile = Object.assign(document.createElement('canvas'), {width: 8, height: 8}).getContext('2d');
+    Object.assign(tile, {fillStyle: this.color('paper')}).fillRect(0, 0, 8, 8);
+    tile.fillStyle = this.color('paused');
+    for (let x = 0; x < 8; ++x) tile.fillRect(x, 7 - x, 1, 1);
+    return this.context.createPattern(tile.canvas, 'repeat');
+  }
+
   // A call has the row's full height, and its wait the lower two thirds of that.
-  paintRow(row, top, height) {
+  paintRow(id, row, top, height) {
     const families = {
       message: 'sends and receives',
       completion: 'waits and tests',
@@ -114,18 +133,21 @@ class Painter {
       other: 'other calls'
     };
     const stateColor = ({activity}) => activity.color && this.shown(activity.words, activity.color);
+    const unknown = stuckAt(id, row.knownUntil) ? [] : afterItsEnd(row);
+    const samples = tellingSamples(row, ...this.scale.domain());
     const strip =
         new Strip(this.scale, this.columns, this.color('computing'))
             .cover(
-                row.samples,
+                samples,
                 what => stateColor(what) || (what.stack && this.tint('computing', what.stack.frame.routine)))
+            .cover(unknown, () => this.shown('not recorded', 'paused'))
             .cover(row.pauses, absent => absent ? this.color('paper') : this.shown('not recorded', 'paused'))
             .cover(row.calls, site => this.shown(families[site.family], site.family));
     this.stretch(strip.pixels, top, height);
     strip.cover(row.waits, () => this.shown('waiting for another rank', 'waiting'));
     this.stretch(strip.pixels, top + height / 3, height * 2 / 3);
     // A thread can lack its core inside a call too.
-    strip.cover(row.samples, what => what.activity.color === 'starved' && stateColor(what));
+    strip.cover(samples, what => what.activity.color === 'starved' && stateColor(what));
     this.stretch(strip.pixels, top + height * 5 / 6, height / 6);
     if (row.phases.length > 0) {
       const colorOf = name => this.legend.set(`phase ${name}`, this.tint('faint', name)).get(`phase ${name}`);
@@ -133,13 +155,13 @@ class Painter {
           new Strip(this.scale, this.columns, this.color('paper')).cover(row.phases, colorOf).pixels, top,
           height / 7);
     }
-    if (height >= 16) this.nameRoutines(row, top + height * 0.76);
+    if (height >= 16) this.nameRoutines(row, samples, top + height * 0.76);
   }
 
   // Where one routine runs for long enough, and calls leave room.
-  nameRoutines(row, y) {
+  nameRoutines(row, samples, y) {
     const runs = [];
-    for (const {begin, end, what} of blocksIn(row.samples, ...this.scale.domain())) {
+    for (const {begin, end, what} of samples) {
       const name =
           [what.stack?.frame.routine, what.activity.color && what.activity.words].filter(Boolean).join(', ');
       const last = runs.at(-1);
@@ -164,14 +186,15 @@ class Painter {
     if (row.heat === '') {
       const strip = new Strip(this.scale, this.columns, d3.rgb(0, 0, 0))
                         .cover(row.calls, () => d3.rgb(255, 0, 0))
-                        .cover(row.pauses, () => d3.rgb(0, 255, 0));
+                        .cover(row.pauses, () => d3.rgb(0, 255, 0))
+                        .cover(afterItsEnd(row), () => d3.rgb(0, 255, 0));
       return x => strip.pixels[4 * x + 1] > 127 ? NaN : strip.pixels[4 * x] / 255;
     }
     const cellsPerTime = row.heat.length / (row.until - row.from);
     return x => {
-      const code =
-          row.heat.charCodeAt((from + (x + 0.5) / this.columns * (until - from) - row.from) * cellsPerTime);
-      return code >= 65 ? (code - 65) / 25 : NaN;
+      const time = from + (x + 0.5) / this.columns * (until - from);
+      const code = row.heat.charCodeAt((time - row.from) * cellsPerTime);
+      return code >= 65 && time < row.knownUntil ? (code - 65) / 25 : NaN;
     };
   }
 
@@ -199,6 +222,7 @@ class Painter {
           this.rows.slice(first, first + step).map(({id}) => this.picture.rows.get(id)).filter(Boolean);
       const [top, bottom] = [first, first + step].map(index => Math.round(index * this.rowHeight));
       if (rows.length > 0) this.paintHeat(rows, top, bottom - top);
+      this.paintNotLoaded(rows[0], top, bottom - top);
     }
     this.arrows = [];
   }
@@ -287,8 +311,7 @@ class Painter {
     const {context, call, view} = this;
     if (!this.places.has(view.row)) return;
     const lit = this.color('lit');
-    const [begin, end] =
-        call ? [call.begin, call.unfinished ? report.timeline.until : call.end] : [view.at, view.at];
+    const [begin, end] = pickedSpan(view, call);
     const height = Math.max(4, this.rowHeight - 2);
     this.strokeLines((call?.operations ?? []).map(operation => operation.message).filter(Boolean), lit, 3);
     if (end < this.scale.domain()[0] || begin > this.scale.domain()[1]) return;

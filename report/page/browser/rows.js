@@ -22,7 +22,7 @@ function rankList(ranks) {
 
 // Nothing if the text is no list of ranks, or names none of the page's.
 function rowsOfRanks(text) {
-  if (text.trim() === '') return allRows;
+  if (/^\s*(all)?\s*$/i.test(text)) return allRows;
   const runs = text.trim()
                    .replace(/\s*-\s*/g, '-')
                    .split(/[\s,]+/)

@@ -1,7 +1,11 @@
 // The timeline: its controls and axes, and what the pointer and the keys do on it.
 
 class Timeline {
-  constructor() {
+  // `flames` follow its view, if the job has samples.
+  constructor(flames) {
+    this.flames = flames;
+    this.keys = Promise.resolve();
+    this.keysDue = 0;
     this.section = d3.select('#timeline');
     this.canvas = this.section.select('canvas');
     this.timeAxis = this.section.select('svg').append('g').attr('class', 'time');
@@ -55,40 +59,66 @@ class Timeline {
     this.goTo(from <= at && at <= until ? at : (from + until) / 2, (until - from) / factor);
   }
 
-  press(event) {
+  // The place that was picked, if any of that is in view; or else the view's middle.
+  instant() {
     const {from, until, row, at} = this.view;
-    const [middle, length] = [(from + until) / 2, until - from];
-    const place = this.rows.findIndex(({id}) => id === row);
-    const instant = place >= 0 && from <= at && at <= until ? at : Math.round(middle);
-    const toRow = step => address.go(
-        {row: this.rows[Math.max(0, Math.min(this.rows.length - 1, place + step))].id, at: instant});
-    const toCall = forwards => {
-      const {id} = this.rows[Math.max(place, 0)];
-      const calls = this.picture.rows.get(id)?.calls ?? [];
-      const block =
-          forwards ? calls.find(one => one.begin > instant) : calls.findLast(one => one.end <= instant);
-      const inView = block && from <= block.end && block.begin <= until;
-      this.goTo(
-          inView ? middle : block?.begin ?? middle + (forwards ? length : -length) / 2, length,
-          block && {row: id, at: block.begin});
-    };
-    const actions = new Map([
-      ['ArrowLeft', () => this.goTo(middle - length / 4, length)],
-      ['ArrowRight', () => this.goTo(middle + length / 4, length)],
-      ['ArrowUp', () => toRow(-1)],
-      ['ArrowDown', () => toRow(1)],
-      ['+', () => this.zoomBy(2)],
-      ['=', () => this.zoomBy(2)],
-      ['-', () => this.zoomBy(1 / 2)],
-      ['0', () => this.zoomBy(0)],
-      ['n', () => toCall(true)],
-      ['p', () => toCall(false)],
-      ['Escape', () => address.go({row: -1, at: -1})],
-    ]);
-    if (!actions.has(event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    actions.get(event.key)();
+    const [begin, end] = pickedSpan(this.view, this.call);
+    const inView = this.rows.some(({id}) => id === row) && begin <= until && from <= end;
+    return inView ? at : Math.round((from + until) / 2);
   }
+
+  toRow(step) {
+    const {from, until, row} = this.view;
+    const place = this.rows.findIndex(({id}) => id === row) + step;
+    const at = Math.max(from, Math.min(until, this.instant()));
+    address.go({row: this.rows[Math.max(0, Math.min(this.rows.length - 1, place))].id, at});
+  }
+
+  // The view comes first, since an offline page may have more detail of it than of the whole run.
+  async toCall(forwards) {
+    const [view, at] = [this.view, this.instant()];
+    const row = this.rows.find(({id}) => id === view.row) ?? this.rows[0];
+    const look = ({from, until}) =>
+        callBeside(row, at, forwards, forwards ? {from: at, until} : {from, until: at});
+    const block = await look(view) ?? await look(report.timeline);
+    const stuck = forwards && !stuckAt(row.id, at) ? stuckAt(row.id, Infinity) : undefined;
+    const begin = block?.begin ?? stuck?.since;
+    if (begin === undefined || address.of(view) !== address.of({})) return;
+    const middle = view.from <= begin && begin < view.until ? (view.from + view.until) / 2 : begin;
+    this.goTo(middle, view.until - view.from, {row: row.id, at: begin});
+  }
+
+  moveBy(part) {
+    const {from, until} = this.view;
+    this.goTo((from + until) / 2 + part * (until - from), until - from);
+  }
+
+  // Keys take effect in their order, though some must wait for the server.
+  press(event) {
+    const action = new Map([
+                     ['ArrowLeft', () => this.moveBy(-1 / 4)],
+                     ['ArrowRight', () => this.moveBy(1 / 4)],
+                     ['ArrowUp', () => this.toRow(-1)],
+                     ['ArrowDown', () => this.toRow(1)],
+                     ['+', () => this.zoomBy(2)],
+                     ['=', () => this.zoomBy(2)],
+                     ['-', () => this.zoomBy(1 / 2)],
+                     ['0', () => this.zoomBy(0)],
+                     ['n', () => this.toCall(true)],
+                     ['p', () => this.toCall(false)],
+                     ['Escape', () => address.go({row: -1, at: -1})],
+                   ]).get(event.key);
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    ++this.keysDue;
+    this.markBusy();
+    this.keys = this.keys.then(action).catch(reportError).then(() => {
+      --this.keysDue;
+      this.markBusy();
+    });
+  }
+
+  markBusy() { this.section.attr('aria-busy', this.keysDue > 0 || this.shown !== this.view); }
 
   layOut() {
     const {margin, rows, view} = this;
@@ -137,7 +167,7 @@ class Timeline {
     d3.select('#ranks').property('value', view.ranks).attr('aria-invalid', !rowsOfRanks(view.ranks));
     d3.select('#sort').property('value', view.sort);
     for (const key of ['messages', 'path']) d3.select(`#show-${key}`).property('checked', view[key]);
-    this.section.attr('aria-busy', true);
+    this.markBusy();
     this.layOut();
     this.draw();
     const picture = await answers.picture(view, this.rows, this.width);
@@ -145,16 +175,18 @@ class Timeline {
     if (this.view !== view) return;
     Object.assign(this, {picture, call});
     this.draw();
-    drawInspector(view, call, this.placeLines(view.row, view.at, view.at), picture.rows.get(view.row));
+    drawInspector(view, call, this.placeAt(view.row, view.at, view.at));
     this.keepPickedInSight();
-    await drawFlames(view, this.rows, picture);
-    if (this.view === view) this.section.attr('aria-busy', false);
+    await this.flames?.show(view, this.rows, picture);
+    if (this.view === view) this.shown = view;
+    this.markBusy();
   }
 
   // A call that has not returned is drawn beyond its last sign of life, and a poll with the time until the
   // next.
-  async pickedCall({row, at}, picture) {
-    if (!rowsById.has(row) || at < 0) return undefined;
+  async pickedCall(view, picture) {
+    const {row, at} = view;
+    if (!rowsById.has(row) || at < 0 || pickedStretch(view)) return undefined;
     const block =
         blocksIn(picture.rows.get(row)?.calls ?? [], at, at).find(one => !one.merged && at < one.end);
     return await answers.call(row, stuckAt(row, at)?.since ?? at) ??
@@ -164,12 +196,14 @@ class Timeline {
   keepPickedInSight() {
     const place = this.rows.findIndex(({id}) => id === this.view.row);
     const picked = `${this.view.row} ${this.view.at}`;
-    if (place < 0 || picked === this.lastPicked) return;
+    if (picked === this.lastPicked) return;
     this.lastPicked = picked;
-    const bottom = this.canvas.node().getBoundingClientRect().top + (place + 1) * this.rowHeight;
-    const covered =
-        bottom + 8 - Math.min(innerHeight, document.getElementById('inspector').getBoundingClientRect().top);
-    if (covered > 0) scrollBy(0, covered);
+    // After Back, the focus may be in a table far below.
+    if (place < 0 || !document.activeElement.matches('body, #timeline *')) return;
+    const top = this.canvas.node().getBoundingClientRect().top + place * this.rowHeight;
+    const panel = document.getElementById('inspector');
+    const floor = panel.hidden ? innerHeight : Math.min(innerHeight, panel.getBoundingClientRect().top);
+    scrollBy(0, Math.min(top - 8, Math.max(0, top + this.rowHeight + 8 - floor)));
   }
 
   // During a gesture it draws what it has, and asks for one picture at a time.
@@ -182,13 +216,15 @@ class Timeline {
     this.asking = true;
     const picture = await answers.picture(this.window(), this.rows, this.width);
     this.asking = false;
-    if (this.moved) this.picture = picture;
+    if (!this.moved) return;
+    this.picture = picture;
+    this.draw();
   }
 
   draw() {
     const ticks = Math.max(2, this.width / 150);
     const [unit, size] =
-        [['s', 1e9], ['ms', 1e6], ['µs', 1e3]].find(([, size]) => this.scale.domain()[1] >= size) ??
+        [['s', 1e9], ['ms', 1e6], ['us', 1e3]].find(([, size]) => this.scale.domain()[1] >= size) ??
         ['ns', 1];
     const inUnit = this.scale.copy().domain(this.scale.domain().map(time => time / size));
     const format = inUnit.tickFormat(ticks);
@@ -196,7 +232,13 @@ class Timeline {
         d3.axisTop(inUnit).ticks(ticks).tickFormat(time => `${format(time)} ${unit}`).tickSizeOuter(0));
     const {view, rows, picture, call, scale, rowHeight} = this;
     this.painter = new Painter(this.context, {view, rows, picture, call, scale, rowHeight}).paint();
-    drawLegend(this.section.select('.legend'), [...this.painter.legend].slice(0, 24));
+    const legend = this.section.select('.legend');
+    drawLegend(legend, [...this.painter.legend].slice(0, 24));
+    if (!this.rowAxis.select('.culprit').empty()) {
+      const entry = legend.append('span');
+      entry.append('b').attr('class', 'culprit').text('red label');
+      entry.append('span').text(': at the root of a cause or a hang');
+    }
     d3.select('#detail').text(this.limitWords());
   }
 
@@ -250,35 +292,35 @@ class Timeline {
     address.go({row: id, at: block && !block.merged ? block.begin : time});
   }
 
-  // What the picture alone tells of a place.
-  placeLines(id, begin, end) {
+  // What the picture alone tells of a place: `lines` in all, and some of that on its own.
+  placeAt(id, begin, end) {
     const row = this.picture.rows.get(id);
-    if (!row) return [];
     const time = (begin + end) / 2;
-    const [call, sample, phase, pause, path] = ['calls', 'samples', 'phases', 'pauses', 'path'].map(
-        layer =>
-            layer === 'calls' ? this.blockOf(id, layer, begin, end) : this.blockOf(id, layer, time, time));
+    if (!this.rows.includes(rowsById.get(id))) return {lines: []};
+    if (!row || time < row.from || time > row.until) return {lines: ['not loaded', rowName(id)]};
+    const [phase, pause, path] =
+        ['phases', 'pauses', 'path'].map(layer => this.blockOf(id, layer, time, time));
     const where = [
       rowName(id), phase && `in phase ${phase.what}`, path && 'on the critical path'
     ].filter(Boolean).join(', ');
     const stuck = stuckAt(id, time);
-    if (stuck) return [stuck.words, standingWords(stuck), where];
-    if (time > report.timeline.lastSeen) return ['not recorded', 'the trace ends before this', where];
-    if (row.heat) return [rowName(id), served ? '' : 'This page has only its share in MPI.'];
-    if (call) return [...blockLines(call), where];
+    if (stuck) return {where, lines: [stuck.words, standingWords(stuck), where]};
+    const call = this.blockOf(id, 'calls', begin, end);
+    if (call) return {where, inCall: true, lines: [...blockLines(call), where]};
+    if (time > row.knownUntil) return {where, lines: ['not recorded', 'its record ends before this', where]};
+    if (row.heat) return {where, lines: [rowName(id), served ? '' : 'This page has only its share in MPI.']};
+    const absent = ['outside this thread\'s calls', 'it may not have existed yet, or any more', where];
+    if (pause?.what) return {where, lines: absent};
     const next = d3.bisector(block => block.begin).right(row.calls, time);
     const [before, after] = [row.calls[next - 1], row.calls[next]];
-    if (pause?.what)
-      return ['outside this thread\'s calls', 'it may not have existed yet, or any more', where];
-    // A sample tells little of a short gap in which it was not taken.
-    const [first, last] = [before?.end ?? -Infinity, after?.begin ?? Infinity];
-    const telling =
-        sample && (last - first >= report.timeline.period || (first <= sample.end && sample.end <= last));
+    const sample = tellingSamples(row, time, time).find(one => one.begin <= time && time < one.end)?.what;
+    const unsure = this.blockOf(id, 'samples', time, time) && 'too short for the samples to tell more';
     const named = (words, block) => block && !block.merged && `${words} ${block.what.words}`;
-    return [
-      pause ? 'not recorded' : 'computing', telling && sampleWords(sample), named('after', before),
+    const lines = [
+      pause ? 'not recorded' : 'computing', sample ? sampleWords(sample) : unsure, named('after', before),
       named('before', after), before && after && timeWords(after.begin - before.end), where
-    ].filter(Boolean);
+    ];
+    return {where, sample, lines: lines.filter(Boolean)};
   }
 
   arrowNear(x, y) {
@@ -294,7 +336,7 @@ class Timeline {
   // A call's tip has only its own messages.
   async linesAt(x, y) {
     const {id} = this.rowAt(y);
-    const lines = this.placeLines(id, ...this.timesNear(x));
+    const {lines} = this.placeAt(id, ...this.timesNear(x));
     const block = this.blockOf(id, 'calls', ...this.timesNear(x));
     if (!block) {
       const arrow = this.arrowNear(x, y);
@@ -302,7 +344,7 @@ class Timeline {
         ...lines,
         arrow &&
             `the line is a message of ${bytesWords(arrow.bytes)} from ${rowName(arrow.from)} to ${
-                rowName(arrow.to)}`
+                rowName(arrow.to)}, ${flightWords(arrow)}`
       ];
     }
     if (block.merged) return lines;
