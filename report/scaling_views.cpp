@@ -151,7 +151,7 @@ std::string offlinePage(const Scaling& scaling) {
   if (scaling.runs.back().lacksCores) {
     std::vector<Time> times(scaling.runs.size());
     std::ranges::transform(scaling.runs, times.begin(), &ScalingRun::withoutCore);
-    code.push_back({{"name", "ready, without a core"}, {"times", times}});
+    code.push_back({{"name", "without a core, also while waiting"}, {"times", times}});
   } else {
     std::ranges::copy(notable(scaling, scaling.calls), std::back_inserter(worst));
   }

@@ -72,7 +72,7 @@ def test_scaling_blames_the_lack_of_cores_and_not_the_calls(browser, written, un
     mpitap("scaling", *folders, "--html", tmp_path / "scaling.html")
     page = Page(browser, (tmp_path / "scaling.html").as_uri())
     assert "without a core" in page.text("#summary")
-    assert page.texts("#plots section:last-child .legend > span") == ["ready, without a core"]
+    assert page.texts("#plots section:last-child .legend > span") == ["without a core, also while waiting"]
     assert "MPI_Allreduce" in page.section("Calls that the lack of cores holds up").text
     (caveat,) = json.loads(mpitap("scaling", *folders, "--json").stdout)["caveats"]
     assert caveat.startswith(f"{folders[1]} lacks cores")

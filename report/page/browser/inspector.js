@@ -141,7 +141,7 @@ function drawLinesOfPlace([facts, code], [heading, ...lines], sample) {
 }
 
 function drawStretch(columns, {row, begin, end, words, sample: key, ofRoutine, ofOtherThread}, place) {
-  const span = `${spanWords(begin, end)}: ${words ? '' : 'about '}${timeWords(end - begin)}`;
+  const span = `${spanWords(begin, end)}: ${timeWords(end - begin)}`;
   if (words) {
     const middle = place.sample && `in its middle, ${sampleWords(place.sample)}`;
     const lines = [`${words}, on ${rowName(row)}`, span, middle, place.where];
@@ -152,8 +152,8 @@ function drawStretch(columns, {row, begin, end, words, sample: key, ofRoutine, o
   drawLinesOfPlace(
       columns,
       [
-        `${subject}, on ${ofOtherThread ? 'another thread of ' : ''}${rowName(row)}`, span,
-        sampleWords(sample), place.where
+        `${subject}, on ${ofOtherThread ? 'another thread of ' : ''}${rowName(row)}`,
+        `about ${span}, perhaps with short breaks`, sampleWords(sample), place.where
       ],
       sample);
 }
