@@ -44,26 +44,30 @@ std::string asSentence(std::string line) {
   return line.ends_with('.') ? line : line + '.';
 }
 
-std::string hotRoutineWords(const Results& report, const RoutineProfile& routine) {
+std::string hotRoutineWords(const RoutineProfile& routine, double whole) {
   const ActivityTimes& own = routine.selfByActivity;
   const char* how = "";
   if (2 * own.blocked() > routine.self.total) how = " (blocked)";
   if (2 * own.forDevice() > routine.self.total) how = " (waiting for a device)";
   if (2 * own[Activity::Children] > routine.self.total)
     how = " (waiting for child processes, which are not sampled)";
-  return fmt::format("{} in {}{}", percentWords(share(routine.self.total, report.sampled.total)),
+  return fmt::format("{} in {}{}", percentWords(share(routine.self.total, whole)),
                      routineWords(routine.frame), how);
 }
 
 std::string whereTimeGoes(const Results& report, std::size_t mostRoutines) {
+  if (report.elapsed() == 0) return "";
+  const double inMpi = share(report.mean.waiting + report.mean.transfer, report.elapsed());
+  // The samples' whole lacks the time without a core, so the routines could have more than MPI leaves.
+  Time inRoutines = 0;
+  for (const RoutineProfile& routine : report.sampled.routines) inRoutines += routine.self.total;
+  const double whole = std::max<double>(report.sampled.total, inMpi < 1 ? inRoutines / (1 - inMpi) : 0);
   std::vector<std::string> parts;
   for (const RoutineProfile& routine : report.sampled.routines) {
-    if (parts.size() == mostRoutines || routine.self.total < kLeastGain * report.sampled.total) break;
-    parts.push_back(hotRoutineWords(report, routine));
+    if (parts.size() == mostRoutines || routine.self.total < kLeastGain * whole) break;
+    parts.push_back(hotRoutineWords(routine, whole));
   }
-  if (report.elapsed() == 0) return "";
-  parts.push_back(percentWords(share(report.mean.waiting + report.mean.transfer, report.elapsed())) +
-                  " in MPI");
+  parts.push_back(percentWords(inMpi) + " in MPI");
   return fmt::format("The job spends {}.", listWords(parts));
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/launch/cores.h"
+
 namespace mpitap::analysis {
 namespace {
 
@@ -103,6 +105,15 @@ Time leastGainOf(const Results& results) {
   return std::max<Time>(std::llround(kLeastGain * results.elapsed()), kLeastPeriods * results.sampled.period);
 }
 
+// Where a launch has more threads than cores, their lack is no matter of chance, however short the run.
+Time leastGainOf(const Results& results, const Candidate& candidate) {
+  if (candidate.kind != CauseKind::NoCore) return leastGainOf(results);
+  const auto worst = std::ranges::max_element(candidate.byRank, {}, &Spent::all) - candidate.byRank.begin();
+  const bool isCertain =
+      explainShortage(results, static_cast<Rank>(worst)).reason == CoreShortage::TooManyThreads;
+  return isCertain ? std::llround(kLeastGain * results.elapsed()) : leastGainOf(results);
+}
+
 std::optional<Use> useOf(CauseKind kind) {
   switch (kind) {
     case CauseKind::Io: return Use::Io;
@@ -135,7 +146,7 @@ std::vector<Candidate> findCandidates(const JobModel& model) {
   const bool anyMessages = std::ranges::any_of(
       model.results.waits, [&](const Wait& wait) { return isWaitInTurn(model.results, wait); });
   std::erase_if(all, [&](const Candidate& candidate) {
-    return boundOf(model, candidate) <= leastGainOf(model.results) ||
+    return boundOf(model, candidate) <= leastGainOf(model.results, candidate) ||
            (candidate.kind == Barrier && model.barrier == kNoSite) ||
            (candidate.kind == Serialisation && !anyMessages);
   });

@@ -16,6 +16,7 @@ struct Candidate {
 
 // A gain must be more than this.
 Time leastGainOf(const Results& results);
+Time leastGainOf(const Results& results, const Candidate& candidate);
 
 // Those that have enough time on the critical path, or on a rank that could become critical. In the order of
 // their kinds, and one at most of each.

@@ -93,8 +93,10 @@ Diagnoser::Set Diagnoser::dropThoseExplained(Set gaining) {
   retimeAll(prefixes);
   Set causes = 0;
   Set before = 0;
-  for (const Set prefix : prefixes) {
-    if (gains_[prefix] - gains_[before] > leastGain_) causes |= prefix & ~before;
+  for (std::size_t index = 0; index < prefixes.size(); ++index) {
+    const Set prefix = prefixes[index];
+    if (gains_[prefix] - gains_[before] > leastGainOf(model_.results, candidates_[index]))
+      causes |= prefix & ~before;
     before = prefix;
   }
   return causes;
@@ -154,7 +156,7 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   for (std::size_t index = 0; index < first_.size(); ++index) gains_[first_[index]] = gainsOfFirst[index];
   Set gaining = 0;
   for (std::size_t index = 0; index < candidates_.size(); ++index)
-    gaining |= gains_[only(index)] > leastGain_ ? only(index) : 0;
+    gaining |= gains_[only(index)] > leastGainOf(model_.results, candidates_[index]) ? only(index) : 0;
   Set named = dropThoseExplained(gaining);
 
   // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.

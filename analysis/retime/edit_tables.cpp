@@ -61,7 +61,10 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
         1 - (1 - factorOfWork(rank)) * (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]);
     for (std::size_t use = 0; use < kUses; ++use)
       factor -= scenario.removedUses[use] ? passes.uses.values[use] : 0;
-    if (scenario.enoughCores) factor *= 1 - rank.queued;
+    if (scenario.enoughCores) {
+      factor -= rank.heldUp * factorOfWork(rank) * passes.uses[Use::WaitingForThreads];
+      factor *= 1 - rank.queued;
+    }
     if (!scenario.classes.empty()) factor *= scenario.classes[index];
     classes[index][place] = static_cast<float>(std::max(factor, 0.0));
   }

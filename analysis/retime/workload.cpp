@@ -25,6 +25,13 @@ Time transferOf(const TimeByRankAndSite& waits, Rank rank, const SiteTime& site)
   return std::max<Time>(site.time - (waited != waits.end() ? waited->second : 0), 0);
 }
 
+// A team that has too few cores works in turns, so its first thread also waits for as long as another queued.
+double heldUpOf(const SystemProfile* system) {
+  if (system == nullptr || system->cores == 0 || system->team <= system->cores) return 0;
+  const Time ofOthers = system->all[Activity::NoCore] - system->main[Activity::NoCore];
+  return std::min(share(share(ofOthers, system->team - 1), system->main.inPool()), 1.0);
+}
+
 // The shares of the main thread's time in which it queued for a core.
 struct Queued {
   double computing = 0;
@@ -104,6 +111,7 @@ Workload::Workload(const Results& results, std::vector<RankPasses> passes)
   for (const RankBreakdown& rank : results.ranks) {
     const Queued queued = queuedOf(results, rank);
     ranks[rank.rank].queued = queued.computing;
+    ranks[rank.rank].heldUp = heldUpOf(results.sampled.systemOf(rank.rank));
     ranks[rank.rank].queuedInRest = queued.inMpi * gaps.rest;
   }
   chooseRegions(passes);

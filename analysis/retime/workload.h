@@ -41,7 +41,8 @@ class Workload {
     double queued = 0;             // the share of its computing in which it had no core
     double stalled = 0;            // the same of its transfer, in which it or a peer had none
     double queuedInRest = 0;       // its time without a core in the rest of the gaps
-    double busyThreads = 1;        // the share of its threads that work while its main thread does
+    double heldUp = 0;       // the share of its waiting for its threads that their lack of cores explains
+    double busyThreads = 1;  // the share of its threads that work while its main thread does
     ByUse<Spent> uses;
     Spent noCore;
     std::vector<std::pair<CallSiteId, Spent>> transfers;

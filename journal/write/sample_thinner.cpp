@@ -24,6 +24,8 @@ void SampleThinner::add(SampleRecord record, bool isOld) {
   } else if (auto* const fault = std::get_if<Fault>(&record)) {
     fault->stack = from_.nameOfStack(fault->stack);
     to_.add(*fault);
+  } else if (std::holds_alternative<OutOfStack>(record)) {
+    to_.add(std::move(record));
   } else if (const auto* const note = std::get_if<Note>(&record)) {
     if (note->kind != NoteKind::Full) to_.add(*note);
   }
