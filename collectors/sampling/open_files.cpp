@@ -41,7 +41,8 @@ void OpenFiles::scan(const ThreadStatus& thread, Nanoseconds now) {
     file.isLog = !hasMoved && (old.isLog || (movement != 0 && !old.path.empty()));
     // A new file is second to one that has moved. Among idle ones, pread() and pwrite() leave theirs at 0.
     if (!hasMoved && old.path.empty()) file.activeAt = isFirstScan ? (position == 0 ? 1 : 0) : now - 1;
-    const bool isBetter = file.activeAt >= likeliest_.activeAt && (!file.isLog || now - file.activeAt < kActiveFor);
+    const bool isBetter =
+        file.activeAt >= likeliest_.activeAt && (!file.isLog || now - file.activeAt < kActiveFor);
     if (mode != wrongMode && (isBetter || file.path == likeliest_.path)) likeliest_ = file;
     files_[descriptor] = std::move(file);
   }

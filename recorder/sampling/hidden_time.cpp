@@ -14,7 +14,7 @@ using collectors::Subject;
 // Usual costs in nanoseconds. They only weigh the suspects against each other, and bound what each is given.
 constexpr double kCostOfFault = 1000;
 constexpr double kCostOfFaultInFile = 4000;  // it maps the pages around it too
-constexpr double kCostOfPage = 250;  // that comes or goes; a fault on a huge page brings 512
+constexpr double kCostOfPage = 250;          // that comes or goes; a fault on a huge page brings 512
 constexpr double kCostOfTransfer = 1000;
 constexpr double kCostOfByte = 0.25;
 constexpr double kSlowestMachine = 10;  // takes that many times as long
