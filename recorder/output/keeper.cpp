@@ -21,8 +21,11 @@ namespace {
 bool areOnlyQuietThreadsLeft() {
   char letter = 0;
   struct stat threads {};
-  return readlink("/proc/self/exe", &letter, 1) < 0 && stat("/proc/self/task", &threads) == 0 &&
-         threads.st_nlink == 2 + 1 + quietThreads().size();
+  if (readlink("/proc/self/exe", &letter, 1) >= 0) return false;
+  // One of them may start or end while the kernel counts.
+  const std::vector<int> quiet = quietThreads();
+  return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 2 + 1 + quiet.size() &&
+         quiet == quietThreads();
 }
 
 // The C library would have called exit when the program's last thread ended. The program's exit handlers get

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "collectors/sampling/thread_status.h"
 #include "finalize/in_job/finish_child.h"
 #include "recorder/output/messages.h"
 #include "recorder/output/output.h"
@@ -60,8 +61,10 @@ bool closeJournal(seconds patience, bool (*isCalledOff)() = nullptr) {
 void writeOutput(bool (*isCalledOff)() = nullptr) {
   const auto finish = [] {
     runFinish(closing.stage);
-    // Programs also write results after MPI_Finalize.
-    if (!output().watchArchive(commandName())) output().keeper().retire();
+    // Programs also write results after MPI_Finalize. But a keeper that cannot see the program's last thread
+    // end would keep the process alive.
+    if (!collectors::ProcessStatus::isVisible() || !output().watchArchive(commandName()))
+      output().keeper().retire();
   };
   // The writer's own watch comes first.
   output().keeper().run(finish, longestSilence() + kPatienceAtExit, isCalledOff);

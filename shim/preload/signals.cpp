@@ -107,7 +107,7 @@ void standBefore(int number) {
 }
 
 // A thread that is out of stack can only take a signal on another. Open MPI's and gfortran's handlers ask for
-// none. They only print the crash, so the thread can give mpitap's stack up for them once that has seen it.
+// none. They only print the crash, so they can wait until mpitap has seen it.
 void catchStackOverflows() {
   Action action{};
   const Handler programs = programsActions.get(SIGSEGV).sa_handler;
@@ -118,6 +118,17 @@ void catchStackOverflows() {
   if (!module || !support::printsCrashes(module->path())) return;
   action.sa_flags |= SA_ONSTACK;
   nextSigaction.get()(SIGSEGV, &action, nullptr);
+}
+
+// Undoes that, since the program's handler must not run on a stack that it did not ask for. Returns whether
+// there was anything to undo.
+[[gnu::noinline]] bool stopCatchingStackOverflows(int programsFlags) {
+  Action action{};
+  if ((programsFlags & SA_ONSTACK) != 0 || nextSigaction.get()(SIGSEGV, nullptr, &action) != 0 ||
+      !isOurs(action.sa_handler) || (action.sa_flags & SA_ONSTACK) == 0)
+    return false;
+  action.sa_flags &= ~SA_ONSTACK;
+  return nextSigaction.get()(SIGSEGV, &action, nullptr) == 0;
 }
 
 // A handler that was set behind our back may call ours, so ours must not come to call that one.
@@ -165,6 +176,8 @@ struct Receiver {
     if (!fault && !sendAgain(number, info)) raise(number);
     return nullptr;
   }
+  if (number == SIGSEGV && stopCatchingStackOverflows(flags) && (fault || sendAgain(number, info)))
+    return nullptr;
   if (divertFromSignalStack(number, info, context, fault)) return nullptr;
   if ((flags & SA_RESETHAND) != 0) {
     restoreDefault(number);

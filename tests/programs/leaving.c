@@ -1,5 +1,5 @@
-/* Prints "leaving" into stdio's buffer, and ends with status 2 without MPI_Finalize, in one of the awkward
- * ways that programs have. usage: leaving WAY */
+/* Prints "leaving" into stdio's buffer, and ends in one of the awkward ways that programs have. All but
+ * last-thread give status 2 without MPI_Finalize. usage: leaving WAY */
 #define _GNU_SOURCE
 #include <link.h>
 #include <malloc.h>
@@ -172,5 +172,6 @@ int main(int argc, char** argv) {
   if (has("term-handled")) signal(SIGTERM, leaveOtherwise);
   if (has("during-calls")) exitDuringCalls();
   if (has("other-thread")) start(leaveInThread);
+  if (has("last-thread")) MPI_Finalize(), pthread_exit(NULL);
   return 2;
 }

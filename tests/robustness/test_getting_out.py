@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from support import MPITAP, Process, Trace, run, wait_until
+from support import LIBMPITAP, MPITAP, Process, Trace, run, wait_until
 
 WAYS = ["reading-thread", "loader-locked", "malloc-locked", "broken-heap", "running-thread", "alarm"]
 WAYS += ["small-stack", "other-thread", "thread-with-stack", "thread-in-handler", "term-pending"]
@@ -41,6 +41,15 @@ def test_an_exit_from_a_handler_that_may_have_interrupted_mpitap(mpich, attempt)
     )
     assert job.stdout == "leaving\n"
     Trace(job.folder / "mpitap-trace").check(status=1)
+
+
+@pytest.mark.parametrize("before", ["true", "mount -t tmpfs none /proc"], ids=["with-proc", "without-proc"])
+def test_a_process_ends_with_the_programs_last_thread(mpich, before):
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{before}; exec "$@"', "sh"]
+    words = ["env", f"LD_PRELOAD={LIBMPITAP}", leaving(mpich), "last-thread"]
+    job = run([*private, *words], cwd=mpich.new_folder(), env=mpich.env)
+    assert job.stdout == "leaving\n"
+    assert (job.folder / "mpitap-trace" / "traces.otf2").exists()
 
 
 @contextmanager
