@@ -1,6 +1,7 @@
 // The hidden subcommand that the preloaded library starts in every traced rank at the end of the job.
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -8,6 +9,7 @@
 
 #include "cli/common/formats.h"
 #include "cli/common/subcommand.h"
+#include "finalize/conclusion.h"
 #include "finalize/in_job/finish_signs.h"
 #include "finalize/rendezvous.h"
 #include "finalize/repacking.h"
@@ -23,6 +25,7 @@
 
 namespace mpitap::cli::finish_command {
 namespace fs = std::filesystem;
+using finalize::Kept;
 using finalize::Rendezvous;
 using support::shellWord;
 using trace::Job;
@@ -41,6 +44,7 @@ struct {
   std::string folder;
   std::optional<std::int64_t> rank;
   std::string formats;
+  std::string summaries;
   std::optional<std::int64_t> patience;
   std::optional<std::int64_t> maxSize;  // only if the user has named no format
   std::optional<std::int64_t> maxTotal;
@@ -88,13 +92,17 @@ std::optional<finalize::OutputBudget::Defaults> defaultBounds() {
            bytes(finishing.elapsed.value_or(0))}};
 }
 
-// Writes the job's formats, and remembers how that went.
+// Writes the job's formats and its summary, and remembers how that went.
 class Leader {
  public:
   explicit Leader(Rendezvous& rendezvous) : rendezvous_(rendezvous) {}
 
-  std::string finish(const std::vector<std::string>& formats) {
+  Kept finish(std::vector<std::string> formats) {
     openJob(!formats.empty());
+    // Ranks that still run need their journals, and may yet change the answer.
+    const bool isOver = ranksThat(trace::Ending::Unfinished).empty();
+    const Kept kept = isOver ? finalize::whatToKeep(*job_, recorder::sitePolicy()) : Kept::Trace;
+    if (kept != Kept::Trace) formats.clear();
     for (const std::string& format : formats) {
       try {
         write(format);
@@ -105,7 +113,9 @@ class Leader {
       }
       rendezvous_.dropWork();  // frees its room on the disk
     }
-    return closingLine();
+    if (isOver) conclusion_ = finalize::conclude(*job_, kept, finishing.summaries);
+    if (conclusion_.kept != Kept::Nothing) say(closingLine());
+    return conclusion_.kept;
   }
 
  private:
@@ -168,6 +178,16 @@ class Leader {
   }
 
   std::string closingLine() const {
+    auto [line, next] =
+        conclusion_.kept == Kept::Summary
+            ? std::pair("only the job's summary is kept, in " + shellWord(finishing.folder), command("jobs"))
+            : whereTraceIsAndNextCommand();
+    if (!conclusion_.complaint.empty()) line += "; " + conclusion_.complaint;
+    if (!conclusion_.answer.empty()) line += "; it says: \"" + conclusion_.answer + '"';
+    return line + "; next: " + next;
+  }
+
+  std::pair<std::string, std::string> whereTraceIsAndNextCommand() const {
     const std::size_t ranks = job_->processes.size();
     const std::size_t missing = ranksThat(trace::Ending::Missing).size();
     std::string line = fmt::format("the trace of {}{} rank{} is in {}",
@@ -179,13 +199,12 @@ class Leader {
     const std::string convert = command("convert", " --to " + (unwritten_.empty() ? "otf2" : unwritten_[0]));
     if (!unwritten_.empty()) {
       const std::string why = recorderSaidWhy() ? "" : " (" + cause_ + ")";
-      return fmt::format("{}, without {}{}; next: {}", line, fmt::join(unwritten_, " and "), why, convert);
+      return {fmt::format("{}, without {}{}", line, fmt::join(unwritten_, " and "), why), convert};
     }
-    if (missing > 0) return line + whyRanksAreMissing(ranks) + "; next: " + convert;
-    if (!ranksThat(trace::Ending::Unfinished).empty())
-      return line + "; some ranks have not ended; next: " + convert;
-    return line +
-           (incomplete_ ? "; it is incomplete; next: " + command("check") : "; next: " + command("report"));
+    if (missing > 0) return {line + whyRanksAreMissing(ranks), convert};
+    if (!ranksThat(trace::Ending::Unfinished).empty()) return {line + "; some ranks have not ended", convert};
+    if (incomplete_) return {line + "; it is incomplete", command("check")};
+    return {line, command("report")};
   }
 
   Rendezvous& rendezvous_;
@@ -199,6 +218,7 @@ class Leader {
   std::vector<std::string> unwritten_;
   std::string cause_;
   bool incomplete_ = false;
+  finalize::Conclusion conclusion_;
 };
 
 int finish() {
@@ -231,14 +251,18 @@ int finish() {
     return 0;
   }
   tellRank(recorder::kLeadingSign);
+  Kept kept = Kept::Trace;
   try {
     rendezvous.awaitArrivals();
-    say(Leader(rendezvous).finish(formats));
+    kept = Leader(rendezvous).finish(formats);
   } catch (const std::exception& error) {
     if (!recorderSaidWhy()) say(fmt::format("no trace was written: {}", error.what()));
   }
   repacking.publish();
+  // First, since the launcher may kill this process as soon as the others have gone.
+  finalize::keepOnly(kept, finishing.folder);
   rendezvous.close();
+  if (kept == Kept::Nothing) rmdir(finishing.folder.c_str());
   return 0;
 }
 
@@ -254,6 +278,7 @@ const Registration kFinish({
                  "The archive's bytes for each rank, if it was not asked for", "BYTES"},
                 {"--max-total", &finishing.maxTotal, "With that, the bytes of the whole folder", "BYTES"},
                 {"--elapsed", &finishing.elapsed, "With that, how long the job ran", "SECONDS"},
+                {"--summaries", &finishing.summaries, "A folder that gets a copy of the summary", "DIR"},
                 {"--watched", &finishing.watched, "Show the rank signs of progress, on stderr"},
                 {"--exited", &finishing.exited, "The program never finalized MPI"}},
     .run = finish,

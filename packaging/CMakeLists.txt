@@ -12,7 +12,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/shim/api/mpitap.h ${PROJECT_SOURCE_DIR}/shim
 # Under /usr, Debian's Python looks there.
 install(FILES ${PROJECT_SOURCE_DIR}/shim/api/mpitap.py DESTINATION lib/python3/dist-packages)
 install(FILES modulefile DESTINATION share/modulefiles RENAME mpitap)
-install(PROGRAMS slurm-task-prolog DESTINATION share/mpitap)
+install(PROGRAMS slurm-task-prolog slurm-epilog site-defaults DESTINATION share/mpitap)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME mpitap)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/mpitap RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md NOTICE

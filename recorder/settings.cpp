@@ -1,12 +1,16 @@
 #include "recorder/settings.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "journal/format/format.h"
+#include "recorder/output/command_line.h"
 #include "recorder/output/formats.h"
 #include "recorder/output/job_key.h"
 #include "support/in_job/text.h"
@@ -174,6 +178,8 @@ constexpr std::array kSettings{
         "--arguments", "MPITAP_ARGUMENTS", nullptr,
         "Store the program's arguments in the trace, and not only its name",
         [](Settings& settings, std::string_view value) { return setSwitch(settings.keepsArguments, value); }},
+    Setting{"--summaries", "MPITAP_SUMMARIES", "DIR", "A folder that gets a copy of the job's summary",
+            [](Settings& settings, std::string_view value) { return setFolder(settings.summaries, value); }},
     Setting{"--job", kJobVariable, "WORD",
             "Names this run, for ranks to find each other by (default: the launcher's name)",
             [](Settings&, std::string_view value) { return std::string(value.empty() ? "a word" : ""); }},
@@ -182,6 +188,41 @@ constexpr std::array kSettings{
             [](Settings& settings, std::string_view value) {
               return choose(settings.systemClock, value, "system", "auto");
             }},
+};
+
+std::string setLeastRanks(Settings& settings, std::string_view value) {
+  unsigned ranks = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), ranks);
+  if (error != std::errc{} || end != value.end()) return "a number of ranks";
+  settings.policy.leastRanks = ranks;
+  return {};
+}
+
+std::string setLeastTime(Settings& settings, std::string_view value) {
+  std::optional<TimeAfterInit> least;
+  std::string valid = setTime(least, value);
+  if (least) settings.policy.leastTime = least->time;
+  return valid;
+}
+
+// These have no options.
+constexpr std::array kPolicy{
+    Setting{.variable = "MPITAP_SITE_SKIP",
+            .apply =
+                [](Settings& settings, std::string_view value) {
+                  settings.policy.skipped = support::splitList(value);
+                  return std::string();
+                }},
+    Setting{.variable = "MPITAP_SITE_LEAST_RANKS", .apply = setLeastRanks},
+    Setting{.variable = "MPITAP_SITE_LEAST_TIME", .apply = setLeastTime},
+    Setting{.variable = "MPITAP_SITE_KEEP",
+            .apply =
+                [](Settings& settings, std::string_view value) {
+                  return choose(settings.policy.keepsOnlySummary, value, "summary", "trace");
+                }},
+    Setting{.variable = "MPITAP_SITE_QUIET",
+            .apply = [](Settings& settings,
+                        std::string_view value) { return setSwitch(settings.policy.isQuiet, value); }},
 };
 
 }  // namespace
@@ -205,6 +246,11 @@ void applyVariable(const Setting& setting, const std::string& name, Settings& se
   if (!complaint.empty()) complaints.push_back(std::move(complaint));
 }
 
+void applyPolicy(Settings& settings, std::vector<std::string>& complaints) {
+  if (!support::variable("MPITAP_OUTPUT").empty() || !support::variable("MPITAP_FORMAT").empty()) return;
+  for (const Setting& setting : kPolicy) applyVariable(setting, setting.variable, settings, complaints);
+}
+
 }  // namespace
 
 std::string siteVariableOf(const Setting& setting) {
@@ -221,15 +267,31 @@ Settings siteDefaults(std::vector<std::string>& complaints) {
 
 bool isSiteOff() { return support::lowerCase(support::trimmed(support::variable(kSiteVariable))) == "off"; }
 
+SitePolicy sitePolicy() {
+  Settings settings;
+  std::vector<std::string> leftToTheBackEnd;
+  applyPolicy(settings, leftToTheBackEnd);
+  return settings.policy;
+}
+
+bool isSkippedBySite() {
+  return std::ranges::any_of(sitePolicy().skipped, [](const std::string& pattern) {
+    const auto fits = [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+    return fits(program_invocation_short_name) || fits(programName(ownCommand()));
+  });
+}
+
 std::vector<std::string> allVariables() {
   std::vector<std::string> names{kSiteVariable};
   for (const Setting& setting : all()) names.insert(names.end(), {setting.variable, siteVariableOf(setting)});
+  for (const Setting& setting : kPolicy) names.emplace_back(setting.variable);
   return names;
 }
 
 Settings fromEnvironment(std::vector<std::string>& complaints) {
   Settings settings = siteDefaults(complaints);
   for (const Setting& setting : all()) applyVariable(setting, setting.variable, settings, complaints);
+  applyPolicy(settings, complaints);
   return settings;
 }
 

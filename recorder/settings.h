@@ -18,6 +18,16 @@ struct TimeAfterInit {
   std::string typed;
 };
 
+// What a site does with the jobs that it traces unasked. None of it holds for a job that names a folder or a
+// format, as `mpitap run` always does.
+struct SitePolicy {
+  std::vector<std::string> skipped;  // patterns for the names of programs and scripts
+  unsigned leastRanks = 0;
+  std::chrono::nanoseconds leastTime{};
+  bool keepsOnlySummary = false;
+  bool isQuiet = false;
+};
+
 struct Settings {
   std::string output = "mpitap-trace";
   std::vector<std::string> formats{"otf2"};
@@ -37,6 +47,8 @@ struct Settings {
   std::string spool;
   bool systemClock = false;
   bool keepsArguments = false;
+  std::string summaries;
+  SitePolicy policy;
 
   // The most that the trace's folder may take. A user who names a size for each rank gets that.
   std::uint64_t totalLimit() const { return maxTotal.value_or(maxSizeIsNamed ? UINT64_MAX : defaultTotal); }
@@ -64,6 +76,10 @@ Settings siteDefaults(std::vector<std::string>& complaints);
 // "off" makes the preloaded library do nothing.
 constexpr const char* kSiteVariable = "MPITAP_SITE";
 bool isSiteOff();
+
+// A wrong variable keeps its default.
+SitePolicy sitePolicy();
+bool isSkippedBySite();  // this process's program
 
 // All variables that steer the library, for whoever must carry them to another process.
 std::vector<std::string> allVariables();

@@ -28,6 +28,7 @@ std::string subjectOf(const Results& report) {
 std::string estimateWords(const Results& report) {
   const Diagnosis& diagnosis = report.diagnosis;
   if (!diagnosis.isEstimate()) return "";
+  if (report.scope.job.isOutline) return " This is an estimate from the samples alone.";
   return fmt::format(" This is an estimate, as {} of the time has only totals{}.",
                      percentWords(share(diagnosis.inGaps, diagnosis.elapsed)),
                      report.sampled.ranks.empty() ? "" : " and samples");
@@ -392,6 +393,11 @@ std::string noCauseWords(const Results& report) {
              "in MPI; "
              "see what cost most.";
     case Undiagnosed::Unexplained:
+      if (report.scope.job.isOutline)
+        return fmt::format(
+            "The samples do not explain why the mean rank spends {} of the time in MPI; "
+            "'mpitap report' reads the calls too.",
+            percentWords(report.diagnosis.shareInMpi));
       if (report.diagnosis.isEstimate())
         return fmt::format(
             "The totals do not explain why the mean rank spends {} of the time in MPI; record more of the "
@@ -403,6 +409,9 @@ std::string noCauseWords(const Results& report) {
           percentWords(report.diagnosis.shareInMpi),
           report.scope.filtersTime() ? ", or the report of the whole run" : "");
     case Undiagnosed::Unrecorded:
+      if (report.scope.job.isOutline)
+        return "Causes were not looked for: the calls are many and the samples few. 'mpitap report' finds "
+               "them.";
       return "Causes are not looked for, as too much of the run was not recorded call by call." +
              windowAdvice(report);
   }

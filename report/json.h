@@ -2,7 +2,9 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <ostream>
 #include <string>
+#include <utility>
 
 #include "analysis/results.h"
 #include "report/vocabulary.h"
@@ -15,6 +17,35 @@ using Json = nlohmann::ordered_json;
 inline std::string dump(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
+
+// Writes an object a key at a time and its lists an item at a time, since a list may have millions.
+class ObjectWriter {
+ public:
+  explicit ObjectWriter(std::ostream& out) : out_(out) {}
+
+  void value(const char* name, const Json& value) { key(name) << dump(value); }
+
+  // An item that comes out as null is left out.
+  void list(const char* name, const auto& items, const auto& jsonOf) {
+    key(name) << '[';
+    const char* separator = "\n  ";
+    for (const auto& item : items) {
+      if (const Json json = jsonOf(item); !json.is_null())
+        out_ << std::exchange(separator, ",\n  ") << dump(json);
+    }
+    out_ << ']';
+  }
+
+  void close() { out_ << "}\n"; }
+
+ private:
+  std::ostream& key(const char* name) {
+    return out_ << std::exchange(separator_, ",\n ") << dump(name) << ": ";
+  }
+
+  std::ostream& out_;
+  const char* separator_ = "{";
+};
 
 inline Json siteJson(const trace::Frame& frame) {
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };

@@ -1,7 +1,5 @@
 #include <absl/strings/str_replace.h>
 
-#include <utility>
-
 #include "analysis/profile/ratios.h"
 #include "analysis/waits/wait_groups.h"
 #include "report/cause_words.h"
@@ -15,35 +13,6 @@
 
 namespace mpitap::report {
 namespace {
-
-// Writes an object a key at a time and its lists an item at a time, since a list may have millions.
-class ObjectWriter {
- public:
-  explicit ObjectWriter(std::ostream& out) : out_(out) {}
-
-  void value(const char* name, const Json& value) { key(name) << dump(value); }
-
-  // An item that comes out as null is left out.
-  void list(const char* name, const auto& items, const auto& jsonOf) {
-    key(name) << '[';
-    const char* separator = "\n  ";
-    for (const auto& item : items) {
-      if (const Json json = jsonOf(item); !json.is_null())
-        out_ << std::exchange(separator, ",\n  ") << dump(json);
-    }
-    out_ << ']';
-  }
-
-  void close() { out_ << "}\n"; }
-
- private:
-  std::ostream& key(const char* name) {
-    return out_ << std::exchange(separator_, ",\n ") << dump(name) << ": ";
-  }
-
-  std::ostream& out_;
-  const char* separator_ = "{";
-};
 
 Json rankJson(Rank rank) { return rank == kNoRank ? Json() : Json(rank); }
 Json functionJson(const CallSite& site) { return site.function.empty() ? Json() : Json(site.function); }

@@ -21,7 +21,7 @@ check() {
 }
 
 check '\.(c|cpp|h)$' clang-format --dry-run --Werror
-check '\.(sh|bash)$|^\.ci/run$|-prolog$' shellcheck --external-sources
+check '\.(sh|bash)$|^\.ci/run$|^packaging/(slurm|site)-' shellcheck --external-sources
 check '\.py$' ruff check --quiet
 check '\.py$' ruff format --diff --quiet
 check '^(?!tests/(\w+/test_|(\w+/)?conftest|programs/)).*\.py$' mypy --no-error-summary

@@ -82,6 +82,7 @@ class Opener {
     }
     support::onAllCores(own.size(), [&](std::size_t index) {
       own[index].second = {job_.journalFolderOf(own[index].first), own[index].first};
+      if (job_.isOutline) own[index].second.reduceToOutline();
     });
     auto parts = support::allGather(processes, std::move(own));
     std::vector<std::size_t> taken(parts.size());
@@ -285,6 +286,7 @@ Job::Job(const std::filesystem::path& traceFolder, const OpenOptions& options)
 Job::Job(const std::filesystem::path& traceFolder, const OpenOptions& options, support::WorkerGroup& group)
     : folder(traceFolder),
       threads(options.threads != 0 ? options.threads : support::usableCores()),
+      isOutline(options.outline),
       sources_(std::make_unique<Sources>()),
       processGroup_(group) {
   parts = options.otherParts;
@@ -294,6 +296,7 @@ Job::Job(const std::filesystem::path& traceFolder, const OpenOptions& options, s
   sources_->ranks.resize(roster.size);
   sources_->readers = roster.readers;
   sources_->parts = roster.parts;
+  sources_->hasGaps = isOutline;
 
   Opener opener(*this, *sources_);
   // Few ranks' definitions are in memory at once, and fewer where each may have many.
@@ -334,6 +337,13 @@ const Neighbours* Job::neighbours(CommunicatorId communicator, Rank rank) const 
 }
 
 std::int64_t Job::origin() const { return sources_->origin; }
+
+Time Job::lifetime() const {
+  Time last = sources_->end();
+  for (const Clock& clock : sources_->clocks)
+    last = std::max(last, TickConverter(clock.map).at(clock.anchors.last.ticks));
+  return last;
+}
 
 const std::vector<ClockCorrection>& Job::clocks() const { return sources_->corrections; }
 

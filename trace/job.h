@@ -151,6 +151,8 @@ struct OpenOptions {
   std::size_t threads = 0;       // that passes over the whole job may use; 0 for all cores
   // Further folders with ranks of the same job. What is worked out is stored in the first.
   std::vector<std::string> otherParts = {};
+  // Read no calls: all between MPI's start and end is a gap, of which only the samples tell.
+  bool outline = false;
 };
 
 class Job {
@@ -167,6 +169,7 @@ class Job {
   std::filesystem::path folder;
   std::vector<std::string> parts;  // that folder, and any others
   std::size_t threads;
+  bool isOutline;
   std::vector<Process> processes;  // by rank
   std::vector<Location> locations;
   std::vector<std::string> functions;  // "MPI_Send"
@@ -193,6 +196,7 @@ class Job {
   // Null unless the rank made a neighbourhood collective on the communicator.
   const Neighbours* neighbours(CommunicatorId communicator, Rank rank) const;
   std::int64_t origin() const;  // time 0, in nanoseconds since 1970
+  Time lifetime() const;        // from then until the last that is known without reading calls
   const std::vector<ClockCorrection>& clocks() const;
   // For how long the job waited for its output; 0 if that is not known.
   Time lengthOfEnd() const;

@@ -109,7 +109,7 @@ GapTally::Split GapTally::endRank(Rank rank, Span whole, const std::vector<trace
   Time known = own.overlap(run);
   const Time counted = addSites(rank, totals);
   const Sampled sampled = readSamples(rank, own);
-  split.byTotals = rank_.byTotals = all - known <= kLeastGain * known;
+  split.byTotals = rank_.byTotals = !scope_.job.isOutline && all - known <= kLeastGain * known;
   if (split.byTotals) {
     split.inMpi = std::llround(std::min(counted, all) * share(known, all));
   } else if (sampled.inOwnGaps.count() >= kLeastSamplesOfGap && sampled.covered >= kNearlyAll * known) {

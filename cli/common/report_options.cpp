@@ -62,9 +62,13 @@ std::size_t terminalWidth() {
 }  // namespace
 
 std::vector<Option> ReportOptions::after(std::vector<Option> own) {
+  return filtersAfter(printingAfter(std::move(own)));
+}
+
+std::vector<Option> ReportOptions::printingAfter(std::vector<Option> own) {
   own.insert(own.end(), {{"--json", &json, "Print JSON, with every row"},
                          {"--top", &top, "Rows of each table; 0 for all (default 10)", "N"}});
-  return filtersAfter(std::move(own));
+  return own;
 }
 
 std::vector<Option> ReportOptions::filtersAfter(std::vector<Option> own) {

@@ -15,8 +15,9 @@ namespace mpitap::cli {
 struct ReportOptions {
   // A subcommand's own options, followed by these.
   std::vector<Option> after(std::vector<Option> own);
-  // The same without those for printing.
+  // The same with only the filters, and with only those for printing.
   std::vector<Option> filtersAfter(std::vector<Option> own);
+  std::vector<Option> printingAfter(std::vector<Option> own);
 
   // Both throw if an option's value is wrong.
   analysis::Results analyse(const trace::Job& job, bool forPage) const;

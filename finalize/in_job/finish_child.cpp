@@ -240,6 +240,7 @@ void runFinish(journal::Stage stage) {
     command.push_back("--max-size=" + number(settings.maxSize));
     command.push_back("--elapsed=" + number(elapsed / std::chrono::seconds(1)));
   }
+  if (!settings.summaries.empty()) command.push_back("--summaries=" + settings.summaries);
   if (stage == journal::Stage::Exited) command.emplace_back("--exited");
   // Not mmap(), on which MPIs have hooks that take locks.
   const long shared = syscall(SYS_mmap, nullptr, sizeof(Outcome), long{PROT_READ | PROT_WRITE},

@@ -200,7 +200,8 @@ struct SystemThread {
 struct Launch {
   std::int64_t ageNs;           // of the process; 0 if unknown
   std::uint32_t announcedSize;  // by a launcher that this MPI did not hear; or 0
-  static auto fields(auto& d) { return std::tie(d.ageNs, d.announcedSize); }
+  Ticks time = 0;
+  static auto fields(auto& d) { return std::tie(d.ageNs, d.announcedSize, d.time); }
 };
 
 // Written as MPI ends, when the program has bound its threads, loaded its libraries and sent its messages.
@@ -211,8 +212,9 @@ struct Surroundings {
   std::vector<std::string> libraries;  // only rank 0 has these and the settings
   std::vector<std::string> settings;   // "OMP_NUM_THREADS=4"
   std::uint64_t bytesWithGaps = 0;     // that it handed to MPI in datatypes that are not contiguous
+  Ticks time = 0;
   static auto fields(auto& d) {
-    return std::tie(d.cores, d.hostCores, d.localTcpBytes, d.libraries, d.settings, d.bytesWithGaps);
+    return std::tie(d.cores, d.hostCores, d.localTcpBytes, d.libraries, d.settings, d.bytesWithGaps, d.time);
   }
 };
 

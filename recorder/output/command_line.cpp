@@ -60,6 +60,11 @@ std::vector<std::string> withoutArguments(const std::vector<std::string>& comman
   return kept;
 }
 
+std::string programName(const std::vector<std::string>& command) {
+  const std::string path = command.empty() ? "" : withoutArguments(command).back();
+  return path.substr(path.rfind('/') + 1);
+}
+
 std::vector<std::string> ownCommand() {
   std::vector<std::string> words = support::commandLine(getpid());
   if (const auto program = std::ranges::find(words, program_invocation_name); program != words.end())

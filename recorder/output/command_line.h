@@ -9,6 +9,9 @@ namespace mpitap::recorder {
 // The program, and the script if it is an interpreter's.
 std::vector<std::string> withoutArguments(const std::vector<std::string>& command);
 
+// What users call it: the name of the script's file or module, or else of the program's.
+std::string programName(const std::vector<std::string>& command);
+
 // Of this process. It leaves out a dynamic loader through which the program was started.
 std::vector<std::string> ownCommand();
 

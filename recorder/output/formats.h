@@ -16,6 +16,8 @@ inline constexpr std::array kFormats{
     Format{"otf2", "traces.otf2"}, Format{"paje", "trace.paje"},        Format{"ti", "ti"},
     Format{"dot", "dag.dot"},      Format{"perfetto", "trace.pftrace"}, Format{"sqlite", "trace.sqlite"}};
 
+constexpr const char* kSummaryName = "summary.json";
+
 inline std::vector<std::string> formatNames() {
   std::vector<std::string> names;
   names.reserve(kFormats.size());

@@ -34,6 +34,7 @@ std::string digest(const std::string& text) {
 }
 
 std::optional<FileIdentity> originalStderr;
+bool isQuiet = false;
 
 }  // namespace
 
@@ -42,11 +43,14 @@ FileIdentity FileIdentity::of(int descriptor) {
   return status ? FileIdentity{status->device, status->inode} : FileIdentity{};
 }
 
-void setOriginalStderr(FileIdentity original) { originalStderr = original; }
+void prepareMessages(FileIdentity original) {
+  originalStderr = original;
+  isQuiet = sitePolicy().isQuiet;
+}
 
 bool maySpeak() {
   const FileIdentity present = FileIdentity::of(STDERR_FILENO);
-  if (present == FileIdentity{}) return false;
+  if (isQuiet || present == FileIdentity{}) return false;
   if (present == originalStderr.value_or(present) || present == FileIdentity::of(STDOUT_FILENO)) return true;
   return *originalStderr != FileIdentity{} && (fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) != 0;
 }

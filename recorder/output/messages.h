@@ -22,7 +22,8 @@ struct FileIdentity {
 
 // A job may start without stderr, or close it, and one of its data files then gets that descriptor. So from
 // now on mpitap speaks only into the stderr that the process started with, or into what is plainly a log.
-void setOriginalStderr(FileIdentity original);
+// Under a site that wants no messages, it does not speak at all.
+void prepareMessages(FileIdentity original);
 bool maySpeak();
 
 // Prints "mpitap: TEXT".

@@ -45,7 +45,7 @@ bool holdsUnclaimedTrace(const std::string& folder) {
   const std::string journal = journal::journalFolder(folder);
   const auto isOutput = [](std::string_view name) {
     const auto isIts = [&](const Format& format) { return name == format.output; };
-    return name == "traces" || std::ranges::any_of(kFormats, isIts);
+    return name == "traces" || name == kSummaryName || std::ranges::any_of(kFormats, isIts);
   };
   const auto isKey = [](std::string_view name) { return name == journal::kJobKeyName; };
   return !exists(journal::jobKeyPath(journal)) &&

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "support/in_job/system.h"
-#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -18,13 +17,6 @@ using journal::BlockStore;
 
 constexpr const char* kInMemory = "the newest calls wait in memory, so a killed job loses its last second";
 constexpr const char* kSpoolAdvice = "Name a local folder with room in --spool or MPITAP_SPOOL";
-
-// Job scripts often put $TMPDIR on the network too.
-std::vector<std::string> localTemporaryFolders() {
-  std::vector<std::string> folders{support::temporaryFolder(), "/tmp", "/dev/shm"};
-  std::erase_if(folders, std::not_fn(support::isLocal));
-  return folders;
-}
 
 }  // namespace
 

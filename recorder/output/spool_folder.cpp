@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <functional>
 #include <memory>
 
 #include "journal/write/append_file.h"
@@ -19,6 +20,7 @@
 #include "support/in_job/bell.h"
 #include "support/in_job/folder_names.h"
 #include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -93,6 +95,24 @@ void sweepIfDead(const std::string& spool, bool isOld) {
   if (deliver(spool, text.substr(blank + 1)) || isOld) removeSpool(spool);
 }
 
+// Old markers go meanwhile.
+std::vector<std::pair<std::string, bool>> findSpools(const std::vector<std::string>& parents) {
+  std::vector<std::pair<std::string, bool>> spools;  // and whether each is old
+  for (const std::string& parent : parents) {
+    support::forEachName(parent.c_str(), [&](std::string_view name, int folder) {
+      struct stat status {};
+      if (!name.starts_with("mpitap-") || fstatat(folder, name.data(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+          status.st_uid != geteuid())
+        return;
+      const bool isOld = std::time(nullptr) - status.st_mtime > kLongestKept;
+      if (name.starts_with(kMarkerPrefix) && isOld) unlinkat(folder, name.data(), 0);
+      if (name.starts_with(kSpoolPrefix) && S_ISDIR(status.st_mode))
+        spools.emplace_back(parent + '/' + std::string(name), isOld);
+    });
+  }
+  return spools;
+}
+
 }  // namespace
 
 std::error_code SpoolFolder::make(const std::string& parent, const std::string& definitions) {
@@ -119,20 +139,19 @@ void SpoolFolder::remove() const {
   if (!path_.empty()) removeSpool(path_);
 }
 
+// Job scripts often put $TMPDIR on the network too.
+std::vector<std::string> localTemporaryFolders() {
+  std::vector<std::string> folders{support::temporaryFolder(), "/tmp", "/dev/shm"};
+  std::erase_if(folders, std::not_fn(support::isLocal));
+  return folders;
+}
+
+void sweepSpoolsPatiently(const std::vector<std::string>& parents) {
+  for (const auto& [spool, isOld] : findSpools(parents)) sweepIfDead(spool, isOld);
+}
+
 void sweepSpools(const std::vector<std::string>& parents) {
-  std::vector<std::pair<std::string, bool>> spools;  // and whether each is old
-  for (const std::string& parent : parents) {
-    support::forEachName(parent.c_str(), [&](std::string_view name, int folder) {
-      struct stat status {};
-      if (!name.starts_with("mpitap-") || fstatat(folder, name.data(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-          status.st_uid != geteuid())
-        return;
-      const bool isOld = std::time(nullptr) - status.st_mtime > kLongestKept;
-      if (name.starts_with(kMarkerPrefix) && isOld) unlinkat(folder, name.data(), 0);
-      if (name.starts_with(kSpoolPrefix) && S_ISDIR(status.st_mode))
-        spools.emplace_back(parent + '/' + std::string(name), isOld);
-    });
-  }
+  const auto spools = findSpools(parents);
   if (spools.empty()) return;
   const auto done = std::make_shared<support::Bell>();
   const auto error = startQuietThread([spools, done] {

@@ -27,8 +27,13 @@ class SpoolFolder {
   journal::OwnDescriptor owner_;  // of a file in it, which is locked for as long as the rank lives
 };
 
+// Where a spool goes unless the user names a folder, the best first.
+std::vector<std::string> localTemporaryFolders();
+
 // Clears up after the user's dead ranks in these folders. It waits a second at most for the traces' servers,
 // and a thread does the rest.
 void sweepSpools(const std::vector<std::string>& parents);
+// The same outside a job, for as long as it takes.
+void sweepSpoolsPatiently(const std::vector<std::string>& parents);
 
 }  // namespace mpitap::recorder

@@ -13,6 +13,8 @@ extern const std::string_view kPageMarkup;
 extern const std::string_view kPageScript;
 extern const std::string_view kScalingMarkup;
 extern const std::string_view kScalingScript;
+extern const std::string_view kJobsMarkup;
+extern const std::string_view kJobsScript;
 extern const std::string_view kPageStyle;
 extern const std::string_view kPlottingLibrary;  // empty if the build did not find it
 

@@ -125,7 +125,7 @@ void findRealFunctions(const Host& host, recorder::ModulePaths& paths) {
 recorder::Settings readSettings(const Host& host) {
   std::vector<std::string> complaints;
   recorder::Settings read = recorder::fromEnvironment(complaints);
-  for (std::string* const folder : {&read.output, &read.spool}) {
+  for (std::string* const folder : {&read.output, &read.spool, &read.summaries}) {
     // A working folder that has been deleted has no name. The trace's path then stays relative, and is
     // refused.
     if (!folder->empty() && !folder->starts_with('/') && *host.startFolder != 0)
@@ -187,7 +187,7 @@ extern "C" [[gnu::visibility("default")]] const BackEnd* mpitap_open_back_end(co
   if (!fits(*host)) return nullptr;
   recorder::slowPath([&] {
     hostOfProcess = host;
-    recorder::setOriginalStderr(host->originalStderr);
+    recorder::prepareMessages(host->originalStderr);
     libraryPath() = host->libraryPath;
     recorder::ModulePaths paths{host->mpiPath, libraryPath().substr(0, libraryPath().rfind('/')) + "/mpitap",
                                 host->isInLanguageBinding};

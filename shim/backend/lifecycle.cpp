@@ -64,6 +64,8 @@ std::optional<int> numberIn(const char* variable) {
 
 void attach(int rank, int size) {
   if (!state().active()) return;
+  if (!output().attached() && static_cast<unsigned>(size) < state().settings().policy.leastRanks)
+    return state().stop();
   recorder::markMpiSeen();
   if (!output().attached()) guardTails();
   std::string version(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
@@ -92,7 +94,8 @@ void attachEarly() {
 }
 
 void recordLaunch(int size) {
-  const journal::Launch launch = collectors::describeLaunch(size);
+  journal::Launch launch = collectors::describeLaunch(size);
+  launch.time = collectors::Clock::now();
   output().define(launch);
   if (launch.announcedSize == 0) return;
   output().remark("launcher",
@@ -142,11 +145,13 @@ constexpr auto kInit = [](Call&, const auto& real, auto...) {
 constexpr auto kFinalize = [](Call& call, const auto& real) {
   if (!running().world) return real();
   slowPath([] {
+    const journal::Ticks entered = collectors::Clock::now();
     beforeFinalize(running().sessions.empty());
     if (!state().active()) return;
     // Only now, or the sampler would take these files for the program's.
     journal::Surroundings surroundings = collectors::describeSurroundings(output().rank() == 0);
     surroundings.bytesWithGaps = Datatypes::bytesWithGaps();
+    surroundings.time = entered;
     output().define(surroundings);
   });
   const int result = real();

@@ -51,13 +51,13 @@ const char* moduleOf(const void* address) {
 void learnOfStart() {
   if (ownPath[0] != 0) return;
   originalStderr = recorder::FileIdentity::of(STDERR_FILENO);
-  recorder::setOriginalStderr(originalStderr);
+  recorder::prepareMessages(originalStderr);
   if (getcwd(startFolder.data(), startFolder.size()) == nullptr) startFolder[0] = 0;
   if (realpath(moduleOf(&opened), ownPath.data()) == nullptr) ownPath[0] = 0;
 }
 
 // Then calls only pass through this library.
-bool isSwitchedOff() { return recorder::isSiteOff() || isBehindAnotherCopy(); }
+bool isSwitchedOff() { return recorder::isSiteOff() || recorder::isSkippedBySite() || isBehindAnotherCopy(); }
 
 // With no trace to hold the note, the user would hear only that no MPI call was seen.
 void tellOfBypassedStart() {

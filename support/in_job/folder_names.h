@@ -12,8 +12,8 @@ namespace mpitap::support {
 
 // Calls `visit(name, descriptor of the folder)` for each name in it. Returns false if it cannot be opened.
 // Unlike opendir, it needs no malloc, so it serves in a signal handler and with a broken heap.
-bool forEachName(const char* folder, const auto& visit) {
-  const int listing = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+bool forEachName(const char* folder, const auto& visit, int relativeTo = AT_FDCWD) {
+  const int listing = openat(relativeTo, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (listing < 0) return false;
   alignas(dirent64) std::array<char, 1024> entries{};
   for (long size = 0; (size = syscall(SYS_getdents64, listing, entries.data(), entries.size())) > 0;) {

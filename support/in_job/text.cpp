@@ -41,12 +41,18 @@ std::string joined(const std::vector<std::string>& words, std::string_view separ
 
 std::optional<std::int64_t> parseDuration(std::string_view text) {
   constexpr double kCentury = 100 * 365 * 86'400e9;
-  constexpr std::array<std::pair<std::string_view, double>, 7> kUnits{
-      {{"ns", 1}, {"us", 1e3}, {"µs", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}}};
+  constexpr std::array<std::pair<std::string_view, double>, 8> kUnits{{{"ns", 1},
+                                                                       {"us", 1e3},
+                                                                       {"µs", 1e3},
+                                                                       {"ms", 1e6},
+                                                                       {"s", 1e9},
+                                                                       {"m", 60e9},
+                                                                       {"h", 3600e9},
+                                                                       {"d", 86'400e9}}};
   std::string plain = lowerCase(trimmed(text));
   std::erase(plain, ' ');
   if (plain.starts_with('+')) plain.erase(0, 1);
-  if (plain.find_first_of("smh") == std::string::npos) plain += 's';
+  if (plain.find_first_of("smhd") == std::string::npos) plain += 's';
   double sum = 0;
   for (std::string_view rest = plain; !rest.empty();) {
     double number = 0;

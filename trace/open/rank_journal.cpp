@@ -10,7 +10,9 @@
 #include <map>
 
 #include "journal/read/definitions_reader.h"
+#include "journal/read/outline.h"
 #include "journal/read/read_file.h"
+#include "model/functions.h"
 #include "support/outside_job/mail.h"
 
 namespace mpitap::trace {
@@ -202,6 +204,27 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
   damaged = reader.damaged();
   unknown = reader.unknown();
   idLimit = reader.size() / sizeof(journal::FrameHeader) + 1024;
+}
+
+void RankJournal::reduceToOutline() {
+  const auto& sites = all<journal::Site>();
+  const auto siteThat = [&](model::Role role) {
+    return std::ranges::find(
+        sites, role, [](const journal::Site& site) { return model::functionInfo(site.function).role; });
+  };
+  const auto start = siteThat(model::Role::Start);
+  const auto end = siteThat(model::Role::End);
+  const auto& anchors = all<journal::Anchor>();
+  if (start == sites.end() || end == sites.end() || threads.empty() || anchors.empty() ||
+      all<journal::Launch>().empty() || all<journal::Surroundings>().empty())
+    throw Unreadable("there was no time to read the calls");
+  // The thread that has recorded most stands for the rank.
+  const auto busiest = std::ranges::max_element(threads, {}, &Thread::bytes);
+  snapshots = {snapshots[busiest - threads.begin()]};
+  threads = {Thread{.index = busiest->index, .hasEvents = true}};
+  journal::replaceByOutline(snapshots.front(),
+                            {{start->id, anchors.front().ticks, all<journal::Launch>().front().time},
+                             {end->id, all<journal::Surroundings>().back().time, anchors.back().ticks}});
 }
 
 }  // namespace mpitap::trace

@@ -57,6 +57,9 @@ class RankJournal {
   RankJournal() = default;
   RankJournal(const std::string& folder, Rank rank);
 
+  // See OpenOptions::outline. Throws Unreadable if the definitions do not tell when MPI started and ended.
+  void reduceToOutline();
+
   // In the order of the file.
   template <class Kind>
   const std::vector<Kind>& all() const {

@@ -1,0 +1,75 @@
+#include "finalize/summarize.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "analysis/mpi4py_helpers.h"
+#include "journal/format/format.h"
+#include "journal/read/read_file.h"
+#include "recorder/output/command_line.h"
+#include "report/jobs/job_summary.h"
+#include "support/outside_job/user_name.h"
+
+namespace mpitap::finalize {
+namespace {
+
+// Nanoseconds of the report's time on a slow core. `bench/run.sh --only summary` shows what they lead to.
+constexpr double kCostOfRank = 500'000;
+constexpr double kCostOfEventByte = 40;
+constexpr double kCostOfSampleByte = 100;
+constexpr double kParallelShare = 0.9;  // of that time
+
+constexpr double kAlwaysAffordable = 1e9;
+constexpr double kAffordableShareOfRun = 0.01;
+
+struct Costs {
+  double ofCalls = 0;
+  double ofRest = 0;
+};
+
+Costs estimateCosts(const trace::Job& job) {
+  Costs costs{.ofRest = kCostOfRank * job.ranks()};
+  for (const trace::Location& location : job.locations)
+    costs.ofCalls += kCostOfEventByte * static_cast<double>(location.journalBytes);
+  for (trace::Rank rank = 0; rank < job.ranks(); ++rank) {
+    const auto bytes = journal::fileSize(journal::samplesPath(job.journalFolderOf(rank), rank));
+    costs.ofRest += kCostOfSampleByte * static_cast<double>(bytes.value_or(0));
+  }
+  // Aligning clocks reads the calls once more, and so does leaving out a standstill.
+  costs.ofCalls *= 1 + (job.clocks().size() > 1 ? 0.5 : 0) +
+                   (std::ranges::any_of(job.processes, &trace::Process::endedEarly) ? 1 : 0);
+  const double workers = std::min<double>(static_cast<double>(job.threads), job.ranks());
+  const double speedup = 1 / (1 - kParallelShare + kParallelShare / workers);
+  return {costs.ofCalls / speedup, costs.ofRest / speedup};
+}
+
+std::string programOf(const trace::Job& job) {
+  for (const trace::Process& process : job.processes) {
+    if (!process.command.empty()) return recorder::programName(process.command);
+  }
+  return "";
+}
+
+std::string diagnose(const trace::Job& opened, const report::JobLabel& label, bool readsCalls) {
+  trace::Job job(opened.folder, {.alignClocks = readsCalls, .outline = !readsCalls});
+  analysis::mergeMpi4pyHelpers(job);
+  return report::summaryFile(analysis::Results(job, {}), label);
+}
+
+}  // namespace
+
+std::string summarize(const trace::Job& job, const std::string& jobId, Haste haste) {
+  const report::JobLabel label{support::userName(geteuid()), jobId, programOf(job)};
+  try {
+    const auto [ofCalls, ofRest] = haste == Haste::None ? Costs() : estimateCosts(job);
+    const double affordable =
+        std::max(kAlwaysAffordable, kAffordableShareOfRun * static_cast<double>(job.lifetime()));
+    if (ofRest <= affordable) return diagnose(job, label, ofCalls + ofRest <= affordable);
+    return report::undiagnosedSummaryFile(job, label, "that would have held the job up");
+  } catch (const std::exception& error) {
+    return report::undiagnosedSummaryFile(job, label, error.what());
+  }
+}
+
+}  // namespace mpitap::finalize

@@ -1,0 +1,30 @@
+// Removes a trace, and nothing else: only plain files go, by the names that a job gives them.
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <optional>
+
+#include "support/outside_job/open_folder.h"
+
+namespace mpitap::finalize {
+
+using support::OpenFolder;
+
+// When a file of its journal last changed. Nothing unless the folder holds a journal.
+std::optional<std::time_t> lastChangeOfTrace(const OpenFolder& folder);
+
+struct RemovalOptions {
+  bool keepsSummary = false;
+  bool onlyMeasures = false;
+};
+
+struct Removed {
+  std::uint64_t bytes = 0;
+  std::error_code error;  // the first
+};
+
+// The folder itself is left to the caller, who may find other files in it.
+Removed removeTrace(const OpenFolder& folder, RemovalOptions options);
+
+}  // namespace mpitap::finalize
