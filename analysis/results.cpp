@@ -238,9 +238,7 @@ void diagnoseBeforeStandstill(Results& results) {
 }  // namespace
 
 Results::Results(const trace::Job& job, Options options)
-    : scope(job, std::move(options)),
-      code(job),
-      routines(code, scope.filter, code.ranksWithFileIo > 0 || !job.files.empty()) {
+    : scope(job, std::move(options)), code(job), routines(job, code, scope.filter) {
   surveySamples(scope, code, routines);
   scope.gaps = findGaps(scope);
   if (scope.options.detail) detail.emplace(job);

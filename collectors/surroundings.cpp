@@ -14,6 +14,7 @@
 #include <set>
 
 #include "collectors/sampling/private_file.h"
+#include "collectors/sampling/thread_status.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"
 
@@ -53,11 +54,16 @@ std::uint32_t sizeThatLauncherAnnounced() {
   return 0;
 }
 
+// MPI's and mpitap's idle threads keep the cores that a program has given up for its own.
 std::vector<std::int32_t> coresOfThreads() {
+  constexpr std::int64_t kTimesLessOfIdle = 20;
+  const std::int64_t own = readClock(CLOCK_THREAD_CPUTIME_ID).value_or(0);
   cpu_set_t all{};
   for (const int tid : PrivateFile("/proc/self/task", O_DIRECTORY).numberedEntries()) {
     cpu_set_t allowed{};
-    if (sched_getaffinity(tid, sizeof allowed, &allowed) == 0) CPU_OR(&all, &all, &allowed);
+    if (readClock(cpuClockOf(tid)).value_or(0) >= own / kTimesLessOfIdle &&
+        sched_getaffinity(tid, sizeof allowed, &allowed) == 0)
+      CPU_OR(&all, &all, &allowed);
   }
   std::vector<std::int32_t> cores;
   for (std::int32_t core = 0; core < CPU_SETSIZE; ++core) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/causes/candidates.h"
 #include "report/findings.h"
 #include "report/launch_words.h"
 #include "report/sampled_views.h"
@@ -152,7 +153,7 @@ class CauseSentences {
         !absl::StrContains(call.function, "_all") && !absl::StrContains(call.function, "_ordered");
     if (isIndependent && cause_.ranks.size() > 1 && cause_.calls >= kManyCalls)
       return "Use collective I/O, so that MPI can join the ranks' pieces.";
-    if (2 * cause_.shareOfFormatting > 1) return "Write less often, or in a plain binary form.";
+    if (2 * cause_.shareOfFormatting > 1) return "Write or read less often, or in a plain binary form.";
     return "Read or write less often and in larger pieces, or while the ranks compute.";
   }
 
@@ -374,11 +375,13 @@ std::vector<std::string> causeLines(const Results& report) {
 }
 
 std::string noCauseWords(const Results& report) {
+  if (!report.diagnosis.unknown && 2 * leastGainOf(report) > report.elapsed())
+    return fmt::format("No cause is named, as {} is too short to tell one from chance.", subjectOf(report));
   if (!report.diagnosis.unknown) {
     const bool isEven = report.ranks.size() > 1 && report.diagnosis.loadBalance >= 1 - kLeastGain;
     return fmt::format(
         "{} known cause costs {} {:.0f}% of its time.{}{}", isEven ? "The ranks are balanced, and no" : "No",
-        subjectOf(report), 100 * kLeastGain, estimateWords(report),
+        subjectOf(report), 100 * share(leastGainOf(report), report.elapsed()), estimateWords(report),
         report.sampled.ranks.empty() ? " Without samples, all time outside MPI counts as work." : "");
   }
   switch (*report.diagnosis.unknown) {
@@ -427,7 +430,10 @@ std::string whatIfWords(const Results& report) {
   return fmt::format("If {}, {} would take {}, which is {} {}.", listWords(parts), subjectOf(report),
                      timeWords(*report.whatIf), percentWords(std::abs(change)),
                      change > 0 ? "longer" : "shorter") +
-         estimateWords(report);
+         estimateWords(report) +
+         (std::ranges::count(report.diagnosis.causes, CauseKind::NoCore, &RootCause::kind) > 0
+              ? " That may be far off, since ranks lacked a core, which hides what calls cost."
+              : "");
 }
 
 std::vector<std::string> stepWords(const Results& report) {

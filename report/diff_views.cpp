@@ -38,6 +38,9 @@ std::string largestChangeWords(const Diff& diff, Time sign) {
 }
 
 std::string diffSummary(const Diff& diff) {
+  if (const bool first = !diff.before.hang.threads.empty(); first || !diff.after.hang.threads.empty())
+    return fmt::format("The {} run did not finish, so the times do not tell which is faster.",
+                       first ? "first" : "second");
   const Time growth = diff.after.elapsed() - diff.before.elapsed();
   const double part = std::abs(share(growth, diff.before.elapsed()));
   std::string words =

@@ -47,7 +47,10 @@ std::vector<LaunchNote> launchNotes(const Results& report) {
          fmt::format("Rank {} runs {} code on one thread, while no rank is bound to {} of the host's {}.",
                      cores->rank, cores->pool->name, cores->unused,
                      countWords(report.scope.job.processes[cores->rank].launch.hostCores, "core")),
-         fmt::format("To use them, give {}.", kWiderBinding)});
+         fmt::format("To use them, give {}{}.", kWiderBinding,
+                     *cores->pool->threadsVariable == '\0'
+                         ? ""
+                         : fmt::format("; and raise {} if it is set", cores->pool->threadsVariable))});
   }
   if (faults.start > 0) {
     notes.push_back(

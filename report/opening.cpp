@@ -56,7 +56,7 @@ std::string hotRoutineWords(const RoutineProfile& routine, double whole) {
 }
 
 std::string whereTimeGoes(const Results& report, std::size_t mostRoutines) {
-  if (report.elapsed() == 0) return "";
+  if (report.elapsed() == 0 || !report.knowsComputing()) return "";
   const double inMpi = share(report.mean.waiting + report.mean.transfer, report.elapsed());
   // The samples' whole lacks the time without a core, so the routines could have more than MPI leaves.
   Time inRoutines = 0;

@@ -112,8 +112,9 @@ void writeText(std::ostream& out, const Results& report, const TextStyle& style)
   writeHeading(out, printable(headline(report)), style);
   const std::string summary = summaryWords(report);
   if (report.hang.threads.empty()) {
-    out << '\n';
-    writeParagraph(out, "  ", summary, style);
+    writeParagraph(out << '\n', "  ", summary, style);
+  } else if (!hasFailed(report) && !report.diagnosis.causes.empty()) {
+    writeParagraph(out << '\n', "  ", printable(diagnosisWords(report)), style);
   }
   writeList(out, "The job did not finish, or has not yet", hangWords(report, style.rows), style);
   writeList(out, "Errors", errorWords(report, style.rows), style);

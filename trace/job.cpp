@@ -39,6 +39,7 @@ Launch launchOf(const RankJournal& journal) {
   launch.bytesWithGaps = end.bytesWithGaps;
   launch.libraries = end.libraries;
   launch.settings = end.settings;
+  launch.isFromStart = end.time == 0;
   return launch;
 }
 
@@ -111,6 +112,7 @@ class Opener {
     judgeSpool(rank, journal);
     judgeNotes(rank, journal);
     source->reachedLimit = judgeLimit(rank, journal);
+    source->sampleBytes = journal.sampleBytes;
     source->threads = std::move(journal.snapshots);
     for (const journal::Token& token : journal.all<journal::Token>()) source->token = token.value;
     threads_[rank] = std::move(journal.threads);

@@ -46,6 +46,7 @@ struct Launch {
   std::uint64_t bytesWithGaps = 0;     // that it handed to MPI in datatypes that are not contiguous
   std::vector<std::string> libraries;  // only rank 0 has these and the settings
   std::vector<std::string> settings;
+  bool isFromStart = false;  // all this is as it was when MPI had started, since the process did not finalize
 };
 
 struct Process {

@@ -1,6 +1,7 @@
 #include "analysis/compare/diff.h"
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "analysis/compare/code_key.h"
@@ -91,9 +92,15 @@ std::vector<CauseChange> compareCauses(const Results& before, const Results& aft
 }
 
 // Libraries go by their names without the version.
-std::map<std::string, std::string> launchFacts(const trace::Process& process) {
+std::map<std::string, std::string> launchFacts(const trace::Job& job) {
+  const trace::Process& process = job.processes.front();
+  std::set<int> cores;
+  for (const trace::Process& other : job.processes) {
+    if (other.host == process.host) cores.insert(other.launch.cores.begin(), other.launch.cores.end());
+  }
   std::map<std::string, std::string> facts{{"MPI", process.mpiVersion},
-                                           {"cores of rank 0", std::to_string(process.launch.cores.size())}};
+                                           {"cores of rank 0", std::to_string(process.launch.cores.size())},
+                                           {"cores in use on rank 0's host", std::to_string(cores.size())}};
   for (const std::string& setting : process.launch.settings)
     facts[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
   for (const std::string& path : process.launch.libraries) {
@@ -103,8 +110,10 @@ std::map<std::string, std::string> launchFacts(const trace::Process& process) {
   return facts;
 }
 
-std::vector<LaunchChange> compareLaunches(const trace::Process& before, const trace::Process& after) {
-  if (before.launch.libraries.empty() || after.launch.libraries.empty()) return {};
+std::vector<LaunchChange> compareLaunches(const trace::Job& before, const trace::Job& after) {
+  const trace::Launch& one = before.processes.front().launch;
+  const trace::Launch& other = after.processes.front().launch;
+  if (one.libraries.empty() || other.libraries.empty() || one.isFromStart != other.isFromStart) return {};
   std::map<std::string, LaunchChange> all;
   for (const auto& [what, value] : launchFacts(before)) all[what].before = value;
   for (const auto& [what, value] : launchFacts(after)) all[what].after = value;
@@ -126,7 +135,7 @@ Diff::Diff(const Results& first, const Results& second)
       after(second),
       routines(compareRoutines(first, second)),
       causes(compareCauses(first, second)),
-      launch(compareLaunches(first.scope.job.processes.front(), second.scope.job.processes.front())) {
+      launch(compareLaunches(first.scope.job, second.scope.job)) {
   SitesByRoutine callers;
   collect(before, &Routine::before, callers);
   collect(after, &Routine::after, callers);

@@ -17,6 +17,8 @@ CoreShortage explainShortage(const Results& results, Rank rank) {
         std::ranges::find_first_of(cores, own.launch.cores) == cores.end())
       continue;
     const SystemProfile* const system = results.sampled.systemOf(other);
+    if (job.processes[other].launch.isFromStart && (system == nullptr || system->cores != cores.size()))
+      return {};  // it has bound its threads anew since
     ++shortage.ranks;
     shortage.threads += system != nullptr ? static_cast<int>(system->threads) : 1;
     shared.insert(cores.begin(), cores.end());

@@ -50,7 +50,9 @@ std::optional<LaunchFaults::ReferenceBlas> findReferenceBlas(const SampledProfil
 std::optional<LaunchFaults::UnusedCores> findUnusedCores(const Results& results) {
   const std::vector<SystemProfile>& ranks = results.sampled.ranks;
   const auto alone = std::ranges::find_if(ranks, [&](const SystemProfile& rank) {
-    return rank.threads == 1 && rank.underPool > kPartOfWorst * results.elapsed();
+    const trace::Launch& launch = results.scope.job.processes[rank.rank].launch;
+    return (!launch.isFromStart || rank.cores == launch.cores.size()) && rank.threads == 1 &&
+           rank.underPool > kPartOfWorst * results.elapsed();
   });
   const int unused = alone == ranks.end() ? 0 : unusedCores(results.scope.job, alone->rank);
   if (unused == 0) return std::nullopt;

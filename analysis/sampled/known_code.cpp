@@ -68,7 +68,8 @@ constexpr std::array kKnownCode{
     KnownCode{Meaning::Runtime, "*/libgcc_s*"},
     KnownCode{Meaning::Runtime, "*", "_start"},
     KnownCode{Meaning::Helper,
-              "*/libm.so* */libm-2.* */libmvec* */numpy/* */scipy/* */h5py/* */pandas/* */mpi4py/* */cffi/* "
+              "*/libm.so* */libm-2.* */libmvec* *-packages/numpy/* *-packages/scipy/* *-packages/h5py/* "
+              "*-packages/pandas/* *-packages/mpi4py/* *-packages/cffi/* "
               "*/libffi* */lib-dynload/* "
               "*/lib*/python3*/threading.py */lib*/python3*/queue.py */concurrent/futures/* "
               "<__array_function__* <frozen*"},

@@ -20,9 +20,9 @@ enum class Meaning : std::uint8_t {
   Helper,   // unless there is none
   Runtime,  // the language's, which also starts the program and its threads
   // These also tell what that routine is doing.
-  Output,   // or input
-  Packing,  // it is output in a job that uses files, and otherwise work
-  Pickling,
+  Output,        // or input
+  Packing,       // it is output in a routine that uses files, and otherwise work
+  Pickling,      // if its caller's line makes the calls of a lower-case method
   PicklingHook,  // the same, if its caller's line calls mpi4py, whose frames between a script's are lost
   Pool,          // waiting for the pool's other threads, or for work
   Yield,         // the same, if a pool is among its callers

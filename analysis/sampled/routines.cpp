@@ -1,7 +1,10 @@
 #include "analysis/sampled/routines.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/match.h>
+
+#include "model/functions.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -24,8 +27,8 @@ RoutineName routineNameOf(const trace::Frame& frame) {
   return {frame.symbol, frame.isInScript() ? frame.module : fileName(frame.module), frame.entry};
 }
 
-Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter, bool usesFiles)
-    : code_(code), usesFiles_(usesFiles) {
+Routines::Routines(const trace::Job& job, const trace::SampledCode& code, const FrameFilter& filter)
+    : code_(code), picklingLines_(job) {
   absl::flat_hash_map<RoutineName, std::pair<RoutineId, const KnownCode*>> routines;
   KnownCodeFinder finder;
   for (const trace::Frame& frame : code.frames) {
@@ -36,11 +39,12 @@ Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter, bo
         {id, known, filter.isSkipped(frame) || isInSystemHeader(frame), isUnnamedHelper(frame)});
   }
   stacks_.resize(code.stacks.size());
-  callsMpi4py_.resize(code.stacks.size());
+  pickles_.resize(code.stacks.size());
   for (const trace::Stack& stack :
        std::span(code.stacks).subspan(std::min<std::size_t>(code.stacks.size(), 1))) {
     const KnownCode* const known = frames_[stack.frame].known;
-    if (known != nullptr && known->meaning == Meaning::Pickling) callsMpi4py_[stack.caller] = true;
+    if (known != nullptr && known->meaning == Meaning::Pickling)
+      pickles_[stack.caller] = mayPickle(stack.caller);
   }
   for (StackId id = 1; id < code.stacks.size(); ++id) {
     const trace::Stack& stack = code.stacks[id];
@@ -56,6 +60,52 @@ Routines::Routines(const trace::SampledCode& code, const FrameFilter& filter, bo
           facts.routine != trace::kNoStack && (known == nullptr || known->meaning != Meaning::Pool);
     }
     stacks_[id] = facts;
+  }
+  keepPackingOfOutput(job);
+}
+
+bool Routines::mayPickle(StackId stack) const {
+  while (stack != trace::kNoStack && !frameOf(stack).isInScript()) stack = callerOf(stack);
+  return picklingLines_.has(stack != trace::kNoStack ? frameOf(stack) : trace::Frame());
+}
+
+// Formatting and compressing are output if their routine, or its caller, is also seen to use a file. A caller
+// that is the whole program, as main is, tells nothing.
+void Routines::keepPackingOfOutput(const trace::Job& job) {
+  constexpr int kMostCallsToFile = 3;
+  absl::flat_hash_set<RoutineName> usingFiles;
+  absl::flat_hash_set<RoutineName> wholePrograms;
+  for (const trace::Site& site : job.sites) {
+    if (site.frames.empty()) continue;
+    const model::FunctionInfo& function = model::functionInfo(job.functions[site.function]);
+    const RoutineName caller = routineNameOf(job.frames[site.frames.front()]);
+    if (function.family == model::Family::FileData) usingFiles.insert(caller);
+    if (function.role == model::Role::Start) wholePrograms.insert(caller);
+  }
+  const auto routineAbove = [&](StackId routine) { return stacks_[callerOf(routine)].routine; };
+  const auto isWholeProgram = [&](StackId routine) {
+    return routineAbove(routine) == trace::kNoStack ||
+           wholePrograms.contains(routineNameOf(frameOf(routine)));
+  };
+  const auto noteUse = [&](StackId stack) {
+    StackId routine = stacks_[stack].routine;
+    for (int calls = 0; calls < kMostCallsToFile && routine != trace::kNoStack; ++calls) {
+      if (calls == 0 || !isWholeProgram(routine)) usingFiles.insert(routineNameOf(frameOf(routine)));
+      routine = routineAbove(routine);
+    }
+  };
+  std::ranges::for_each(code_.inFileIo, noteUse);
+  for (StackId stack = 1; stack < stacks_.size(); ++stack) {
+    const KnownCode* const known = frames_[code_.stacks[stack].frame].known;
+    if (known != nullptr && known->meaning == Meaning::Output) noteUse(stack);
+  }
+  const auto usesFile = [&](StackId routine) { return usingFiles.contains(routineNameOf(frameOf(routine))); };
+  for (StackId stack = 1; stack < stacks_.size(); ++stack) {
+    const StackId routine = stacks_[stack].routine;
+    if (!isDoing(stack, Meaning::Packing) || (routine != trace::kNoStack && usesFile(routine))) continue;
+    const StackId caller = routine != trace::kNoStack ? routineAbove(routine) : routine;
+    if (caller == trace::kNoStack || isWholeProgram(caller) || !usesFile(caller))
+      stacks_[stack].doing = nullptr;
   }
 }
 
@@ -78,11 +128,15 @@ void Routines::noteDoing(StackId stack, StackFacts& facts) const {
       (isDoing(caller, Meaning::Pool) && known->meaning == Meaning::Helper))
     facts.doing = nullptr;
   if (known == nullptr) return;
+  // A pool waits through functions that the C library exports, and memcpy's kin are none of those.
+  if (known->meaning == Meaning::Runtime && caller != trace::kNoStack && isDoing(caller, Meaning::Pool) &&
+      frames_[code_.stacks[caller].frame].known == facts.doing)
+    facts.worksInPool = frameOf(stack).symbol.empty() || absl::StrContains(frameOf(stack).symbol, "mem");
   if (known->meaning == Meaning::Pool || known->meaning == Meaning::ThreadedLibrary) facts.pool = known;
   if (facts.doing != nullptr && known->meaning != Meaning::Device) return;
   switch (known->meaning) {
-    case Meaning::Packing: facts.doing = usesFiles_ ? known : nullptr; break;
-    case Meaning::PicklingHook: facts.doing = callsMpi4py_[caller] ? known : nullptr; break;
+    case Meaning::Pickling:
+    case Meaning::PicklingHook: facts.doing = pickles_[caller] ? known : nullptr; break;
     case Meaning::Yield: facts.doing = facts.pool != nullptr ? known : nullptr; break;
     case Meaning::ScriptLock:
       facts.doing = caller != trace::kNoStack && frameOf(caller).isInScript() ? known : nullptr;
@@ -104,7 +158,9 @@ Activity Routines::activityOf(const trace::Sample& sample) const {
     case Meaning::Pickling:
     case Meaning::PicklingHook: return blocked || state == FileIo ? state : Pickling;
     case Meaning::Pool:
-    case Meaning::Yield: return blocked ? PoolAsleep : PoolSpinning;
+    case Meaning::Yield:
+      if (blocked) return PoolAsleep;
+      return stacks_[sample.stack].worksInPool ? state : PoolSpinning;
     case Meaning::Lock:
     case Meaning::ScriptLock: return blocked ? LockBlocked : LockSpinning;
     case Meaning::Children: return blocked ? Children : state;

@@ -9,6 +9,7 @@
 #include "analysis/frame_filter.h"
 #include "analysis/sampled/activity.h"
 #include "analysis/sampled/known_code.h"
+#include "analysis/sampled/pickling_lines.h"
 #include "trace/samples/rank_samples.h"
 
 namespace mpitap::analysis {
@@ -25,8 +26,7 @@ RoutineName routineNameOf(const trace::Frame& frame);
 // functions.
 class Routines {
  public:
-  // `usesFiles` says whether the job was seen to read or write any.
-  Routines(const trace::SampledCode& code, const FrameFilter& filter, bool usesFiles);
+  Routines(const trace::Job& job, const trace::SampledCode& code, const FrameFilter& filter);
 
   Activity activityOf(const trace::Sample& sample) const;
   // The stack up to its innermost routine; or, if it has none, its innermost code. kNoStack if it is empty.
@@ -69,16 +69,19 @@ class Routines {
     const KnownCode* pool = nullptr;
     bool worthNaming = false;
     bool whole = true;
+    bool worksInPool = false;  // a region ended in a jump to this code, which left no frame of the region
   };
 
   void noteDoing(StackId stack, StackFacts& facts) const;
   bool startsRoutine(StackId stack, const StackFacts& callers) const;
+  bool mayPickle(StackId stack) const;
+  void keepPackingOfOutput(const trace::Job& job);
 
   const trace::SampledCode& code_;
-  bool usesFiles_;
+  PicklingLines picklingLines_;
   std::vector<FrameFacts> frames_;
   std::vector<StackFacts> stacks_;
-  std::vector<bool> callsMpi4py_;  // by stack
+  std::vector<bool> pickles_;  // by stack: its line calls mpi4py, and may pickle
 };
 
 }  // namespace mpitap::analysis

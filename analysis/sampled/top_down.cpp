@@ -27,7 +27,9 @@ std::vector<Branch> TopDown::branches(Time least) const {
     auto [node, depth] = open.back();
     open.pop_back();
     std::vector<CallTree::NodeId>& below = callees[node];
-    const bool passesOn = below.size() == 1 && times_[node] - times_[below.front()] < least;
+    // Where the tree forks, it is the callers that tell the branches apart.
+    const bool passesOn = callees[tree_[node].caller].size() == 1 && below.size() == 1 &&
+                          times_[node] - times_[below.front()] < least;
     if (node != CallTree::kRoot && !passesOn) branches.push_back({depth++, frameOf(node), times_[node]});
     std::ranges::sort(
         below, {}, [&](CallTree::NodeId one) { return std::pair(times_[one], routineNameOf(frameOf(one))); });

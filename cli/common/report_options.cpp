@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -45,7 +46,8 @@ analysis::Supposition parseSupposition(const std::string& text) {
   if (absl::EqualsIgnoreCase(name, "latency")) parsed.of = Of::Latency;
   if (absl::EqualsIgnoreCase(name, "bandwidth")) parsed.of = Of::Bandwidth;
   constexpr double kMostFactor = 1e6;
-  if (sign == std::string::npos || name.empty() || !absl::SimpleAtod(text.substr(sign + 1), &parsed.factor) ||
+  if (sign == std::string::npos || name.empty() ||
+      !absl::SimpleAtod(absl::StripSuffix(absl::string_view(text).substr(sign + 1), "x"), &parsed.factor) ||
       !(parsed.factor >= (parsed.of == Of::Bandwidth ? 1 / kMostFactor : 0) && parsed.factor <= kMostFactor))
     throw std::invalid_argument(
         fmt::format("--what-if takes a name and a factor of up to a million, as in solve=0.5, latency=0 or "

@@ -205,6 +205,7 @@ struct Launch {
 };
 
 // Written as MPI ends, when the program has bound its threads, loaded its libraries and sent its messages.
+// One without a time is written before, when MPI has started.
 struct Surroundings {
   std::vector<RankRun> cores;          // the processors that any of its threads may run on
   std::uint32_t hostCores;             // how many it could have been bound to

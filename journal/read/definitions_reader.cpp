@@ -77,7 +77,7 @@ bool FrameReader<Record>::takeFrame(std::uint64_t offset, std::optional<Record>&
 template <class Record>
 bool FrameReader<Record>::takeNextFrame(std::optional<Record>& definition) {
   if (takeFrame(offset_, definition)) return true;
-  size_ = file_.size().value_or(size_);
+  size_ = std::min(file_.size().value_or(size_), mostSize_);
   const std::uint64_t expected = offset_;
   for (std::uint64_t at = expected; at < size_ && wasted_ < kMostWasted;
        at = file_.findMagic(kFrameMagic, at + 1, size_)) {

@@ -1,6 +1,7 @@
 // Reads a definitions file or a samples file, and steps over its damaged frames.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -20,6 +21,9 @@ class FrameReader {
 
   void continueIn(const std::string& spool) { file_.continueIn(spool); }
 
+  // Leaves out what was or will be appended after that.
+  void endAt(std::uint64_t size) { size_ = std::min(size_, mostSize_ = size); }
+
   // The file's format, if it is too new to read.
   std::optional<std::uint32_t> newerVersion() const { return newerVersion_; }
 
@@ -38,6 +42,7 @@ class FrameReader {
 
   InputFile file_;
   std::uint64_t size_;
+  std::uint64_t mostSize_ = UINT64_MAX;
   std::uint64_t offset_;
   std::uint64_t wasted_ = 0;  // bytes of frames that turned out to be damaged
   std::uint64_t unknown_ = 0;

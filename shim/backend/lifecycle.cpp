@@ -97,6 +97,7 @@ void recordLaunch(int size) {
   journal::Launch launch = collectors::describeLaunch(size);
   launch.time = collectors::Clock::now();
   output().define(launch);
+  output().define(collectors::describeSurroundings(output().rank() == 0));  // for a job that is killed
   if (launch.announcedSize == 0) return;
   output().remark("launcher",
                   "the launcher started " + std::to_string(launch.announcedSize) +

@@ -1,6 +1,8 @@
-/* Jobs whose time goes into known libraries, or that end badly. usage: activities SCENE */
+/* Jobs whose time goes into known libraries, or that end badly. usage: activities SCENE... */
+#define _GNU_SOURCE
 #include <mpi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +21,7 @@ ROUTINE void print_table(void) {
   fclose(file);
 }
 
-/* No file is involved, so this is work. */
+/* No file is involved here, so this is work. */
 ROUTINE void make_keys(void) {
   char key[32];
   for (const double end = cpu_seconds() + 0.3; cpu_seconds() < end;)
@@ -102,6 +104,45 @@ ROUTINE void leave_to_thread(void) {
   pthread_exit(NULL);
 }
 
+/* The region's only call is a jump, so it has no frame. */
+__attribute__((noinline, optimize("O2"))) void fill_in_team(void) {
+  static char block[4 << 20];
+  static volatile size_t size = sizeof block;
+  for (const double end = cpu_seconds() + 0.3; cpu_seconds() < end;) {
+#pragma omp parallel
+    memmove(block, block + 64, size - 64);
+  }
+}
+
+ROUTINE void pin_to_one_core(void) {
+  cpu_set_t cores;
+  int first = 0;
+  sched_getaffinity(0, sizeof cores, &cores);
+  while (!CPU_ISSET(first, &cores)) first++;
+  CPU_ZERO(&cores);
+  CPU_SET(first, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+  MPI_Barrier(MPI_COMM_WORLD);
+  WORK(0.5);
+}
+
+ROUTINE void lag(void) { WORK(0.05); }
+
+/* Too many calls to read at the job's end, and then an imbalance. */
+ROUTINE void chatter_and_lag(void) {
+  for (int call = 0; call < 20000000; call++) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int step = 0; step < 40; step++) {
+    if (rank == 1) lag();
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
+ROUTINE void sleep_for_ever(void) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  puts("asleep");
+  for (fflush(stdout);;) pause();
+}
+
 ROUTINE void do_nothing(void) {}
 
 #define SCENE(name) \
@@ -109,15 +150,18 @@ ROUTINE void do_nothing(void) {}
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(print_table),  SCENE(make_keys),  SCENE(await_child),      SCENE(write_pieces),
-               SCENE(run_team),     SCENE(exchange),   SCENE(send_first),       SCENE(fall_silent),
-               SCENE(search_queue), SCENE(do_nothing), SCENE(exchange_columns), SCENE(leave_to_thread)};
+} kScenes[] = {SCENE(print_table),  SCENE(make_keys),       SCENE(await_child),      SCENE(write_pieces),
+               SCENE(run_team),     SCENE(exchange),        SCENE(send_first),       SCENE(fall_silent),
+               SCENE(search_queue), SCENE(do_nothing),      SCENE(exchange_columns), SCENE(leave_to_thread),
+               SCENE(fill_in_team), SCENE(pin_to_one_core), SCENE(chatter_and_lag),  SCENE(sleep_for_ever)};
 
 int main(int argc, char** argv) {
-  size_t scene = 0;
-  while (strcmp(kScenes[scene].name, argv[1]) != 0) scene++;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  kScenes[scene].play();
+  for (int word = 1; word < argc; word++) {
+    size_t scene = 0;
+    while (strcmp(kScenes[scene].name, argv[word]) != 0) scene++;
+    kScenes[scene].play();
+  }
   return MPI_Finalize();
 }

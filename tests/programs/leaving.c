@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -172,6 +173,7 @@ int main(int argc, char** argv) {
   if (has("term-handled")) signal(SIGTERM, leaveOtherwise);
   if (has("during-calls")) exitDuringCalls();
   if (has("other-thread")) start(leaveInThread);
-  if (has("last-thread")) MPI_Finalize(), pthread_exit(NULL);
+  if (has("last-thread-without-proc") && mount("none", "/proc", "tmpfs", 0, NULL) != 0) return 90;
+  if (strstr(way, "last-thread")) MPI_Finalize(), pthread_exit(NULL);
   return 2;
 }

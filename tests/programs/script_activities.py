@@ -28,6 +28,12 @@ def pickle_rows():
         world.sendrecv(rows, world.rank)
 
 
+def reduce_buffers():
+    mine, total = numpy.ones(1), numpy.ones(1)
+    for _ in range(200_000):
+        world.Allreduce(mine, total)
+
+
 def count():
     for _ in lasting(0.4):
         sum(number * number for number in range(1000))

@@ -30,7 +30,9 @@ def test_the_report_is_that_of_the_folders_copied_together(parts, tmp_path):
     assert line_of(SOURCE, "wait") in [row["site"]["line"] for row in whole["sites"]]
     assert cause_of(whole, "imbalance") == ([1], "relax")
     for given in parts, parts[::-1]:
-        assert json.loads(mpitap("report", *given, "--json").stdout) == whole
+        report = json.loads(mpitap("report", *given, "--json").stdout)
+        # Each part had an end of its own, and the copy keeps the length of only one.
+        assert report | {"tracing": report["tracing"] | {"end_s": whole["tracing"]["end_s"]}} == whole
 
 
 def test_check_convert_and_replay_take_them_too(openmpi, parts):

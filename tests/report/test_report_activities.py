@@ -11,7 +11,7 @@ OPTIONS = ["--format", "none", "--sample", "400"]
 
 def report_of(mpi, scene, ranks=1):
     program = mpi.compile("activities.c", flags=["-fopenmp"])
-    return mpi.trace(program, scene, ranks=ranks, options=OPTIONS).report()
+    return mpi.trace(program, *scene.split(), ranks=ranks, options=OPTIONS).report()
 
 
 def report_of_script(openmpi, scene):
@@ -28,7 +28,7 @@ def test_formatting_for_a_file_is_output(mpi):
     report = report_of(mpi, "print_table")
     assert hottest(report) == ("print_table", "formatting_s")
     assert cause_of(report, "io") == ([0], "print_table")
-    assert "Write less often" in str(report["causes"])
+    assert "less often, or in a plain binary form" in str(report["causes"])
 
 
 def test_formatting_without_a_file_is_work_and_the_summary_names_it(mpich):
@@ -37,6 +37,16 @@ def test_formatting_without_a_file_is_work_and_the_summary_names_it(mpich):
     assert "io" not in [cause["kind"] for cause in report["causes"]]
     assert "in make_keys (activities.c:" in report["summary"] and "healthy" not in report["summary"]
     assert [row["name"] for row in report["call_tree"]] == ["make_keys"]
+
+
+def test_formatting_stays_work_though_another_routine_writes_a_file(mpich):
+    report = report_of(mpich, "print_table make_keys")
+    states = {row["code"]["symbol"]: max(row["states"], key=row["states"].get) for row in report["routines"]}
+    assert (states["print_table"], states["make_keys"]) == ("formatting_s", "running_s")
+
+
+def test_a_parallel_region_that_jumps_to_the_c_library_is_no_idle_pool(mpich):
+    assert hottest(report_of(mpich, "fill_in_team")) == ("fill_in_team", "running_s")
 
 
 def test_waiting_for_a_child_is_no_sleep(mpich):
@@ -68,7 +78,8 @@ def test_the_functions_of_a_stripped_program_are_told_apart(mpich, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("scene", "state"), [("use_numpy", "running_s"), ("pickle_rows", "pickling_s")], ids=["numpy", "pickle"]
+    ("scene", "state"),
+    [("use_numpy", "running_s"), ("pickle_rows", "pickling_s"), ("reduce_buffers", "running_s")],
 )
 def test_a_scripts_function_has_the_time_of_its_packages(openmpi, scene, state):
     report = report_of_script(openmpi, scene)

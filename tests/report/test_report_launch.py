@@ -31,6 +31,27 @@ def test_threads_that_are_bound_to_one_core_are_told_to_widen_that(mpich):
 
 
 @needs_two_cores
+def test_ranks_that_pin_themselves_to_one_core_are_told_so(openmpi):
+    summary = openmpi.trace(program_of(openmpi), "pin_to_one_core", options=OPTIONS).report()["summary"]
+    assert "2 ranks are bound to 1 core" in summary
+
+
+@needs_two_cores
+def test_a_killed_job_is_told_of_its_binding_and_is_not_called_faster(mpich):
+    command = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), program_of(mpich)]
+    how = {"ranks": 1, "traced": True, "options": OPTIONS, "env": {"OMP_NUM_THREADS": 2}}
+    with mpich.start(command, "run_team", "run_team", "sleep_for_ever", **how) as job:
+        killed = Trace(job.folder / "mpitap-trace")
+        job.wait_for_output("asleep")
+        wait_until(lambda: "sleep_for_ever" in str(killed.report()["routines"]))
+    assert "2 threads (OpenMP) are bound to 1 core" in str(killed.report()["causes"])
+    assert (
+        "The second run did not finish"
+        in mpitap("diff", team_on_one_core(mpich, 2).folder, killed.folder).stdout
+    )
+
+
+@needs_two_cores
 def test_cores_that_one_thread_leaves_unused_are_named_and_diff_lists_the_setting(mpich):
     one, two = (team_on_one_core(mpich, threads) for threads in (1, 2))
     assert "runs OpenMP code on one thread" in notes_of(one)["unused_cores"]

@@ -43,10 +43,10 @@ def test_an_exit_from_a_handler_that_may_have_interrupted_mpitap(mpich, attempt)
     Trace(job.folder / "mpitap-trace").check(status=1)
 
 
-@pytest.mark.parametrize("before", ["true", "mount -t tmpfs none /proc"], ids=["with-proc", "without-proc"])
-def test_a_process_ends_with_the_programs_last_thread(mpich, before):
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{before}; exec "$@"', "sh"]
-    words = ["env", f"LD_PRELOAD={LIBMPITAP}", leaving(mpich), "last-thread"]
+@pytest.mark.parametrize("way", ["last-thread", "last-thread-without-proc"])
+def test_a_process_ends_with_the_programs_last_thread(mpich, way):
+    private = ["unshare", "--map-root-user", "--mount"]
+    words = ["env", f"LD_PRELOAD={LIBMPITAP}", leaving(mpich), way]
     job = run([*private, *words], cwd=mpich.new_folder(), env=mpich.env)
     assert job.stdout == "leaving\n"
     assert (job.folder / "mpitap-trace" / "traces.otf2").exists()

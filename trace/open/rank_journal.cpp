@@ -200,6 +200,8 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
     }
   }
 
+  if (std::ranges::any_of(threads, &Thread::hasTail))
+    sampleBytes = journal::fileSize(journal::samplesPath(folder, rank)).value_or(0);
   readOn();  // a running rank has defined all that its snapshots use
   damaged = reader.damaged();
   unknown = reader.unknown();
@@ -216,7 +218,8 @@ void RankJournal::reduceToOutline() {
   const auto end = siteThat(model::Role::End);
   const auto& anchors = all<journal::Anchor>();
   if (start == sites.end() || end == sites.end() || threads.empty() || anchors.empty() ||
-      all<journal::Launch>().empty() || all<journal::Surroundings>().empty())
+      all<journal::Launch>().empty() || all<journal::Surroundings>().empty() ||
+      all<journal::Surroundings>().back().time == 0)
     throw Unreadable("there was no time to read the calls");
   // The thread that has recorded most stands for the rank.
   const auto busiest = std::ranges::max_element(threads, {}, &Thread::bytes);

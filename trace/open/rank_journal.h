@@ -71,8 +71,11 @@ class RankJournal {
   std::uint64_t idLimit = 0;                       // an id from here on cannot be true of a file of this size
   std::uint64_t unknown = 0;                       // definitions that only a newer mpitap knows
   bool damaged = false;
+  std::uint64_t sampleBytes = UINT64_MAX;  // that a running rank had when those snapshots were taken
 
-  static auto fields(auto& j) { return std::tie(j.definitions_, j.threads, j.idLimit, j.unknown, j.damaged); }
+  static auto fields(auto& j) {
+    return std::tie(j.definitions_, j.threads, j.idLimit, j.unknown, j.damaged, j.sampleBytes);
+  }
 
  private:
   template <class... Kinds>

@@ -45,6 +45,8 @@ struct RankSource {
   AnchorSpan anchors;
   std::uint32_t clock = 0;
   std::uint64_t token = 0;
+  std::uint64_t sampleBytes =
+      UINT64_MAX;             // later samples are newer than the calls, and would show a standstill
   bool reachedLimit = false;  // of --max-size
   // What the index gave for the latest ReadOptions::from. A folder may be unable to keep the index itself.
   mutable Time resumeFrom = 0;

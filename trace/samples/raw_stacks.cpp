@@ -33,6 +33,11 @@ std::uint32_t RawStacks::idOf(const StackNode& node, bool grow) {
   return idIn(nodes_, {node.caller, node.module, node.address}, lists_.nodes, node, grow);
 }
 
+void RawStacks::noteFileIo(std::uint32_t node) {
+  lists_.inFileIo.resize(lists_.nodes.size());
+  lists_.inFileIo[node] = 1;
+}
+
 void RawStacks::merge(const Lists& other) {
   std::vector<std::uint32_t> modules;
   modules.reserve(other.modules.size());
@@ -45,6 +50,9 @@ void RawStacks::merge(const Lists& other) {
       node.module = modules[node.module - StackNode::kFirstModule] + StackNode::kFirstModule;
     ids.push_back(idOf(node, true));
   }
+  for (std::size_t node = 0; node < other.inFileIo.size(); ++node) {
+    if (other.inFileIo[node] != 0) noteFileIo(ids[node]);
+  }
 }
 
 SamplesFile::SamplesFile(const Job& job, Rank rank, RawStacks& tree, bool grow)
@@ -53,7 +61,9 @@ SamplesFile::SamplesFile(const Job& job, Rank rank, RawStacks& tree, bool grow)
       grow_(grow),
       finalized_(job.processes[rank].ending == Ending::Finalized) {
   const RankSource* const source = job.sources().ranks[rank].get();
-  if (source == nullptr || reader_.size() == 0) return;
+  if (source == nullptr) return;
+  reader_.endAt(source->sampleBytes);
+  if (reader_.size() == 0) return;
   const auto first = reader_.next();
   const auto* const start = first ? std::get_if<journal::SamplesStart>(&*first) : nullptr;
   if (start != nullptr && start->token == source->token && start->periodNs <= kLongestPeriodNs)

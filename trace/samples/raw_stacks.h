@@ -20,7 +20,8 @@ class RawStacks {
     std::vector<journal::Module> modules;
     std::vector<journal::ScriptLine> lines;
     std::vector<journal::StackNode> nodes{{}};
-    static auto fields(auto& l) { return std::tie(l.modules, l.lines, l.nodes); }
+    std::vector<std::uint8_t> inFileIo;  // by node, as far as there are any
+    static auto fields(auto& l) { return std::tie(l.modules, l.lines, l.nodes, l.inFileIo); }
   };
 
   // Each gives the id of its argument. A new one is added if `grow` is set, and otherwise has kAbsent.
@@ -29,6 +30,7 @@ class RawStacks {
   std::uint32_t idOf(const journal::ScriptLine& line, bool grow);
   std::uint32_t idOf(const journal::StackNode& node, bool grow);
 
+  void noteFileIo(std::uint32_t node);
   void merge(const Lists& other);
   const Lists& lists() const { return lists_; }
 

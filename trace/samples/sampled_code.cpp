@@ -14,8 +14,7 @@ struct SampledRank {
   Rank rank = 0;
   Time period = 0;
   std::vector<std::string> remarks;
-  bool hasFileIo = false;
-  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks, r.hasFileIo); }
+  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks); }
 };
 
 bool isInFileIo(const journal::Sample& sample) {
@@ -28,8 +27,11 @@ SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   SampledRank found{rank, file.period()};
   while (const auto record = file.next()) {
     if (const auto* const note = std::get_if<journal::Note>(&*record)) found.remarks.push_back(note->text);
-    if (const auto* const batch = std::get_if<journal::SampleBatch>(&*record))
-      found.hasFileIo |= std::ranges::any_of(batch->samples, isInFileIo);
+    const auto* const batch = std::get_if<journal::SampleBatch>(&*record);
+    if (batch == nullptr) continue;
+    for (const journal::Sample& sample : batch->samples) {
+      if (isInFileIo(sample)) tree.noteFileIo(file.rawStackOf(sample.stack));
+    }
   }
   if (std::string flaw = file.flaw(); !flaw.empty()) found.remarks.push_back(std::move(flaw));
   return found;
@@ -81,7 +83,6 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   RankProblems remarks;
   for (const SampledRank& rank : everyRank) {
     periods[rank.rank] = rank.period;
-    ranksWithFileIo += rank.hasFileIo ? 1 : 0;
     for (const std::string& text : rank.remarks) remarks.add(rank.rank, {text, false});
   }
   remarks.appendTo(problems);
@@ -89,7 +90,7 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   support::broadcast(processes, frames);
   support::broadcast(processes, stacks);
   support::broadcast(processes, periods);
-  support::broadcast(processes, ranksWithFileIo);
+  support::broadcast(processes, inFileIo);
   support::broadcast(processes, problems);
   support::broadcast(processes, resolved_);
 }
@@ -135,6 +136,9 @@ void SampledCode::resolve(const Job& job, bool symbols) {
       stack = static_cast<StackId>(stacks.size() - 1);
     }
     resolved_.push_back(stack);
+  }
+  for (std::size_t raw = 1; raw < lists.inFileIo.size(); ++raw) {
+    if (lists.inFileIo[raw] != 0) inFileIo.push_back(resolved_[raw]);
   }
 }
 
