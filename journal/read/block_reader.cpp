@@ -150,17 +150,17 @@ ThreadSnapshot::ThreadSnapshot(const std::string& folder, const std::string& spo
 // All blocks but the last few are full.
 std::uint64_t ThreadSnapshot::bytes() const {
   constexpr std::uint64_t kSmallBlocks = 4;
+  constexpr std::uint64_t kBestRatio = 32;
   std::uint64_t stored = 0;
   for (std::size_t index = 0; index <= lastFile(); ++index) stored += sizeOf(index);
   std::uint64_t blocks = tail ? tail->end : 0;
-  if (!tail && stored > 4 * kBlockSize && sizeOf(lastFile()) >= sizeof(BlockHeader)) {
+  if (!tail && stored * kBestRatio > kSmallBlocks * kBlockSize && sizeOf(lastFile()) >= sizeof(BlockHeader)) {
     const auto last = Block::read(file(lastFile()), sizeOf(lastFile()) - sizeof(BlockHeader));
     blocks = last ? last->header().sequence : 0;
   }
   if (!newest.digest.empty())
     blocks -=
         std::min(blocks, newest.segments.front().header.first - newest.digest.front()->header().sequence);
-  constexpr std::uint64_t kBestRatio = 32;
   const std::uint64_t full =
       std::min(blocks - std::min(blocks, kSmallBlocks), stored * kBestRatio / kBlockSize);
   return std::max(stored + (tail ? tail->bytes : 0), full * kBlockSize);

@@ -21,7 +21,7 @@ def assert_whole(trace, result=RESULT):
 
 def assert_said_once(job, cause):
     assert job.stdout == RESULT
-    assert len([line for line in job.messages if cause in line]) == 1, job
+    assert len([line for line in job.messages if cause in line]) == 1, str(job)
     assert len(job.messages) <= 2, job  # and the closing line
 
 
