@@ -96,8 +96,7 @@ void Routines::keepPackingOfOutput(const trace::Job& job) {
   };
   std::ranges::for_each(code_.inFileIo, noteUse);
   for (StackId stack = 1; stack < stacks_.size(); ++stack) {
-    const KnownCode* const known = frames_[code_.stacks[stack].frame].known;
-    if (known != nullptr && known->meaning == Meaning::Output) noteUse(stack);
+    if (isDoing(stack, Meaning::Output)) noteUse(stack);
   }
   const auto usesFile = [&](StackId routine) { return usingFiles.contains(routineNameOf(frameOf(routine))); };
   for (StackId stack = 1; stack < stacks_.size(); ++stack) {

@@ -48,8 +48,8 @@ def share_the_lock():
 
 
 def fail_on_one_rank():
-    world.Barrier()  # @last
-    if world.rank == 0:
+    world.Barrier()
+    if world.rank == 0:  # @last
         raise ValueError
     world.Barrier()
 

@@ -41,7 +41,9 @@ def test_formatting_without_a_file_is_work_and_the_summary_names_it(mpich):
 
 def test_formatting_stays_work_though_another_routine_writes_a_file(mpich):
     report = report_of(mpich, "print_table make_keys")
-    states = {row["code"]["symbol"]: max(row["states"], key=row["states"].get) for row in report["routines"]}
+    states = {
+        row["code"]["symbol"]: max(row["states"], key=row["states"].get) for row in report["routines"][:2]
+    }
     assert (states["print_table"], states["make_keys"]) == ("formatting_s", "running_s")
 
 
