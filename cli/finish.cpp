@@ -102,7 +102,9 @@ class Leader {
     // Ranks that still run need their journals, and may yet change the answer.
     const bool isOver = ranksThat(trace::Ending::Unfinished).empty();
     const Kept kept = isOver ? finalize::whatToKeep(*job_, recorder::sitePolicy()) : Kept::Trace;
-    if (kept != Kept::Trace) formats.clear();
+    // First, since a format may fill the disk.
+    if (isOver) conclusion_ = finalize::conclude(*job_, kept, finishing.summaries);
+    if (conclusion_.kept != Kept::Trace) formats.clear();
     for (const std::string& format : formats) {
       try {
         write(format);
@@ -113,7 +115,6 @@ class Leader {
       }
       rendezvous_.dropWork();  // frees its room on the disk
     }
-    if (isOver) conclusion_ = finalize::conclude(*job_, kept, finishing.summaries);
     if (conclusion_.kept != Kept::Nothing) say(closingLine());
     return conclusion_.kept;
   }

@@ -14,7 +14,7 @@
 namespace mpitap::finalize {
 namespace {
 
-// Nanoseconds of the report's time on a slow core. `bench/run.sh --only summary` shows what they lead to.
+// Nanoseconds of the report's time on a slow core.
 constexpr double kCostOfRank = 500'000;
 constexpr double kCostOfEventByte = 40;
 constexpr double kCostOfSampleByte = 100;

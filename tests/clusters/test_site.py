@@ -15,15 +15,18 @@ def site(tmp_path_factory):
     shutil.copytree(BUILD / "bin", tree / "bin")
     shutil.copytree(BUILD / "lib", tree / "lib", ignore=shutil.ignore_patterns("*.a"))
     (tree / "share/mpitap").mkdir(parents=True)
-    shutil.copy(ROOT / "packaging/slurm-task-prolog", tree / "share/mpitap")
+    for script in "slurm-task-prolog", "site-defaults":
+        shutil.copy(ROOT / "packaging" / script, tree / "share/mpitap")
     return tree
 
 
-def as_slurm(site, mpi, script):
+def as_slurm(site, mpi, script, policy=""):
     """`task` does what Slurm does with a TaskProlog, and `job N FOLDER` what sbatch does. $P is a program."""
     folder = mpi.new_folder()
-    prolog = shlex.quote(str(site / "share/mpitap/slurm-task-prolog"))
-    functions = f'task() {{ eval "$({prolog})"; }}; '
+    (folder / "prolog").symlink_to(site / "share/mpitap/slurm-task-prolog")
+    (folder / "mpitap-site.conf").write_bytes(policy.encode())
+    prolog = shlex.quote(str(folder / "prolog"))
+    functions = f'task() {{ eval "$({prolog} | sed "s/=.*/\'&\'/")"; }}; '
     functions += 'job() { mkdir -p "$2"; export SLURM_JOB_ID=$1 SLURM_SUBMIT_DIR=$PWD/$2; task; }; '
     return run(["sh", "-ec", functions + script], cwd=folder, env=mpi.env | {"P": mpi.compile("rounds.c")})
 
@@ -78,3 +81,42 @@ def test_a_job_whose_working_folder_is_gone_runs_untraced(site, mpich, tracer):
     (line,) = job.messages
     assert "the working folder has been deleted; the job runs untraced" in line
     assert job.stdout == "done\n"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    ["MPITAP_SITE_SKIP=other,rou*", "MPITAP_SITE_LEAST_RANKS=3", "MPITAP_SITE_LEAST_TIME=10m"],
+    ids=["skipped", "small", "short"],
+)
+def test_a_job_that_the_policy_leaves_out_leaves_nothing_unless_its_user_asks(site, mpi, policy):
+    launch = f"job 1 one; mkdir all; export MPITAP_SUMMARIES=all; {mpi.mpirun} -n 2"
+    job = as_slurm(site, mpi, f"{launch} $P 3", policy)
+    assert (job.stdout, job.stderr, list(job.folder.glob("*/*"))) == ("done\n", "", [])
+    assert traces(as_slurm(site, mpi, f"{launch} {MPITAP} run -- $P 3", policy)) == ["one/mpitap-1"]
+
+
+def test_a_site_can_keep_only_summaries_and_each_step_has_its_own(site, mpi):
+    step = f"{mpi.mpirun} -n 2 $P 3"
+    job = as_slurm(site, mpi, f"job 1 one; {step}; {step}", "MPITAP_SITE_KEEP=summary")
+    kept = sorted(str(path.relative_to(job.folder)) for path in job.folder.glob("one/*/*"))
+    assert kept == ["one/mpitap-1.1/summary.json", "one/mpitap-1/summary.json"]
+    assert run(["sh", "-c", job.messages[0].partition("; next: ")[2]]).stdout.startswith("1 job used")
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "MPITAP_SITE_QUIET=on",
+        '\ufeff export mpitap_site_quiet = "On"  # for all\r\n\r\n# MPITAP_SITE_QUIET=off',
+    ],
+    ids=["plain", "as-typed"],
+)
+def test_a_site_can_do_without_messages(site, mpich, policy):
+    job = as_slurm(site, mpich, f"job 1 one; {mpich.mpirun} -n 2 $P 3", policy)
+    assert (job.stdout, job.stderr, traces(job)) == ("done\n", "", ["one/mpitap-1"])
+
+
+def test_a_wrong_policy_is_told_and_removes_nothing(site, mpich):
+    job = as_slurm(site, mpich, "job 1 one; $P 3", "MPITAP_SITE_KEEP=nothing")
+    assert "MPITAP_SITE_KEEP: 'nothing' is not valid" in job.stderr
+    assert traces(job) == ["one/mpitap-1"]

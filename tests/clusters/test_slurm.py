@@ -1,13 +1,16 @@
 """Jobs under a real Slurm, from an installed tree."""
 
 import json
+import os
+import pwd
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, MPITAP, Trace, mpitap, run, wait_until
+from support import BUILD, MPITAP, ROOT, Trace, cause_of, mpitap, run, wait_until
 from support.slurm import start_slurm
 
 PMI = {"openmpi": "--mpi=pmix", "mpich": "--mpi=pmi2"}
@@ -18,12 +21,18 @@ PAIRS = {"0>1": [3, 12], "1>0": [3, 12]}
 def home():
     with tempfile.TemporaryDirectory(prefix="slurm-") as folder:  # a socket's path must be short
         run(["cmake", "--install", BUILD, "--prefix", Path(folder) / "tree"])
+        Path(folder).chmod(0o755)
+        for name, mode in ("summaries", 0o1733), ("local", 0o1777), ("users", 0o777):
+            (Path(folder) / name).mkdir()
+            (Path(folder) / name).chmod(mode)
+        policy = f"MPITAP_SITE_SUMMARIES={folder}/summaries\nMPITAP_SITE_SPOOL={folder}/local\n"
+        (Path(folder) / "mpitap-site.conf").write_text(policy)
         yield Path(folder)
 
 
 @pytest.fixture(scope="module")
 def slurm(home):
-    with start_slurm(home, home / "tree/share/mpitap/slurm-task-prolog") as started:
+    with start_slurm(home, home / "tree/share/mpitap") as started:
         yield started
 
 
@@ -60,6 +69,33 @@ def overdue(slurm, openmpi):
     wait_until(lambda: (folder / "log").exists() and (folder / "log").read_text().count("done") == 2)
     slurm.run("scontrol", "update", f"JobId={job}", "EndTime=now+1")
     return job, folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def centre(slurm, home, mpich):
+    """Four jobs that know nothing of mpitap, by their ids. They are two users', if we may be another."""
+    one, other = (1, 65534) if os.geteuid() == 0 else (None, None)
+    folder = home / "users"
+    shutil.copy(mpich.compile("activities.c", flags=["-fopenmp"]), folder)
+    shutil.copy(mpich.compile(ROOT / "examples/imbalance.c"), folder)
+
+    def submit(user, script):
+        options = ["--time=1", "--output=log-%j"]
+        env = mpich.env | {"MPITAP_SITE": None, "TMPDIR": None}
+        return slurm.submit(script, *options, user=user, cwd=folder, env=env)
+
+    launch = line(*srun(mpich))
+    jobs = {
+        "healthy": submit(one, f"{launch} ./activities do_nothing"),
+        "opted out": submit(one, f"export MPITAP_SITE=off; {launch} ./activities do_nothing"),
+        "imbalanced": submit(other, f"{launch} ./imbalance"),
+    }
+    assert [slurm.wait_for(job) for job in jobs.values()] == ["COMPLETED"] * 3
+    jobs["overdue"] = submit(one, f"{launch} ./activities sleep_for_ever")
+    log = folder / f"log-{jobs['overdue']}"
+    wait_until(lambda: log.exists() and log.read_text().count("asleep") == 2)
+    slurm.run("scontrol", "update", f"JobId={jobs['overdue']}", "EndTime=now+3")
+    return jobs, [pwd.getpwuid(user or os.geteuid()).pw_name for user in (one, other)]
 
 
 def test_srun_gives_one_trace_and_the_verbs_find_their_mpi(slurm, mpi):
@@ -143,3 +179,18 @@ def test_a_job_that_meets_its_time_limit_keeps_all_its_calls(slurm, overdue):
     job, folder = overdue
     assert slurm.wait_for(job) == "TIMEOUT"
     assert "40 messages with both ends" in mpitap("check", folder / "mpitap-trace", status=1).stdout
+
+
+def test_the_centre_learns_of_each_traced_job_and_its_cause(slurm, home, centre):
+    ids, (one, other) = centre
+    assert slurm.wait_for(ids["overdue"]) == "TIMEOUT"
+    listed = json.loads(mpitap("jobs", home / "summaries", "--json").stdout)["jobs"]
+    jobs = {name: job for name, number in ids.items() for job in listed if job["job_id"] == number}
+    assert len([job for job in listed if job["job_id"] in ids.values()]) == 3
+    facts = {name: (job["user"], job["finished"]) for name, job in jobs.items()}
+    assert facts == {"healthy": (one, True), "imbalanced": (other, True), "overdue": (one, False)}
+    assert jobs["overdue"]["kind"] == "standstill"
+    summary = json.loads((home / f"users/mpitap-{ids['imbalanced']}/summary.json").read_text())
+    assert cause_of(summary, "imbalance") == ([1], "relax")
+    assert summary["summary"] == jobs["imbalanced"]["summary"]
+    assert not list((home / "local").iterdir())

@@ -129,6 +129,7 @@ def test_the_reference_has_every_variable():
     known = {name for file in sources for name in re.findall(r'"(MPITAP_[A-Z_]*[A-Z])"', file.read_text())}
     known |= set(re.findall(r"MPITAP_\w+", mpitap("run", "--help").stdout))
     known |= set(re.findall(r"MPITAP_\w+", (ROOT / "packaging/slurm-task-prolog").read_text()))
+    known |= set(re.findall(r"(MPITAP_\w+)=", (ROOT / "packaging/site-defaults").read_text()))
     listed = set(re.findall(r"MPITAP_\w+", (DOCS / "options.md").read_text().partition("## Building")[0]))
     assert listed == known
 
@@ -144,6 +145,7 @@ def test_the_reference_has_every_json_key(folder_after, env):
         "mpitap report before --what-if relax=0.5",
         "mpitap diff before after --gate calls=0",
         "mpitap scaling single before",
+        "mpitap jobs before after",
         "mpitap predict before --latency 2x",
         "mpirun -n 2 mpitap replay before --scale 0",
     ]
@@ -151,6 +153,7 @@ def test_the_reference_has_every_json_key(folder_after, env):
     keys = keys_in(
         [json.loads(run([*line.split(), "--json"], cwd=folder, env=env).stdout) for line in commands]
     )
+    keys |= keys_in(json.loads((folder / "before/summary.json").read_text()))
     # Some keys appear only for a job with a certain flaw, so the sources that write them are searched too.
     for source in (ROOT / "report").glob("*json*"):
         keys |= set(re.findall(r'(?:\{|\[|\.value\(|\.list\()"([a-z_]+)"', source.read_text()))

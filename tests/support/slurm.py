@@ -30,7 +30,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-TaskProlog={prolog}
+TaskProlog={folder}/slurm-task-prolog
+Epilog={folder}/slurm-epilog
 NodeName={host} NodeAddr=127.0.0.1 CPUs=16
 PartitionName=all Nodes=ALL Default=YES
 """
@@ -49,10 +50,11 @@ class Slurm:
     def run(self, *words: object, status: int | None = 0, **how: Any) -> Result:
         return self.start(*words, **how).wait(status=status)
 
-    def submit(self, script: str, *options: object, **how: Any) -> str:
+    def submit(self, script: str, *options: object, user: int | None = None, **how: Any) -> str:
         """Returns the job's id. Its output goes to `log`, in its folder."""
         words = ["sbatch", "--parsable", "--ntasks=2", "--output=log", *options, "--wrap", script]
-        return self.run(*words, **how).stdout.strip()
+        become = [] if user is None else ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+        return self.run(*become, *words, **how).stdout.strip()
 
     def state_of(self, job: str) -> str:
         return self.run("squeue", "--noheader", "--states=all", "--format=%T", "--jobs", job).stdout.strip()
@@ -69,9 +71,12 @@ def _free_ports() -> list[int]:
 
 
 @contextmanager
-def start_slurm(folder: Path, prolog: Path) -> Iterator[Slurm]:
+def start_slurm(folder: Path, scripts: Path) -> Iterator[Slurm]:
+    """`scripts` is the installed folder of the prolog and the epilog."""
+    for name in "slurm-task-prolog", "slurm-epilog":
+        (folder / name).symlink_to(scripts / name)
     host, user = socket.gethostname().partition(".")[0], getpass.getuser()
-    text = CONFIGURATION.format(host=host, user=user, ports=_free_ports(), folder=folder, prolog=prolog)
+    text = CONFIGURATION.format(host=host, user=user, ports=_free_ports(), folder=folder)
     (folder / "slurm.conf").write_text(text)
     slurm = Slurm(folder)
     slurm.run("mungekey", "--keyfile", folder / "munge.key")
@@ -88,5 +93,5 @@ def start_slurm(folder: Path, prolog: Path) -> Iterator[Slurm]:
         )
         yield slurm
         # Steps are no children of the daemons.
-        slurm.run("scancel", "--me")
+        slurm.run("scancel", "--partition=all")
         wait_until(lambda: not slurm.run("squeue", "--noheader").stdout, pause=0.1)

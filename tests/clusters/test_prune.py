@@ -1,0 +1,75 @@
+"""`mpitap prune` removes old traces, and can remove nothing else."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from support import mpitap
+
+
+@pytest.fixture(scope="module")
+def traces(mpich):
+    """A whole one, and one of a job that was killed past its size limit."""
+    whole = mpich.trace("rounds.c", 3)
+    whole.report("--from", "1ns")
+    with mpich.start("doomed.c", 3000, "hang", traced=True, options=["--max-size", "8K"]) as job:
+        job.wait_for_output("done", 2)
+    return whole.folder, job.folder / "mpitap-trace"
+
+
+def copy(trace, to, days_old=40):
+    shutil.copytree(trace, to)
+    for file in to.rglob("*"):
+        os.utime(file, (time.time() - days_old * 86400,) * 2)
+    return to
+
+
+def names(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def test_old_traces_go_at_any_depth_and_new_ones_stay(traces, tmp_path):
+    old = [copy(traces[0], tmp_path / "a/b/whole"), copy(traces[1], tmp_path / "killed")]
+    new = copy(traces[0], tmp_path / "new", days_old=20)
+    before = names(tmp_path)
+    assert mpitap("prune", tmp_path, "--older-than", "30d", "--dry-run").stdout.split() == list(map(str, old))
+    assert names(tmp_path) == before
+    assert "removed 2 traces" in mpitap("prune", tmp_path, "--older-than", "30D").stderr
+    assert names(tmp_path) == ["a", "a/b", "new", *(f"new/{name}" for name in names(new))]
+    mpitap("check", new)
+
+
+def test_a_summary_can_stay(traces, tmp_path):
+    old = copy(traces[0], tmp_path / "old")
+    mpitap("prune", old, "--older-than", "30d", "--keep-summary")
+    assert names(old) == ["summary.json"]
+    assert mpitap("jobs", old).stdout.startswith("1 job used")
+
+
+def test_other_files_stay_and_no_link_is_followed(traces, tmp_path):
+    outside = copy(traces[0], tmp_path / "outside")
+    old = copy(traces[0], tmp_path / "tree/old")
+    shutil.rmtree(old / "traces")
+    (old / "traces").symlink_to(outside / "traces")
+    (tmp_path / "tree/link").symlink_to(outside)
+    (tmp_path / "tree/borrower").mkdir()
+    (tmp_path / "tree/borrower/journal").symlink_to(outside / "journal")
+    (tmp_path / "tree/diary/journal").mkdir(parents=True)
+    mine = ["old/results.h5", "old/journal/0.txt", "diary/journal/0.defs", "diary/summary.json"]
+    for name in mine:
+        (tmp_path / "tree" / name).write_text("mine")
+        os.utime(tmp_path / "tree" / name, (0, 0))
+    os.utime(old / "journal", (0, 0))
+    assert mpitap("prune", tmp_path / "tree", "--older-than", "30d").stdout.split() == [str(old)]
+    assert names(outside) == names(traces[0])
+    assert sorted(path.name for path in old.iterdir()) == ["journal", "results.h5", "traces"]
+    assert all((tmp_path / "tree" / name).read_text() == "mine" for name in mine)
+
+
+@pytest.mark.parametrize("age", ["30", "-1d", "soon"])
+def test_an_age_must_have_its_unit(traces, tmp_path, age):
+    old = copy(traces[0], tmp_path / "old")
+    assert "such as 30d" in mpitap("prune", old, f"--older-than={age}", status=2).stderr
+    assert names(old) == names(traces[0])
