@@ -441,7 +441,7 @@ std::vector<std::string> stepWords(const Results& report) {
   const Steps& steps = *report.steps;
   const bool hasGaps = report.diagnosis.inGaps > 0;
   std::vector<std::string> lines{
-      fmt::format("{}, by the work before {} on rank {}: least {}, median {}, most {}",
+      fmt::format("{}, each ending at {} on rank {}: least {}, median {}, most {}",
                   countWords(steps.lengths.count, hasGaps ? "recorded step" : "step"),
                   callWords(report[steps.site]), steps.rank, timeWords(steps.lengths.least),
                   timeWords(steps.lengths.median), timeWords(steps.lengths.most))};

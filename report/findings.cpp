@@ -41,7 +41,7 @@ std::string causeWords(const Results& report, const WaitGroup& group) {
   }
   if (wait.kind == WaitKind::LockContention) why = "held the lock and " + why;
   if (wait.kind == WaitKind::NoProgress) why = "made no progress on a transfer until";
-  if (mutual) return fmt::format("whichever of them {} {}", why, callWords(call));
+  if (mutual) return fmt::format("each other: the late one {} {}", why, callWords(call));
   return fmt::format("{}, which {} {}", trace::rankList(group.causes), why, callWords(call));
 }
 

@@ -57,8 +57,8 @@ Table systemTable(const Results& report, std::size_t most) {
   add(
       "on a core", [](Of rank) { return rank.all.onCore(); }, timeCell);
   add(
-      "ready, without a core", [](Of rank) { return rank.all[Activity::NoCore]; }, timeCell,
-      Activity::NoCore);
+      "ready, without a core, also in MPI's waits", [](Of rank) { return rank.all[Activity::NoCore]; },
+      timeCell, Activity::NoCore);
   add(
       "idle in a thread pool", [](Of rank) { return rank.all.inPool(); }, timeCell);
   add(

@@ -51,7 +51,7 @@ class Tables {
   }
 
   Table waits() const {
-    Table table{"Waits, summed over ranks and for one that waits",
+    Table table{"Waits, in all and for each rank that waits",
                 {"time", "each", "share", "kind", "who", "in", "for", "late at"}};
     table.fill(groupWaits(report_.waits), most_, subjectOfWaits, [&](const WaitGroup& group) {
       return Row{timeCell(group.sum.time),

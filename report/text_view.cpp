@@ -85,7 +85,7 @@ void writeSplit(std::ostream& out, const Results& report, const TextStyle& style
   } else if (report.mean.unknown > 0 && report.inPhase) {
     writePart("elsewhere", report.mean.unknown, "as it spent less in the phase");
   } else if (report.mean.unknown > 0) {
-    writePart("unknown", report.mean.unknown, "after its last recorded step");
+    writePart("unknown", report.mean.unknown, "after its records end");
   }
 
   if (!report.hasEfficiencies()) return;
