@@ -8,6 +8,7 @@ import file_system
 import reading
 import recording
 import sampler
+import summaries
 
 PARTS = {
     "calls": recording.per_call,
@@ -24,6 +25,8 @@ PARTS = {
     "single-calls": reading.single_calls,
     "view": reading.viewing,
     "wide": reading.many_ranks,
+    "summary": summaries.making,
+    "jobs": summaries.listing,
     "file-system": file_system.operations,
 }
 
