@@ -7,8 +7,8 @@
 #include "analysis/mpi4py_helpers.h"
 #include "journal/format/format.h"
 #include "journal/read/read_file.h"
-#include "recorder/output/command_line.h"
 #include "report/jobs/job_summary.h"
+#include "support/in_job/command_line.h"
 #include "support/outside_job/user_name.h"
 
 namespace mpitap::finalize {
@@ -46,7 +46,7 @@ Costs estimateCosts(const trace::Job& job) {
 
 std::string programOf(const trace::Job& job) {
   for (const trace::Process& process : job.processes) {
-    if (!process.command.empty()) return recorder::programName(process.command);
+    if (!process.command.empty()) return support::programName(process.command);
   }
   return "";
 }

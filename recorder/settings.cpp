@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "journal/format/format.h"
-#include "recorder/output/command_line.h"
 #include "recorder/output/formats.h"
 #include "recorder/output/job_key.h"
+#include "support/in_job/command_line.h"
 #include "support/in_job/text.h"
 
 namespace mpitap::recorder {
@@ -277,7 +277,7 @@ SitePolicy sitePolicy() {
 bool isSkippedBySite() {
   return std::ranges::any_of(sitePolicy().skipped, [](const std::string& pattern) {
     const auto fits = [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
-    return fits(program_invocation_short_name) || fits(programName(ownCommand()));
+    return fits(program_invocation_short_name) || fits(support::programName(support::ownCommand()));
   });
 }
 

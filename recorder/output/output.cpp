@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "collectors/clock.h"
-#include "recorder/output/command_line.h"
 #include "recorder/output/messages.h"
 #include "recorder/state.h"
+#include "support/in_job/command_line.h"
 #include "support/in_job/free_room.h"
 #include "support/in_job/system.h"
 #include "support/in_job/text.h"
@@ -31,11 +31,12 @@ std::string Output::startOfDefinitions(const std::string& mpiVersion) const {
   const std::string bootId(support::trimmed(support::readFile("/proc/sys/kernel/random/boot_id")));
   const journal::FileHeader header;
   return std::string(reinterpret_cast<const char*>(&header), sizeof header) +
-         encodeFrame(journal::Process{
-             rank(), folder_.size(), getpid(), folder_.key(), support::hostName(), bootId,
-             collectors::Clock::isCycleCounter(),
-             state().settings().keepsArguments ? ownCommand() : withoutArguments(ownCommand()), mpiVersion,
-             state().settings().stackDepth, spool_.path()});
+         encodeFrame(journal::Process{rank(), folder_.size(), getpid(), folder_.key(), support::hostName(),
+                                      bootId, collectors::Clock::isCycleCounter(),
+                                      state().settings().keepsArguments
+                                          ? support::ownCommand()
+                                          : support::withoutArguments(support::ownCommand()),
+                                      mpiVersion, state().settings().stackDepth, spool_.path()});
 }
 
 // Ranks may be swapping names, so each first puts its threads' files aside, under a negative number.

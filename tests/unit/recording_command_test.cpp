@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "recorder/output/command_line.h"
+#include "support/in_job/command_line.h"
 
 namespace mpitap::recorder {
 namespace {
@@ -19,7 +19,7 @@ TEST(CommandLine, KeepsOnlyTheNamesOfTheProgramAndItsScript) {
       {{"julia", "-t", "4", "a.jl", "secret.jl"}, {"julia", "a.jl"}},
       {{"julia", "-e", "secret.jl"}, {"julia"}},
       {{}, {}}};
-  for (const auto& [command, kept] : cases) EXPECT_EQ(withoutArguments(command), kept);
+  for (const auto& [command, kept] : cases) EXPECT_EQ(support::withoutArguments(command), kept);
 }
 
 }  // namespace

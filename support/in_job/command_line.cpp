@@ -1,4 +1,4 @@
-#include "recorder/output/command_line.h"
+#include "support/in_job/command_line.h"
 
 #include <unistd.h>
 
@@ -11,7 +11,7 @@
 #include "support/in_job/libraries.h"
 #include "support/in_job/system.h"
 
-namespace mpitap::recorder {
+namespace mpitap::support {
 namespace {
 
 // "python3 -u -m mpi4py -m solver x" runs "solver". Code given by -c is an argument like any other.
@@ -40,9 +40,9 @@ constexpr std::array kInterpreters{Interpreter{"julia", ".jl"}, Interpreter{"per
                                    Interpreter{"ruby", ".rb"}, Interpreter{"lua", ".lua"}};
 
 std::vector<std::string> scriptOf(const std::string& program, std::span<const std::string> words) {
-  if (support::fileNameBegins(program, {"python", "pypy"})) return pythonScript(words);
+  if (fileNameBegins(program, {"python", "pypy"})) return pythonScript(words);
   for (const auto& [name, extension] : kInterpreters) {
-    if (!support::fileNameBegins(program, {name})) continue;
+    if (!fileNameBegins(program, {name})) continue;
     for (const std::string& word : words) {
       if (word == "-e" || word == "-E" || word.starts_with("--eval")) break;
       if (!word.starts_with('-') && word.ends_with(extension)) return {word};
@@ -66,10 +66,10 @@ std::string programName(const std::vector<std::string>& command) {
 }
 
 std::vector<std::string> ownCommand() {
-  std::vector<std::string> words = support::commandLine(getpid());
+  std::vector<std::string> words = commandLine(getpid());
   if (const auto program = std::ranges::find(words, program_invocation_name); program != words.end())
     words.erase(words.begin(), program);
   return words;
 }
 
-}  // namespace mpitap::recorder
+}  // namespace mpitap::support

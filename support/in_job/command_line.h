@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace mpitap::recorder {
+namespace mpitap::support {
 
 // The program, and the script if it is an interpreter's.
 std::vector<std::string> withoutArguments(const std::vector<std::string>& command);
@@ -15,4 +15,4 @@ std::string programName(const std::vector<std::string>& command);
 // Of this process. It leaves out a dynamic loader through which the program was started.
 std::vector<std::string> ownCommand();
 
-}  // namespace mpitap::recorder
+}  // namespace mpitap::support
