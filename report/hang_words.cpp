@@ -31,7 +31,8 @@ bool isOfSends(const Results& report, const std::vector<Rank>& cycle) {
   };
   const std::vector<Unfinished>& threads = report.hang.threads;
   return std::ranges::all_of(cycle, [&](Rank rank) {
-    return std::ranges::any_of(std::ranges::equal_range(threads, rank, {}, &Unfinished::rank), sends);
+    return std::any_of(std::ranges::lower_bound(threads, rank, {}, &Unfinished::rank),
+                       std::ranges::upper_bound(threads, rank, {}, &Unfinished::rank), sends);
   });
 }
 

@@ -122,7 +122,7 @@ std::vector<LaunchChange> compareLaunches(const trace::Job& before, const trace:
     if (change.before != change.after) changes.push_back({what, change.before, change.after});
   }
   // Libraries that only one run has are many, and mostly come with another change.
-  std::ranges::stable_partition(changes, [](const LaunchChange& change) {
+  std::stable_partition(changes.begin(), changes.end(), [](const LaunchChange& change) {
     return !change.what.starts_with("lib") || (!change.before.empty() && !change.after.empty());
   });
   return changes;

@@ -2,7 +2,16 @@
 
 #include <cmath>
 
+#include "support/in_job/command_line.h"
+
 namespace mpitap::analysis {
+namespace {
+
+bool isOfCores(const RootCause& cause) {
+  return cause.kind == CauseKind::NoCore || std::ranges::any_of(cause.hidden, isOfCores);
+}
+
+}  // namespace
 
 ScalingRun::ScalingRun(const Results& results, std::string summaryWords)
     : folder(results.scope.job.folder),
@@ -13,12 +22,10 @@ ScalingRun::ScalingRun(const Results& results, std::string summaryWords)
       parts(results.efficiency),
       complete(results.complete()),
       sampled(!results.sampled.ranks.empty()),
-      lacksCores(!results.diagnosis.causes.empty() &&
-                 results.diagnosis.causes.front().kind == CauseKind::NoCore) {
+      lacksCores(std::ranges::any_of(results.diagnosis.causes, isOfCores)) {
   for (const SystemProfile& rank : results.sampled.ranks)
     withoutCore += rank.main[Activity::NoCore] / std::ssize(results.sampled.ranks);
-  if (const std::vector<std::string>& command = results.scope.job.processes.front().command; !command.empty())
-    program = fileName(command.front());
+  program = support::programName(results.scope.job.processes.front().command);
   const auto add = [&](const CodeKey& key, std::uint64_t line, const trace::Frame& frame, Time time) {
     code.try_emplace({key, line}, Code{std::get<0>(key), frame}).first->second.time += time;
   };

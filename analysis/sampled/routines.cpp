@@ -21,6 +21,16 @@ bool isUnnamedHelper(const trace::Frame& frame) {
   return frame.module.empty() || (frame.symbol.empty() && absl::StrContains(fileName(frame.module), ".so"));
 }
 
+absl::flat_hash_set<RoutineName> callersOf(const trace::Job& job,
+                                           bool (*isWanted)(const model::FunctionInfo&)) {
+  absl::flat_hash_set<RoutineName> callers;
+  for (const trace::Site& site : job.sites) {
+    if (!site.frames.empty() && isWanted(model::functionInfo(job.functions[site.function])))
+      callers.insert(routineNameOf(job.frames[site.frames.front()]));
+  }
+  return callers;
+}
+
 }  // namespace
 
 RoutineName routineNameOf(const trace::Frame& frame) {
@@ -73,15 +83,10 @@ bool Routines::mayPickle(StackId stack) const {
 // that is the whole program, as main is, tells nothing.
 void Routines::keepPackingOfOutput(const trace::Job& job) {
   constexpr int kMostCallsToFile = 3;
-  absl::flat_hash_set<RoutineName> usingFiles;
-  absl::flat_hash_set<RoutineName> wholePrograms;
-  for (const trace::Site& site : job.sites) {
-    if (site.frames.empty()) continue;
-    const model::FunctionInfo& function = model::functionInfo(job.functions[site.function]);
-    const RoutineName caller = routineNameOf(job.frames[site.frames.front()]);
-    if (function.family == model::Family::FileData) usingFiles.insert(caller);
-    if (function.role == model::Role::Start) wholePrograms.insert(caller);
-  }
+  auto usingFiles =
+      callersOf(job, [](const model::FunctionInfo& call) { return call.family == model::Family::FileData; });
+  const auto wholePrograms =
+      callersOf(job, [](const model::FunctionInfo& call) { return call.role == model::Role::Start; });
   const auto routineAbove = [&](StackId routine) { return stacks_[callerOf(routine)].routine; };
   const auto isWholeProgram = [&](StackId routine) {
     return routineAbove(routine) == trace::kNoStack ||

@@ -40,7 +40,7 @@ void OpenFiles::scan(const ThreadStatus& thread, Nanoseconds now) {
     file.activeAt = hasMoved ? now : old.activeAt;
     file.isLog = !hasMoved && (old.isLog || (movement != 0 && !old.path.empty()));
     // A new file is second to one that has moved. Among idle ones, pread() and pwrite() leave theirs at 0.
-    if (!hasMoved && old.path.empty()) file.activeAt = isFirstScan ? (position == 0 ? 1 : 0) : now - 1;
+    if (!hasMoved && old.path.empty()) file.activeAt = isFirstScan ? Nanoseconds{position == 0} : now - 1;
     const bool isBetter =
         file.activeAt >= likeliest_.activeAt && (!file.isLog || now - file.activeAt < kActiveFor);
     if (mode != wrongMode && (isBetter || file.path == likeliest_.path)) likeliest_ = file;

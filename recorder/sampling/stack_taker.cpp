@@ -31,28 +31,29 @@ bool StackTaker::cutAtMpi(NativeStack& stack) {
   return false;
 }
 
+std::vector<collectors::PythonFrame> StackTaker::swapInScript(int tid, NativeStack& stack, bool inMpi,
+                                                              Script which) {
+  if (python_ == nullptr) return {};
+  const auto ofPython = code_.find(python_->interpreterAddress());
+  const auto interpreter = std::ranges::find(stack.frames, ofPython, &NativeFrame::code);
+  if (interpreter == stack.frames.end() && stack.whole) return {};
+  auto& kept = kept_[interpreter == stack.frames.begin() || inMpi ? "" : (interpreter - 1)->code->path];
+  auto script = which == Script::Kept && !inMpi ? kept : python_->of(tid, kMostScriptFrames);
+  if (which == Script::PresentAndKeep && !inMpi) kept = script;
+  if (script.empty()) return script;
+  // An extension that the script called keeps its frames, also while it is using the interpreter.
+  auto outer = std::find_if(interpreter, stack.frames.end(),
+                            [&](const NativeFrame& frame) { return python_->isInEvaluator(frame.address); });
+  if (outer == stack.frames.end()) outer = interpreter;
+  stack.frames.erase(inMpi ? stack.frames.begin() : outer, stack.frames.end());
+  std::erase_if(stack.frames, [&](const NativeFrame& frame) { return frame.code == ofPython; });
+  stack.whole = script.size() < kMostScriptFrames;
+  return script;
+}
+
 std::uint32_t StackTaker::store(int tid, NativeStack stack, bool inMpi, Script which) {
   std::erase_if(stack.frames, [](const NativeFrame& frame) { return frame.code->path == "[vdso]"; });
-  std::vector<collectors::PythonFrame> script;
-  if (python_ != nullptr) {
-    const auto ofPython = code_.find(python_->interpreterAddress());
-    const auto interpreter = std::ranges::find(stack.frames, ofPython, &NativeFrame::code);
-    if (interpreter != stack.frames.end() || !stack.whole) {
-      auto& kept = kept_[interpreter == stack.frames.begin() || inMpi ? "" : (interpreter - 1)->code->path];
-      script = which == Script::Kept && !inMpi ? kept : python_->of(tid, kMostScriptFrames);
-      if (which == Script::PresentAndKeep && !inMpi) kept = script;
-    }
-    if (!script.empty()) {
-      // An extension that the script called keeps its frames, also while it is using the interpreter.
-      auto outer = std::find_if(interpreter, stack.frames.end(), [&](const NativeFrame& frame) {
-        return python_->isInEvaluator(frame.address);
-      });
-      if (outer == stack.frames.end()) outer = interpreter;
-      stack.frames.erase(inMpi ? stack.frames.begin() : outer, stack.frames.end());
-      std::erase_if(stack.frames, [&](const NativeFrame& frame) { return frame.code == ofPython; });
-      stack.whole = script.size() < kMostScriptFrames;
-    }
-  }
+  const std::vector<collectors::PythonFrame> script = swapInScript(tid, stack, inMpi, which);
   if (stack.frames.empty() && script.empty() && !inMpi) return 0;
   std::uint32_t id = stack.whole ? 0 : log_.stackWith(0, StackNode::kLostCallers);
   std::for_each(script.rbegin(), script.rend(), [&](const auto& frame) { id = log_.stackWith(id, frame); });

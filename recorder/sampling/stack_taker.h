@@ -41,6 +41,9 @@ class StackTaker {
   enum class Script : std::uint8_t { Present, PresentAndKeep, Kept };
 
   bool cutAtMpi(collectors::NativeStack& stack);
+  // Takes the interpreter's frames out of the stack, and returns the script's that stand for them.
+  std::vector<collectors::PythonFrame> swapInScript(int tid, collectors::NativeStack& stack, bool inMpi,
+                                                    Script which);
   std::uint32_t store(int tid, collectors::NativeStack stack, bool inMpi, Script which = Script::Present);
 
   SampleLog& log_;

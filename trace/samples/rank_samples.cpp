@@ -14,6 +14,10 @@ void tell(const std::function<void(const Record&)>& visit, const Record& record)
   if (visit) visit(record);
 }
 
+const char* nameOfUndefinedThread(std::uint32_t id) {
+  return id == journal::kShortLivedThreads ? "short-lived threads" : "";
+}
+
 // Samples that were thinned go on.
 bool mayBeLast(const journal::SampleRecord& record) {
   const auto* const note = std::get_if<journal::Note>(&record);
@@ -36,8 +40,7 @@ void RankSamples::read(const Visitor& visitor) {
   const auto stackOf = [&](std::uint32_t id) { return code_.resolved_[file.rawStackOf(id)]; };
   const auto threadOf = [&](std::uint64_t index) {
     const auto id = static_cast<std::uint32_t>(index);
-    const char* const name = id == journal::kShortLivedThreads ? "short-lived threads" : "";
-    if (!threads.contains(id)) threads[id] = {name};
+    if (!threads.contains(id)) threads[id] = {nameOfUndefinedThread(id)};
     return id;
   };
   std::map<std::uint32_t, Time> latest;  // by thread
