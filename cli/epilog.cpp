@@ -2,8 +2,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "cli/common/subcommand.h"
 #include "finalize/conclusion.h"
+#include "finalize/summarize.h"
 #include "journal/format/format.h"
 #include "recorder/output/formats.h"
 #include "recorder/output/spool_folder.h"
@@ -20,27 +24,48 @@ bool claimSummary(const std::string& folder) {
   return file >= 0 && close(file) == 0;
 }
 
+// FIRST, FIRST.1 and so on. A step that the site's policy has removed leaves a hole among the numbers.
+std::vector<fs::path> foldersOfSteps(const fs::path& first) {
+  std::vector<fs::path> folders;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(first.parent_path(), ignored)) {
+    const fs::path& folder = entry.path();
+    const bool isNumbered = folder.extension().string().find_first_not_of(".0123456789") == std::string::npos;
+    if (folder.filename() == first.filename() || (isNumbered && folder.stem() == first.filename()))
+      folders.push_back(folder);
+  }
+  return folders;
+}
+
+// It removes no trace, since the user needs that of a job that failed. Returns a complaint, or nothing.
+std::string concludeStep(const fs::path& folder, const std::string& collection) {
+  constexpr trace::Time kLongest = 20'000'000'000;  // the script allows a minute
+  constexpr std::chrono::seconds kForOtherHostsSpools{2};
+  std::optional<trace::Job> job(std::in_place, folder, trace::OpenOptions{.alignClocks = false});
+  if (std::ranges::count(job->processes, trace::Lag::None, &trace::Process::lag) < job->ranks()) {
+    std::this_thread::sleep_for(kForOtherHostsSpools);
+    job.emplace(folder, trace::OpenOptions{.alignClocks = false});
+  }
+  const trace::Time affordable = std::min(finalize::timeThatJobAffords(*job), kLongest);
+  return finalize::conclude(*job, finalize::Kept::Trace, collection, affordable).complaint;
+}
+
 int concludeKilledSteps() {
   std::vector<std::string> complaints;
   const recorder::Settings site = recorder::fromEnvironment(complaints);
   recorder::sweepSpoolsPatiently(site.spool.empty() ? recorder::localTemporaryFolders()
                                                     : std::vector{site.spool});
-  // A step that the site's policy has removed leaves a hole among the numbers.
-  const fs::path first = site.output;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(first.parent_path(), ignored)) {
-    const fs::path& folder = entry.path();
-    if (folder.filename() != first.filename() && folder.stem() != first.filename()) continue;
-    if (fs::exists(folder / recorder::kSummaryName, ignored) || !claimSummary(folder)) continue;
+  for (const fs::path& folder : foldersOfSteps(site.output)) {
+    if (std::error_code ignored;
+        fs::exists(folder / recorder::kSummaryName, ignored) || !claimSummary(folder))
+      continue;
     try {
-      const trace::Job job(folder, {.alignClocks = false});
-      const auto conclusion = finalize::conclude(job, finalize::whatToKeep(job, site.policy), site.summaries);
-      if (!conclusion.complaint.empty()) complaints.push_back(conclusion.complaint);
-      finalize::keepOnly(conclusion.kept, folder);
+      complaints.push_back(concludeStep(folder, site.summaries));
     } catch (const std::exception& error) {
       complaints.emplace_back(error.what());
     }
   }
+  std::erase(complaints, "");
   for (const std::string& complaint : complaints) say(complaint);
   return 0;
 }

@@ -14,6 +14,7 @@
 #include "finalize/rendezvous.h"
 #include "finalize/repacking.h"
 #include "finalize/shared_otf2.h"
+#include "finalize/summarize.h"
 #include "journal/format/format.h"
 #include "recorder/output/messages.h"
 #include "recorder/settings.h"
@@ -99,11 +100,12 @@ class Leader {
 
   Kept finish(std::vector<std::string> formats) {
     openJob(!formats.empty());
-    // Ranks that still run need their journals, and may yet change the answer.
+    // Ranks that still run may yet change the answer.
     const bool isOver = ranksThat(trace::Ending::Unfinished).empty();
-    const Kept kept = isOver ? finalize::whatToKeep(*job_, recorder::sitePolicy()) : Kept::Trace;
+    const Kept kept = finalize::whatToKeep(*job_, recorder::sitePolicy());
     // First, since a format may fill the disk.
-    if (isOver) conclusion_ = finalize::conclude(*job_, kept, finishing.summaries);
+    if (isOver)
+      conclusion_ = finalize::conclude(*job_, kept, finishing.summaries, finalize::timeThatJobAffords(*job_));
     if (conclusion_.kept != Kept::Trace) formats.clear();
     for (const std::string& format : formats) {
       try {
@@ -222,6 +224,12 @@ class Leader {
   finalize::Conclusion conclusion_;
 };
 
+// The job has run at least as long as this rank.
+bool isSureToBeKept() {
+  const recorder::SitePolicy policy = recorder::sitePolicy();
+  return !policy.keepsOnlySummary && std::chrono::seconds(finishing.elapsed.value_or(0)) >= policy.leastTime;
+}
+
 int finish() {
   if (std::error_code error; !fs::exists(journal::journalFolder(finishing.folder), error) && !error) {
     recorder::sayOnce(
@@ -242,7 +250,8 @@ int finish() {
                                            .exited = finishing.exited,
                                            .patience = patience,
                                            .onProgress = [] { tellRank(recorder::kProgressSign); }});
-  finalize::Repacking repacking(finishing.folder, static_cast<Rank>(*finishing.rank));
+  finalize::Repacking repacking;
+  if (isSureToBeKept()) repacking.start(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
     if (const auto order = rendezvous.awaitOrder())
       rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));

@@ -6,6 +6,7 @@
 #include "cli/common/page_file.h"
 #include "cli/common/report_options.h"
 #include "finalize/summarize.h"
+#include "finalize/trace_removal.h"
 #include "recorder/output/formats.h"
 #include "report/jobs/census_views.h"
 #include "support/outside_job/open_folder.h"
@@ -34,16 +35,28 @@ Entry readSummary(const OpenFolder& folder, const std::string& name) {
   return file ? Entry{false, report::parseSummary(file->bytes), file->owner} : Entry{};
 }
 
-bool isTrace(const OpenFolder& folder) {
-  return folder.statusOf(recorder::kSummaryName) || OpenFolder(folder, "journal").statusOf("job");
+bool holdsJournal(const OpenFolder& folder) {
+  return OpenFolder(folder, "journal").statusOf("job").has_value();
+}
+
+bool isOpenToAll(const OpenFolder& folder) {
+  const auto status = folder.statusOf(".");
+  return !status || (status->st_mode & S_IWOTH) != 0;
+}
+
+// Whoever can write to a collection could otherwise make its reader analyse a trace of any size.
+bool isTraceToRead(const OpenFolder& parent, const OpenFolder& folder) {
+  const auto status = folder.statusOf(".");
+  return status && (!isOpenToAll(parent) || status->st_uid == geteuid()) &&
+         (finalize::holdsSummary(folder) || holdsJournal(folder));
 }
 
 // A job that was killed or still runs has no summary yet.
 Entry readTrace(const OpenFolder& folder) {
-  if (folder.statusOf(recorder::kSummaryName)) return readSummary(folder, recorder::kSummaryName);
+  if (finalize::holdsSummary(folder)) return readSummary(folder, recorder::kSummaryName);
   try {
     const trace::Job job(folder.path(), {.alignClocks = false});
-    return {false, report::parseSummary(finalize::summarize(job, "", finalize::Haste::None)),
+    return {false, report::parseSummary(finalize::summarize(job, "", INT64_MAX)),
             folder.statusOf("journal").value().st_uid};
   } catch (const std::exception&) {
     return {};
@@ -57,15 +70,14 @@ class Lister {
     if (folder.error())
       throw std::runtime_error(
           fmt::format("cannot read {}: {}", support::printable(path), folder.error().message()));
-    if (isTrace(folder)) return add(readTrace(folder));
+    if (holdsJournal(folder) && !isOpenToAll(folder)) return add(readTrace(folder));
     std::vector<std::string> summaries;
     for (std::string& name : folder.names()) {
       if (name.ends_with(".json")) {
         summaries.push_back(std::move(name));
       } else {
-        // Whoever can write to a collection could make its reader analyse a trace of any size.
         const OpenFolder inner(folder, name);
-        add(isTrace(inner) && !isOpenToAll(folder, inner) ? readTrace(inner) : Entry{.isForeign = true});
+        add(isTraceToRead(folder, inner) ? readTrace(inner) : Entry{.isForeign = true});
       }
     }
     addSummaries(folder, summaries);
@@ -74,13 +86,6 @@ class Lister {
   report::Census finish() && { return std::move(taker_).finish(); }
 
  private:
-  // Another user's folder in one that all may write to.
-  static bool isOpenToAll(const OpenFolder& folder, const OpenFolder& inner) {
-    const auto outer = folder.statusOf(".");
-    const auto own = inner.statusOf(".");
-    return !outer || !own || ((outer->st_mode & S_IWOTH) != 0 && own->st_uid != geteuid());
-  }
-
   void addSummaries(const OpenFolder& folder, std::span<const std::string> names) {
     constexpr std::size_t kAtOnce = 1024;
     for (std::size_t first = 0; first < names.size(); first += kAtOnce) {

@@ -26,7 +26,7 @@ class Pruner {
   // Returns whether it has removed a trace from this very folder.
   bool search(const OpenFolder& folder, int depth = 0) {
     constexpr int kDeepest = 64;  // each level holds a descriptor
-    if (const auto changed = finalize::lastChangeOfTrace(folder)) return *changed < before_ && remove(folder);
+    if (const auto age = finalize::ageOfTrace(folder)) return isOld(*age) && remove(folder);
     const auto own = folder.statusOf(".");
     if (!own || depth == kDeepest) return false;
     for (const std::string& name : folder.names()) {
@@ -45,6 +45,12 @@ class Pruner {
   }
 
  private:
+  // A job that is suspended or stuck may leave its journal alone for long.
+  bool isOld(finalize::TraceAge age) const {
+    constexpr std::time_t kWeek = std::time_t{7} * 86'400;
+    return age.changed < before_ && (age.hasEnded || age.changed < std::time(nullptr) - kWeek);
+  }
+
   bool remove(const OpenFolder& folder) {
     const finalize::Removed removed = finalize::removeTrace(folder, pruning.options);
     const std::string name = support::printable(folder.path().string());
@@ -67,11 +73,10 @@ class Pruner {
 
 int prune() {
   const std::optional<std::int64_t> age = support::parseDuration(pruning.age);
-  // A bare number means seconds elsewhere, but whoever types 30 here means days.
-  if (!age || pruning.age.find_first_of("dhmsDHMS") == std::string::npos)
-    throw std::invalid_argument(
-        fmt::format("--older-than takes a time with its unit, such as 30d or 12h; not '{}'",
-                    support::printable(pruning.age)));
+  // Elsewhere 30 means seconds and 6m minutes, but whoever types those here means days and months.
+  if (!age || pruning.age.find_first_of("dhDH") == std::string::npos)
+    throw std::invalid_argument(fmt::format("--older-than takes days or hours, such as 30d or 12h; not '{}'",
+                                            support::printable(pruning.age)));
   for (const std::string& path : pruning.folders) {
     if (const std::error_code error = OpenFolder(path).error())
       throw std::runtime_error(fmt::format("cannot read {}: {}", support::printable(path), error.message()));

@@ -26,20 +26,21 @@ std::string batchJobId() {
 
 Kept whatToKeep(const trace::Job& job, const recorder::SitePolicy& policy) {
   // The user needs the trace of a job that failed, however soon it did.
-  const bool finished = std::ranges::none_of(job.processes, &trace::Process::endedEarly);
-  if (finished && job.lifetime() < policy.leastTime.count()) return Kept::Nothing;
+  if (std::ranges::any_of(job.processes, &trace::Process::endedEarly)) return Kept::Trace;
+  if (job.lifetime() < policy.leastTime.count()) return Kept::Nothing;
   return policy.keepsOnlySummary ? Kept::Summary : Kept::Trace;
 }
 
-Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection) {
+Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, trace::Time affordable) {
   Conclusion conclusion{kept};
   if (kept == Kept::Nothing) return conclusion;
-  const std::string summary = summarize(job, batchJobId(), Haste::HoldsJobUp);
+  const std::string summary = summarize(job, batchJobId(), affordable);
   if (const auto parsed = report::parseSummary(summary); parsed && parsed->hasCause)
     conclusion.answer = parsed->summary;
-  const std::filesystem::path file = job.folder / recorder::kSummaryName;
-  support::replaceFile(file, summary);
-  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) conclusion.kept = Kept::Trace;
+  const OpenFolder folder(job.folder);
+  if (!folder.statusOf(recorder::kSummaryName))
+    support::replaceFile(job.folder / recorder::kSummaryName, summary);
+  if (!holdsSummary(folder)) conclusion.kept = Kept::Trace;
   if (const std::error_code error =
           collection.empty() ? std::error_code() : addToCollection(collection, summary))
     conclusion.complaint =

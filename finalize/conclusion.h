@@ -20,8 +20,8 @@ struct Conclusion {
 };
 
 // Writes the summary into the trace's folder, and into `collection` unless that is empty. A trace whose
-// summary is nowhere is kept.
-Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection);
+// folder cannot take it is kept.
+Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, trace::Time affordable);
 
 // Call it when no process needs the trace any more.
 void keepOnly(Kept kept, const std::filesystem::path& traceFolder);

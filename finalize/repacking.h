@@ -11,12 +11,13 @@ namespace mpitap::finalize {
 
 class Repacking {
  public:
-  // Begins to write the copies.
-  Repacking(const std::string& traceFolder, int rank);
+  Repacking() = default;
   Repacking(const Repacking&) = delete;
   Repacking& operator=(const Repacking&) = delete;
   ~Repacking() { await(); }
 
+  // Begins to write the copies.
+  void start(const std::string& traceFolder, int rank);
   void await();
   // Only once nothing reads the journal any more.
   void publish();

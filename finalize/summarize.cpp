@@ -20,9 +20,6 @@ constexpr double kCostOfEventByte = 40;
 constexpr double kCostOfSampleByte = 100;
 constexpr double kParallelShare = 0.9;  // of that time
 
-constexpr double kAlwaysAffordable = 1e9;
-constexpr double kAffordableShareOfRun = 0.01;
-
 struct Costs {
   double ofCalls = 0;
   double ofRest = 0;
@@ -59,13 +56,16 @@ std::string diagnose(const trace::Job& opened, const report::JobLabel& label, bo
 
 }  // namespace
 
-std::string summarize(const trace::Job& job, const std::string& jobId, Haste haste) {
+trace::Time timeThatJobAffords(const trace::Job& job) {
+  return std::max<trace::Time>(1'000'000'000, job.lifetime() / 100);
+}
+
+std::string summarize(const trace::Job& job, const std::string& jobId, trace::Time affordable) {
   const report::JobLabel label{support::userName(geteuid()), jobId, programOf(job)};
   try {
-    const auto [ofCalls, ofRest] = haste == Haste::None ? Costs() : estimateCosts(job);
-    const double affordable =
-        std::max(kAlwaysAffordable, kAffordableShareOfRun * static_cast<double>(job.lifetime()));
-    if (ofRest <= affordable) return diagnose(job, label, ofCalls + ofRest <= affordable);
+    const auto [ofCalls, ofRest] = estimateCosts(job);
+    const auto most = static_cast<double>(affordable);
+    if (ofRest <= most) return diagnose(job, label, ofCalls + ofRest <= most);
     return report::undiagnosedSummaryFile(job, label, "that would have held the job up");
   } catch (const std::exception& error) {
     return report::undiagnosedSummaryFile(job, label, error.what());

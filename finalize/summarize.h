@@ -7,14 +7,11 @@
 
 namespace mpitap::finalize {
 
-enum class Haste : bool {
-  None,
-  // It takes about a second, or a hundredth of the run. So it passes over the calls if they are too many,
-  // and looks for no causes if the samples are too.
-  HoldsJobUp,
-};
+// A second, or a hundredth of the run.
+trace::Time timeThatJobAffords(const trace::Job& job);
 
-// The text of summary.json. `job` need not have its clocks aligned.
-std::string summarize(const trace::Job& job, const std::string& jobId, Haste haste);
+// The text of summary.json. To take no more than about `affordable`, it passes over the calls if they are too
+// many, and looks for no causes if the samples are too. `job` need not have its clocks aligned.
+std::string summarize(const trace::Job& job, const std::string& jobId, trace::Time affordable);
 
 }  // namespace mpitap::finalize

@@ -50,7 +50,7 @@ class Remover {
 
 }  // namespace
 
-std::optional<std::time_t> lastChangeOfTrace(const OpenFolder& folder) {
+std::optional<TraceAge> ageOfTrace(const OpenFolder& folder) {
   const OpenFolder journal(folder, "journal");
   const std::vector<std::string> names = journal.names();
   const auto isDefinitions = [&](const std::string& name) {
@@ -63,7 +63,12 @@ std::optional<std::time_t> lastChangeOfTrace(const OpenFolder& folder) {
   for (const std::string& name : names) {
     if (const auto status = journal.statusOf(name)) last = std::max(last, status->st_mtime);
   }
-  return last;
+  return TraceAge{last, std::ranges::binary_search(names, "finished")};
+}
+
+bool holdsSummary(const OpenFolder& folder) {
+  const auto start = folder.startOf(recorder::kSummaryName, recorder::kStartOfSummary.size());
+  return start && start->bytes == recorder::kStartOfSummary;
 }
 
 // The journal goes last, so that a removal that is cut short leaves something that is known as a trace.
@@ -71,7 +76,7 @@ Removed removeTrace(const OpenFolder& folder, RemovalOptions options) {
   Remover remover(options);
   remover.removeFiles(folder, {"traces.@(otf2|def)", "symbols.json", "clocks.json"});
   remover.removeFilesBelow(folder, "traces", {"+([0-9]).@(evt|def)"});
-  if (!options.keepsSummary) remover.removeFiles(folder, {recorder::kSummaryName});
+  if (!options.keepsSummary && holdsSummary(folder)) remover.removeFiles(folder, {recorder::kSummaryName});
   remover.removeFiles(OpenFolder(folder, "journal"),
                       {"?(-)+([0-9]).+([0-9]).@(events|newest[01]|tail|copy)?(.unsent)",
                        "?(-)+([0-9]).@(samples|samples.thinning|index|defs.unsent)", "job?(.+([0-9]))",

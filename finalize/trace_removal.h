@@ -11,8 +11,16 @@ namespace mpitap::finalize {
 
 using support::OpenFolder;
 
-// When a file of its journal last changed. Nothing unless the folder holds a journal.
-std::optional<std::time_t> lastChangeOfTrace(const OpenFolder& folder);
+struct TraceAge {
+  std::time_t changed;  // when a file of its journal last did
+  bool hasEnded;
+};
+
+// Nothing unless the folder holds a journal.
+std::optional<TraceAge> ageOfTrace(const OpenFolder& folder);
+
+// Whether its summary.json is mpitap's, and not a program's own.
+bool holdsSummary(const OpenFolder& folder);
 
 struct RemovalOptions {
   bool keepsSummary = false;

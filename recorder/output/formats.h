@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mpitap::recorder {
@@ -17,6 +18,8 @@ inline constexpr std::array kFormats{
     Format{"dot", "dag.dot"},      Format{"perfetto", "trace.pftrace"}, Format{"sqlite", "trace.sqlite"}};
 
 constexpr const char* kSummaryName = "summary.json";
+// A program may write a file of that name too.
+constexpr std::string_view kStartOfSummary = R"({"mpitap_summary")";
 
 inline std::vector<std::string> formatNames() {
   std::vector<std::string> names;

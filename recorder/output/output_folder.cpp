@@ -43,9 +43,11 @@ bool isDefinitions(std::string_view name) { return name.ends_with(".defs"); }
 // Output that outlived its key is still an earlier trace.
 bool holdsUnclaimedTrace(const std::string& folder) {
   const std::string journal = journal::journalFolder(folder);
-  const auto isOutput = [](std::string_view name) {
+  const auto isOutput = [&](std::string_view name) {
     const auto isIts = [&](const Format& format) { return name == format.output; };
-    return name == "traces" || name == kSummaryName || std::ranges::any_of(kFormats, isIts);
+    if (name == kSummaryName)
+      return support::readFile(folder + '/' + kSummaryName).starts_with(kStartOfSummary);
+    return name == "traces" || std::ranges::any_of(kFormats, isIts);
   };
   const auto isKey = [](std::string_view name) { return name == journal::kJobKeyName; };
   return !exists(journal::jobKeyPath(journal)) &&

@@ -1,6 +1,7 @@
 #include "report/jobs/job_summary.h"
 
 #include <set>
+#include <stdexcept>
 
 #include "analysis/hang/standstill.h"
 #include "report/cause_words.h"
@@ -79,6 +80,17 @@ std::string fileOf(Json summary) {
   return dump(summary) + '\n';
 }
 
+// Json copies an object's values as it grows, which takes long for many and overflows the stack for deep
+// ones.
+Json parseSmall(std::string_view text) {
+  constexpr int kDeepest = 8;
+  constexpr int kMostParts = 2000;
+  return Json::parse(text, [parts = 0](int depth, Json::parse_event_t, const Json&) mutable {
+    if (depth > kDeepest || ++parts > kMostParts) throw std::length_error("no summary is so large");
+    return true;
+  });
+}
+
 std::string textAt(const Json& summary, const char* key, std::size_t longest) {
   const Json& value = summary.at(key);
   return value.is_null() ? "" : printable(value.get_ref<const std::string&>(), longest);
@@ -130,16 +142,13 @@ std::string summaryFile(const Results& report, const JobLabel& label) {
 
 std::string undiagnosedSummaryFile(const trace::Job& job, const JobLabel& label, const std::string& why) {
   Json summary = undiagnosedJson(job, label, job.lifetime(), job.ranks());
-  summary["summary"] = "Causes were not looked for: " + why + ". 'mpitap report' finds them.";
+  summary["summary"] = "Causes were not looked for: " + why + '.';
   return fileOf(std::move(summary));
 }
 
 std::optional<JobSummary> parseSummary(std::string_view text) {
   try {
-    // Json copies an object's values as it grows, which a deeply nested one would not survive.
-    constexpr int kDeepest = 8;
-    const Json file =
-        Json::parse(text, [](int depth, Json::parse_event_t, const Json&) { return depth < kDeepest; });
+    const Json file = parseSmall(text);
     if (file.at("mpitap_summary") != kSummaryVersion) return std::nullopt;
     JobSummary job{.label = {textAt(file, "user", kLongestName), textAt(file, "job_id", kLongestName),
                              textAt(file, "program", kLongestName)},
@@ -157,7 +166,7 @@ std::optional<JobSummary> parseSummary(std::string_view text) {
                    .slowHosts = hostsAt(file, "slow_hosts")};
     if (file.at("host_count") != job.hosts.size()) job.hosts.clear();
     return isPossible(job) ? std::optional(std::move(job)) : std::nullopt;
-  } catch (const Json::exception&) {
+  } catch (const std::exception&) {
     return std::nullopt;
   }
 }

@@ -105,6 +105,12 @@ def test_damaged_and_foreign_files_are_counted_and_passed_over(add, tmp_path):
     assert census["passed_over"] == {"damaged": 8 + 6 + 3, "foreign": 2}
 
 
+def test_a_stray_summary_hides_no_others(add, tmp_path):
+    add().rename(tmp_path / "summary.json")
+    add()
+    assert len(listed(tmp_path)["jobs"]) == 2
+
+
 def test_a_summary_that_an_editor_has_saved_is_read(add, tmp_path):
     file = add()
     file.write_text(json.dumps(json.loads(file.read_text()), indent=1), encoding="utf-8-sig", newline="\r\n")

@@ -41,6 +41,11 @@ def test_old_traces_go_at_any_depth_and_new_ones_stay(traces, tmp_path):
     mpitap("check", new)
 
 
+def test_a_job_that_may_still_live_keeps_its_trace_for_a_week(traces, tmp_path):
+    whole, _ = (copy(trace, tmp_path / str(number), days_old=2) for number, trace in enumerate(traces))
+    assert mpitap("prune", tmp_path, "--older-than", "12h").stdout.split() == [str(whole)]
+
+
 def test_a_summary_can_stay(traces, tmp_path):
     old = copy(traces[0], tmp_path / "old")
     mpitap("prune", old, "--older-than", "30d", "--keep-summary")
@@ -57,18 +62,24 @@ def test_other_files_stay_and_no_link_is_followed(traces, tmp_path):
     (tmp_path / "tree/borrower").mkdir()
     (tmp_path / "tree/borrower/journal").symlink_to(outside / "journal")
     (tmp_path / "tree/diary/journal").mkdir(parents=True)
-    mine = ["old/results.h5", "old/journal/0.txt", "diary/journal/0.defs", "diary/summary.json"]
+    mine = [
+        "old/results.h5",
+        "old/summary.json",
+        "old/journal/0.txt",
+        "diary/journal/0.defs",
+        "diary/summary.json",
+    ]
     for name in mine:
         (tmp_path / "tree" / name).write_text("mine")
         os.utime(tmp_path / "tree" / name, (0, 0))
     os.utime(old / "journal", (0, 0))
     assert mpitap("prune", tmp_path / "tree", "--older-than", "30d").stdout.split() == [str(old)]
     assert names(outside) == names(traces[0])
-    assert sorted(path.name for path in old.iterdir()) == ["journal", "results.h5", "traces"]
+    assert sorted(path.name for path in old.iterdir()) == ["journal", "results.h5", "summary.json", "traces"]
     assert all((tmp_path / "tree" / name).read_text() == "mine" for name in mine)
 
 
-@pytest.mark.parametrize("age", ["30", "-1d", "soon"])
+@pytest.mark.parametrize("age", ["30", "6M", "-1d", "soon"])
 def test_an_age_must_have_its_unit(traces, tmp_path, age):
     old = copy(traces[0], tmp_path / "old")
     assert "such as 30d" in mpitap("prune", old, f"--older-than={age}", status=2).stderr

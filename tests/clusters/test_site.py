@@ -96,7 +96,7 @@ def test_a_job_that_the_policy_leaves_out_leaves_nothing_unless_its_user_asks(si
 
 
 def test_a_site_can_keep_only_summaries_and_each_step_has_its_own(site, mpi):
-    step = f"{mpi.mpirun} -n 2 $P 3"
+    step = f"CHATTER=3000000 {mpi.mpirun} -n 2 {mpi.compile('unharmed.c')} 3"  # enough to be packed anew
     job = as_slurm(site, mpi, f"job 1 one; {step}; {step}", "MPITAP_SITE_KEEP=summary")
     kept = sorted(str(path.relative_to(job.folder)) for path in job.folder.glob("one/*/*"))
     assert kept == ["one/mpitap-1.1/summary.json", "one/mpitap-1/summary.json"]

@@ -189,6 +189,7 @@ def test_the_centre_learns_of_each_traced_job_and_its_cause(slurm, home, centre)
     assert len([job for job in listed if job["job_id"] in ids.values()]) == 3
     facts = {name: (job["user"], job["finished"]) for name, job in jobs.items()}
     assert facts == {"healthy": (one, True), "imbalanced": (other, True), "overdue": (one, False)}
+    assert jobs["healthy"]["kind"] in (None, "no_core")
     assert jobs["overdue"]["kind"] == "standstill"
     summary = json.loads((home / f"users/mpitap-{ids['imbalanced']}/summary.json").read_text())
     assert cause_of(summary, "imbalance") == ([1], "relax")

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import shlex
+import shutil
 
 import pytest
 
@@ -45,6 +46,27 @@ def test_a_job_of_very_many_calls_gets_its_answer_from_the_samples(openmpi):
     assert summary["elapsed_s"] == pytest.approx(report["elapsed_s"], rel=0.1)
 
 
+def test_a_programs_own_summary_stays(mpich, tmp_path):
+    (tmp_path / "summary.json").write_text('{"energy": 1}')
+    mpich.run("rounds.c", 3, traced=True, options=["-o", tmp_path])
+    assert summary_in(tmp_path) == {"energy": 1}
+    assert mpitap("jobs", tmp_path).stdout.startswith("1 job used")
+
+
+def test_the_epilog_summarises_each_killed_step_once_and_removes_nothing(mpich, tmp_path):
+    program = mpich.compile("activities.c", flags=["-fopenmp"])
+    with mpich.start(program, "sleep_for_ever", traced=True, options=["-o", tmp_path / "job"]) as job:
+        job.wait_for_output("asleep", 2)
+    for name in "job.2", "job.bak", "job2":
+        shutil.copytree(tmp_path / "job", tmp_path / name)
+    (tmp_path / "all").mkdir()
+    site = {"OUTPUT": tmp_path / "job", "SUMMARIES": tmp_path / "all", "SPOOL": tmp_path, "KEEP": "summary"}
+    for _host in range(2):
+        mpitap("epilog", env={f"MPITAP_SITE_{name}": value for name, value in site.items()})
+    assert sorted(file.parent.name for file in tmp_path.glob("*/summary.json")) == ["job", "job.2"]
+    assert (len(list(tmp_path.glob("all/*"))), len(list(tmp_path.glob("*/journal/0.defs")))) == (2, 4)
+
+
 def test_the_summary_of_many_ranks_stays_small(tmp_path):
     job = PaperJob(400)
     for _ in range(10):
@@ -52,7 +74,7 @@ def test_the_summary_of_many_ranks_stays_small(tmp_path):
             job.work(rank, (9 if rank % 2 else 3) * MS, "solve")
         job.reduce(line=10)
     folder = job.trace(tmp_path).folder
-    mpitap("epilog", env={"MPITAP_SITE_OUTPUT": folder})
+    mpitap("epilog", env={"MPITAP_SITE_OUTPUT": folder, "MPITAP_SITE_SPOOL": tmp_path})
     assert (folder / "summary.json").stat().st_size < 4096
     (cause,) = summary_in(folder)["causes"]
     assert (cause["kind"], cause["ranks"]) == ("imbalance", list(range(1, 128, 2)))

@@ -222,7 +222,7 @@ def test_a_size_limit_gives_one_message_and_no_broken_output(trace, recorder_spo
         (trace.folder / "journal" / "said.failure").touch()
     (line,) = messages(start(trace, rank, "otf2,paje", ["prlimit", "--fsize=2000"]) for rank in range(3))
     assert ("File too large" in line) != recorder_spoke
-    assert {file.name for file in trace.folder.iterdir()} == {"journal", "symbols.json"}
+    assert {file.name for file in trace.folder.iterdir()} == {"journal", "summary.json", "symbols.json"}
     run(next_command(line))
     trace.audit()
 

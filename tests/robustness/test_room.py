@@ -85,7 +85,7 @@ def test_the_trace_gives_room_back_at_a_limit_that_it_could_not_see(mpich, optio
 def assert_left_to_convert(trace, why):
     line = trace.job.messages[-1]
     assert "without otf2" in line and why in line
-    assert {file.name for file in trace.folder.iterdir()} == {"journal", "symbols.json"}
+    assert {file.name for file in trace.folder.iterdir()} == {"journal", "summary.json", "symbols.json"}
     assert shlex.split(line.partition("; next: ")[2])[1::2] == ["convert", "--to"]
 
 
@@ -94,7 +94,7 @@ def test_the_default_archive_gives_way_to_results_that_are_written_after_finaliz
     assert kept.anchor.exists() and size_of(kept.folder / "traces") > 2 * MIB
     trace = on_disk(mpich, 32, 40_000, 30 << 10, options=NAMED_SIZE, before_run=["env", "PATIENT=1"])
     assert len(trace.job.messages) == 2 and "archive was deleted" in trace.job.messages[1]
-    assert {file.name for file in trace.folder.iterdir()} == {"journal", "symbols.json"}
+    assert {file.name for file in trace.folder.iterdir()} == {"journal", "summary.json", "symbols.json"}
     trace.check()
     assert calls(trace) == 2 * 40_000
 
