@@ -83,9 +83,9 @@ ROUTINE void search_queue(void) {
 
 ROUTINE void exchange_columns(void) {
   enum { kRows = 100000 };
-  static float table[kRows][4];
+  static char table[kRows][4];
   MPI_Datatype column;
-  MPI_Type_vector(kRows, 1, 4, MPI_FLOAT, &column);
+  MPI_Type_vector(kRows, 1, 4, MPI_CHAR, &column);
   MPI_Type_commit(&column);
   for (int step = 0; step < 200; step++)
     MPI_Sendrecv(&table[0][0], 1, column, 0, 0, &table[0][1], 1, column, 0, 0, MPI_COMM_WORLD,
