@@ -49,7 +49,8 @@ constinit NextFunction<int(const stack_t*, stack_t*)> nextSigaltstack("sigaltsta
 
 [[gnu::constructor]] void findSigaltstack() { nextSigaltstack.get(); }  // a signal handler could not
 
-std::array<SignalStack, 1024> signalStacks;
+// Other libraries' constructors start threads before this library's have run, so nothing may set it up then.
+constinit std::array<SignalStack, 1024> signalStacks{};
 std::atomic<void (*)()> lossWatcher = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local SignalStack* ownStack = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local const void* setBy =

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import MPITAP, Trace
+from support import LIBMPITAP, MPITAP, ROOT, Trace, run
 from support.sampling import confined, routines_of
 
 THREADS = 12
@@ -49,3 +49,11 @@ def test_the_samplers_rings_leave_the_job_its_locked_memory(mpich):
     job, _, pinned = sizes(mpich, limit, MPITAP, "run", "--format", "none", "--")
     assert pinned == sizes(mpich, limit)[2]
     assert routines_of(Trace(job.folder / "mpitap-trace").report())["work"]["total_s"] > 0.02 * THREADS
+
+
+def test_the_preloaded_library_works_before_its_constructors_have_run():
+    """Those of other libraries come first, and start threads. An initialiser would then undo what they did."""
+    symbols = run(["nm", LIBMPITAP]).stdout
+    assert "signalStacks" in symbols
+    sources = (ROOT / "shim/preload").glob("*.cpp")
+    assert not [source.name for source in sources if f"_GLOBAL__sub_I_{source.name}" in symbols]
