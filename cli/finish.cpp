@@ -250,14 +250,14 @@ int finish() {
                                            .exited = finishing.exited,
                                            .patience = patience,
                                            .onProgress = [] { tellRank(recorder::kProgressSign); }});
-  finalize::Repacking repacking;
-  if (isSureToBeKept()) repacking.start(finishing.folder, static_cast<Rank>(*finishing.rank));
+  std::optional<finalize::Repacking> repacking;
+  if (isSureToBeKept()) repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
     if (const auto order = rendezvous.awaitOrder())
       rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));
-    repacking.await();
+    if (repacking) repacking->await();
     // The launcher may kill the whole job as soon as one rank ends.
-    if (rendezvous.awaitEnd()) repacking.publish();
+    if (rendezvous.awaitEnd() && repacking) repacking->publish();
     return 0;
   }
   tellRank(recorder::kLeadingSign);
@@ -268,7 +268,7 @@ int finish() {
   } catch (const std::exception& error) {
     if (!recorderSaidWhy()) say(fmt::format("no trace was written: {}", error.what()));
   }
-  repacking.publish();
+  if (repacking) repacking->publish();
   // First, since the launcher may kill this process as soon as the others have gone.
   finalize::keepOnly(kept, finishing.folder);
   rendezvous.close();

@@ -8,7 +8,7 @@
 namespace mpitap::finalize {
 
 // A network's file system is spared the traffic.
-void Repacking::start(const std::string& traceFolder, int rank) {
+Repacking::Repacking(const std::string& traceFolder, int rank) {
   const std::string folder = journal::journalFolder(traceFolder);
   if (!support::isLocal(folder)) return;
   try {

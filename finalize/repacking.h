@@ -11,13 +11,12 @@ namespace mpitap::finalize {
 
 class Repacking {
  public:
-  Repacking() = default;
+  // Begins to write the copies.
+  Repacking(const std::string& traceFolder, int rank);
   Repacking(const Repacking&) = delete;
   Repacking& operator=(const Repacking&) = delete;
   ~Repacking() { await(); }
 
-  // Begins to write the copies.
-  void start(const std::string& traceFolder, int rank);
   void await();
   // Only once nothing reads the journal any more.
   void publish();
