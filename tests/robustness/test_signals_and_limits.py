@@ -52,7 +52,7 @@ def test_the_samplers_rings_leave_the_job_its_locked_memory(mpich):
 
 
 def test_the_preloaded_library_works_before_its_constructors_have_run():
-    """Those of other libraries come first, and start threads. An initialiser would then undo what they did."""
+    """Other libraries' come first, and start threads. An initialiser would then undo what they did."""
     symbols = run(["nm", LIBMPITAP]).stdout
     assert "signalStacks" in symbols
     sources = (ROOT / "shim/preload").glob("*.cpp")
