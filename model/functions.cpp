@@ -184,4 +184,9 @@ bool isLocal(std::string_view name) {
                              [&](const char* pattern) { return fnmatch(pattern, rest.c_str(), 0) == 0; });
 }
 
+bool isIndependentIo(std::string_view name) {
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return functionInfo(name).family == Family::FileData && !has("_all") && !has("_ordered") && !has("_sync");
+}
+
 }  // namespace mpitap::model

@@ -56,4 +56,7 @@ const FunctionInfo& functionInfo(std::string_view name);
 // Whether it only asks about or changes something in its own process, and so neither communicates nor waits.
 bool isLocal(std::string_view name);
 
+// Whether it reads or writes a file with no other rank taking part.
+bool isIndependentIo(std::string_view name);
+
 }  // namespace mpitap::model

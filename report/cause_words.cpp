@@ -1,7 +1,6 @@
 #include "report/cause_words.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -147,10 +146,7 @@ class CauseSentences {
   }
 
   std::string ioAdvice() const {
-    const CallSite& call = report_[cause_.site];
-    const bool isIndependent =
-        call.info.family == model::Family::FileData && call.function != "MPI_File_sync" &&
-        !absl::StrContains(call.function, "_all") && !absl::StrContains(call.function, "_ordered");
+    const bool isIndependent = model::isIndependentIo(report_[cause_.site].function);
     if (isIndependent && cause_.ranks.size() > 1 && cause_.calls >= kManyCalls)
       return "Use collective I/O, so that MPI can join the ranks' pieces.";
     if (2 * cause_.shareOfFormatting > 1) return "Write or read less often, or in a plain binary form.";

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "analysis/retime/share_estimates.h"
 
@@ -58,6 +59,15 @@ Queued queuedOf(const Results& results, const RankBreakdown& rank) {
           std::min(share(all - outside, inMpi), kMost)};
 }
 
+std::set<CallSiteId> sitesWithoutPeer(const Results& results) {
+  std::set<CallSiteId> sites;
+  for (const SiteProfile& site : results.profile.sites) {
+    const std::string& function = results[site.site].function;
+    if (model::isLocal(function) || model::isIndependentIo(function)) sites.insert(site.site);
+  }
+  return sites;
+}
+
 // A main thread that blocks while its other threads work is waiting for them.
 bool waitsForThreads(const SystemProfile* system) {
   if (system == nullptr || system->threads <= 1) return false;
@@ -80,17 +90,19 @@ void addCoreWaits(Results& results, const std::vector<RankPasses>& passes) {
   for (const RankBreakdown& rank : results.ranks) queued.push_back(queuedOf(results, rank).inMpi);
   const double sum = std::accumulate(queued.begin(), queued.end(), 0.0);
   if (sum < kLeastQueued) return;
+  const std::set<CallSiteId> withoutPeer = sitesWithoutPeer(results);
   const TimeByRankAndSite waits = waitsBySite(results.waits);
   for (std::size_t index = 0; index < queued.size(); ++index) {
     auto& [rank, parts] = results.ranks[index];
     const double ofPeer = share(sum - queued[index], static_cast<double>(queued.size() - 1));
-    // Ranks that share a core lack it in turn, so their shares add up.
+    // Ranks that share a core lack it in turn, so their shares add up in a call that needs both.
     const double stalled = std::min(queued[index] + ofPeer, 1.0);
     // What passes for transfer in calls that were only counted may be any wait.
     if (stalled < kLeastQueued || results.profile.ranks[rank].counted > kLeastGain * results.elapsed())
       continue;
     for (const SiteTime& site : passes[rank].sites) {
-      const Time time = std::min<Time>(std::llround(stalled * transferOf(waits, rank, site)), parts.transfer);
+      const double part = withoutPeer.contains(site.site) ? queued[index] : stalled;
+      const Time time = std::min<Time>(std::llround(part * transferOf(waits, rank, site)), parts.transfer);
       if (time < results.sampled.period) continue;
       results.waits.push_back({WaitKind::NoCore, rank, site.site, kNoRank, kNoSite, time});
       parts.waiting += time;

@@ -114,7 +114,7 @@ __attribute__((noinline, optimize("O2"))) void fill_in_team(void) {
   }
 }
 
-ROUTINE void pin_to_one_core(void) {
+ROUTINE void take_first_core(void) {
   cpu_set_t cores;
   int first = 0;
   sched_getaffinity(0, sizeof cores, &cores);
@@ -122,6 +122,10 @@ ROUTINE void pin_to_one_core(void) {
   CPU_ZERO(&cores);
   CPU_SET(first, &cores);
   sched_setaffinity(0, sizeof cores, &cores);
+}
+
+ROUTINE void pin_to_one_core(void) {
+  take_first_core();
   MPI_Barrier(MPI_COMM_WORLD);
   WORK(0.5);
 }
@@ -150,10 +154,11 @@ ROUTINE void do_nothing(void) {}
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(print_table),  SCENE(make_keys),       SCENE(await_child),      SCENE(write_pieces),
-               SCENE(run_team),     SCENE(exchange),        SCENE(send_first),       SCENE(fall_silent),
-               SCENE(search_queue), SCENE(do_nothing),      SCENE(exchange_columns), SCENE(leave_to_thread),
-               SCENE(fill_in_team), SCENE(pin_to_one_core), SCENE(chatter_and_lag),  SCENE(sleep_for_ever)};
+} kScenes[] = {SCENE(print_table),    SCENE(make_keys),       SCENE(await_child),      SCENE(write_pieces),
+               SCENE(run_team),       SCENE(exchange),        SCENE(send_first),       SCENE(fall_silent),
+               SCENE(search_queue),   SCENE(do_nothing),      SCENE(exchange_columns), SCENE(leave_to_thread),
+               SCENE(fill_in_team),   SCENE(pin_to_one_core), SCENE(chatter_and_lag),  SCENE(sleep_for_ever),
+               SCENE(take_first_core)};
 
 int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});

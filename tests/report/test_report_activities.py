@@ -62,6 +62,17 @@ def test_small_independent_writes_are_told_to_be_collective(mpich):
     assert "pieces.bin" in causes and "with 8 B a call" in causes and "Use collective I/O" in causes
 
 
+def test_an_independent_write_does_not_wait_for_another_ranks_core(mpich):
+    report = report_of(mpich, "take_first_core write_pieces", ranks=2)
+    for rank in report["system"]:
+        waits = [
+            wait for wait in report["waits"] if (wait["kind"], wait["rank"]) == ("no_core", rank["rank"])
+        ]
+        in_writes = sum(wait["time_s"] for wait in waits if wait["function"] == "MPI_File_write_at")
+        assert 0 < in_writes <= rank["no_core_s"]
+    assert {"no_core", "io"} <= {cause["kind"] for cause in report["causes"]}
+
+
 def test_a_rank_that_waits_longer_for_its_device_is_a_cause(openmpi, tmp_path):
     program = openmpi.compile("device.c", flags=["-lOpenCL"])
     env = {"POCL_MAX_PTHREAD_COUNT": 1, "POCL_CACHE_DIR": tmp_path}
