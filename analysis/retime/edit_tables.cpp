@@ -37,7 +37,8 @@ EditTables::EditTables(const JobModel& model, std::span<const Scenario> scenario
     : classes(model.workload.classes.size()), ranks(model.workload.ranks.size()) {
   for (const double bytes : model.messageBytes) {
     sites.push_back({ScenarioTimes(1), bytes < 0 ? 0 : model.network.hiddenFlight(bytes),
-                     bytes >= 0 && model.network.blocks(bytes)});
+                     bytes >= 0 && model.network.blocks(bytes),
+                     model.workload.companyOf(static_cast<CallSiteId>(sites.size()))});
   }
   for (auto& factors : classes) factors.fill(1);
   gates.fill(ScenarioTimes(0));
@@ -81,9 +82,11 @@ void EditTables::addCalls(const Workload& workload, const Scenario& scenario, st
   constexpr double kNever = -1e300;
   local.set(place, scenario.calls);
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const double stalled = workload.ranks[rank].stalled;
-    ranks[rank].stalled.set(place, scenario.enoughCores ? 0 : scenario.calls * stalled);
-    ranks[rank].transferring = 1 - stalled;
+    for (const Company company : {kWithPeer, kAlone}) {
+      const double stalled = workload.ranks[rank].stalled[company];
+      ranks[rank].calls[company].stalled.set(place, scenario.enoughCores ? 0 : scenario.calls * stalled);
+      ranks[rank].calls[company].transferring = 1 - stalled;
+    }
   }
   for (std::size_t site = 0; site < sites.size(); ++site)
     sites[site].factors.set(place, scenario.calls * (scenario.sites.empty() ? 1 : scenario.sites[site]));

@@ -14,12 +14,17 @@ struct EditTables {
     ScenarioTimes factors;
     Time hiddenFlight = 0;
     bool sendsBlock = false;
+    Company company = kWithPeer;
+  };
+
+  // A call's time apart from waiting has two parts: while a rank lacks a core, and the transfer itself.
+  struct CallParts {
+    ScenarioTimes stalled{0};
+    double transferring = 1;
   };
 
   struct OfRank {
-    // A call's time apart from waiting has two parts: while a rank lacks a core, and the transfer itself.
-    ScenarioTimes stalled{0};
-    double transferring = 1;
+    ByCompany<CallParts> calls;
     // For the parts of a Balance::Change.
     ScenarioTimes shared{0};
     ScenarioTimes excessRemoved{0};

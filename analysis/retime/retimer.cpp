@@ -204,9 +204,10 @@ class Sweep {
   }
 
   [[gnu::always_inline]] ScenarioTimes factorsOfCall(const Lane& lane) const {
-    const EditTables::OfRank& rank = edits_.ranks[lane.rank];
-    ScenarioTimes factors = rank.stalled;
-    factors.add(rank.transferring, edits_.sites[lane.call.site].factors);
+    const EditTables::Site& site = edits_.sites[lane.call.site];
+    const EditTables::CallParts& parts = edits_.ranks[lane.rank].calls[site.company];
+    ScenarioTimes factors = parts.stalled;
+    factors.add(parts.transferring, site.factors);
     return factors;
   }
 

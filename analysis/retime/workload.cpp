@@ -119,7 +119,7 @@ Spent Workload::RankLoad::work() const {
 }
 
 Workload::Workload(const Results& results, std::vector<RankPasses> passes)
-    : gaps(results, passes), classes(1), ranks(passes.size()) {
+    : gaps(results, passes), classes(1), ranks(passes.size()), withoutPeer_(sitesWithoutPeer(results)) {
   for (const RankBreakdown& rank : results.ranks) {
     const Queued queued = queuedOf(results, rank);
     ranks[rank.rank].queued = queued.computing;
@@ -251,16 +251,23 @@ void Workload::addTransfers(const Results& results, const std::vector<RankPasses
     for (const GapLoad::Site& site : gaps.sites[rank])
       waits[{rank, site.site}] += std::llround(site.counted - site.transfer);
   }
-  std::vector<Time> coreWaits(ranks.size());
-  for (const Wait& wait : results.waits)
-    coreWaits[wait.rank] += wait.kind == WaitKind::NoCore ? wait.time : 0;
+  std::vector<ByCompany<Time>> coreWaits(ranks.size());
+  for (const Wait& wait : results.waits) {
+    if (wait.kind == WaitKind::NoCore) coreWaits[wait.rank][companyOf(wait.site)] += wait.time;
+  }
   for (const auto& [rank, parts] : results.ranks) {
-    const Time all = parts.transfer + coreWaits[rank];
+    const ByCompany<Time>& stalled = coreWaits[rank];
+    const Time all = parts.transfer + stalled[kWithPeer] + stalled[kAlone];
     const Spent each{1, std::min(share(passes[rank].onPath - results.profile.ranks[rank].onPath, all), 1.0)};
-    ranks[rank].stalled = share(coreWaits[rank], all);
-    ranks[rank].noCore.add(each, static_cast<double>(coreWaits[rank]) + ranks[rank].queuedInRest);
-    for (const SiteTime& site : passes[rank].sites)
-      ranks[rank].transfers.emplace_back(site.site, Spent{}).second.add(each, transferOf(waits, rank, site));
+    ranks[rank].noCore.add(each, static_cast<double>(all - parts.transfer) + ranks[rank].queuedInRest);
+    Time alone = stalled[kAlone];
+    for (const SiteTime& site : passes[rank].sites) {
+      const Time transfer = transferOf(waits, rank, site);
+      ranks[rank].transfers.emplace_back(site.site, Spent{}).second.add(each, transfer);
+      alone += companyOf(site.site) == kAlone ? transfer : 0;
+    }
+    ranks[rank].stalled[kAlone] = share(stalled[kAlone], alone);
+    ranks[rank].stalled[kWithPeer] = share(stalled[kWithPeer], std::max(all - alone, stalled[kWithPeer]));
   }
 }
 

@@ -2,8 +2,10 @@
 // from this, at the leader.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "analysis/gaps/gap_load.h"
@@ -11,6 +13,11 @@
 #include "analysis/retime/rank_passes.h"
 
 namespace mpitap::analysis {
+
+// Whether a call needs another rank, and so is held up when that one has no core.
+enum Company : std::uint8_t { kWithPeer, kAlone };
+template <class Value>
+using ByCompany = std::array<Value, 2>;
 
 // A rank's time in something, and the part of it on the critical path.
 struct Spent {
@@ -39,7 +46,7 @@ class Workload {
   struct RankLoad {
     std::uint32_t firstClass = 0;  // which stands for the rank's other regions
     double queued = 0;             // the share of its computing in which it had no core
-    double stalled = 0;            // the same of its transfer, in which it or a peer had none
+    ByCompany<double> stalled{};   // the same of its transfer, in which it or the call's peer had none
     double queuedInRest = 0;       // its time without a core in the rest of the gaps
     double heldUp = 0;       // the share of its waiting for its threads that their lack of cores explains
     double busyThreads = 1;  // the share of its threads that work while its main thread does
@@ -69,6 +76,8 @@ class Workload {
   std::vector<float> sharesOf(const std::function<double(const JoinedSample&)>& so,
                               double withoutSamples = 0) const;
 
+  Company companyOf(CallSiteId site) const { return withoutPeer_.contains(site) ? kAlone : kWithPeer; }
+
   GapLoad gaps;
   std::vector<RegionKey> regions;  // the longest few hundred
   std::vector<Class> classes;      // by rank, after one that is nobody's and that no scenario changes
@@ -90,6 +99,7 @@ class Workload {
   void addTransfers(const Results& results, const std::vector<RankPasses>& passes);
   void sumRanks(const Results& results);
 
+  std::set<CallSiteId> withoutPeer_;
   absl::flat_hash_map<RegionKey, std::uint32_t> regionIds_;
   std::vector<Row> rows_;  // by rank and region
 };

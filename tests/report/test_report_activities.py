@@ -73,6 +73,14 @@ def test_an_independent_write_does_not_wait_for_another_ranks_core(mpich):
     assert {"no_core", "io"} <= {cause["kind"] for cause in report["causes"]}
 
 
+def test_exchanges_on_a_shared_core_take_nothing_from_the_gain_of_writes(mpich):
+    report = report_of(mpich, "take_first_core write_pieces write_pieces exchange", ranks=2)
+    writes = next(site for site in report["sites"] if site["function"] == "MPI_File_write_at")
+    queued = max(wait["time_s"] for wait in report["waits"] if wait["function"] == "MPI_File_write_at")
+    gain = next(cause["gain_s"] for cause in report["causes"] if cause["kind"] == "io")
+    assert gain > 0.85 * (writes["least_s"] - queued)
+
+
 def test_a_rank_that_waits_longer_for_its_device_is_a_cause(openmpi, tmp_path):
     program = openmpi.compile("device.c", flags=["-lOpenCL"])
     env = {"POCL_MAX_PTHREAD_COUNT": 1, "POCL_CACHE_DIR": tmp_path}
