@@ -45,10 +45,13 @@ bool isOpenToAll(const OpenFolder& folder) {
 }
 
 // Whoever can write to a collection could otherwise make its reader analyse a trace of any size.
-bool isTraceToRead(const OpenFolder& parent, const OpenFolder& folder) {
+bool isSafeToRead(const OpenFolder& parent, const OpenFolder& folder) {
   const auto status = folder.statusOf(".");
-  return status && (!isOpenToAll(parent) || status->st_uid == geteuid()) &&
-         (finalize::holdsSummary(folder) || holdsJournal(folder));
+  return status && (!isOpenToAll(parent) || status->st_uid == geteuid());
+}
+
+bool isTraceToRead(const OpenFolder& parent, const OpenFolder& folder) {
+  return isSafeToRead(parent, folder) && (finalize::holdsSummary(folder) || holdsJournal(folder));
 }
 
 // A job that was killed or still runs has no summary yet.
@@ -70,7 +73,8 @@ class Lister {
     if (folder.error())
       throw std::runtime_error(
           fmt::format("cannot read {}: {}", support::printable(path), folder.error().message()));
-    if (holdsJournal(folder) && !isOpenToAll(folder)) return add(readTrace(folder));
+    if (holdsJournal(folder) && isSafeToRead(folder, OpenFolder(folder, "journal")))
+      return add(readTrace(folder));
     std::vector<std::string> summaries;
     for (std::string& name : folder.names()) {
       if (name.ends_with(".json")) {

@@ -74,7 +74,8 @@ class Pruner {
 int prune() {
   const std::optional<std::int64_t> age = support::parseDuration(pruning.age);
   // Elsewhere 30 means seconds and 6m minutes, but whoever types those here means days and months.
-  if (!age || pruning.age.find_first_of("dhDH") == std::string::npos)
+  if (!age || pruning.age.find_first_of("dhDH") == std::string::npos ||
+      pruning.age.find_first_of("mM") != std::string::npos)
     throw std::invalid_argument(fmt::format("--older-than takes days or hours, such as 30d or 12h; not '{}'",
                                             support::printable(pruning.age)));
   for (const std::string& path : pruning.folders) {

@@ -43,6 +43,13 @@ def test_a_batch_script_can_opt_out(site, mpich, launch):
     assert (job.stdout, job.stderr, traces(job)) == ("done\n", "", [])
 
 
+def test_a_line_break_in_the_folders_name_gives_slurm_no_stray_line(site):
+    env = {"SLURM_JOB_ID": 1, "SLURM_SUBMIT_DIR": "/one\ntwo"}
+    lines = run([site / "share/mpitap/slurm-task-prolog"], env=env).stdout.splitlines()
+    assert "export MPITAP_SITE_OUTPUT=./mpitap-1" in lines
+    assert all(line.startswith("export ") for line in lines)
+
+
 def test_one_who_opts_out_can_still_ask_for_a_trace(site, mpich):
     job = as_slurm(site, mpich, f"export MPITAP_SITE=off; job 1 one; {MPITAP} run -- $P 3")
     assert traces(job) == ["mpitap-trace"]
