@@ -6,6 +6,8 @@
 
 #include "recorder/output/formats.h"
 #include "support/in_job/system.h"
+#include "trace/clocks/stored_fit.h"
+#include "trace/symbols/symbol_file.h"
 
 namespace mpitap::finalize {
 namespace {
@@ -19,15 +21,22 @@ bool fits(const std::string& name, const char* pattern) {
   return fnmatch(pattern, name.c_str(), FNM_EXTMATCH) == 0;
 }
 
+bool startsWith(const OpenFolder& folder, const std::string& name, std::string_view start) {
+  const auto found = folder.startOf(name, start.size());
+  return found && found->bytes == start;
+}
+
 class Remover {
  public:
   explicit Remover(RemovalOptions options) : options_(options) {}
 
-  void removeFiles(const OpenFolder& folder, Patterns patterns) {
+  // A name that the program may use too is ours only if the file has our `start`.
+  void removeFiles(const OpenFolder& folder, Patterns patterns, std::string_view start = "") {
     for (const std::string& name : folder.names()) {
       if (std::ranges::none_of(patterns, [&](const char* pattern) { return fits(name, pattern); })) continue;
       const auto status = folder.statusOf(name);
       if (!status || !S_ISREG(status->st_mode)) continue;
+      if (!start.empty() && !startsWith(folder, name, start)) continue;
       if (options_.onlyMeasures || folder.removeFile(name)) {
         removed.bytes += status->st_size;
       } else if (!removed.error) {
@@ -54,9 +63,7 @@ std::optional<TraceAge> ageOfTrace(const OpenFolder& folder) {
   const OpenFolder journal(folder, "journal");
   const std::vector<std::string> names = journal.names();
   const auto isDefinitions = [&](const std::string& name) {
-    const auto start =
-        fits(name, kDefinitions) ? journal.startOf(name, kStartOfDefinitions.size()) : std::nullopt;
-    return start && start->bytes == kStartOfDefinitions;
+    return fits(name, kDefinitions) && startsWith(journal, name, kStartOfDefinitions);
   };
   if (std::ranges::none_of(names, isDefinitions)) return std::nullopt;
   std::time_t last = 0;
@@ -67,16 +74,17 @@ std::optional<TraceAge> ageOfTrace(const OpenFolder& folder) {
 }
 
 bool holdsSummary(const OpenFolder& folder) {
-  const auto start = folder.startOf(recorder::kSummaryName, recorder::kStartOfSummary.size());
-  return start && start->bytes == recorder::kStartOfSummary;
+  return startsWith(folder, recorder::kSummaryName, recorder::kStartOfSummary);
 }
 
 // The journal goes last, so that a removal that is cut short leaves something that is known as a trace.
 Removed removeTrace(const OpenFolder& folder, RemovalOptions options) {
   Remover remover(options);
-  remover.removeFiles(folder, {"traces.@(otf2|def)", "symbols.json", "clocks.json"});
+  remover.removeFiles(folder, {"traces.@(otf2|def)"});
+  remover.removeFiles(folder, {"symbols?(.+([0-9])).json"}, trace::kStartOfSymbols);
+  remover.removeFiles(folder, {"clocks.json"}, trace::kStartOfFit);
   remover.removeFilesBelow(folder, "traces", {"+([0-9]).@(evt|def)"});
-  if (!options.keepsSummary && holdsSummary(folder)) remover.removeFiles(folder, {recorder::kSummaryName});
+  if (!options.keepsSummary) remover.removeFiles(folder, {recorder::kSummaryName}, recorder::kStartOfSummary);
   remover.removeFiles(OpenFolder(folder, "journal"),
                       {"?(-)+([0-9]).+([0-9]).@(events|newest[01]|tail|copy)?(.unsent)",
                        "?(-)+([0-9]).@(samples|samples.thinning|index|defs.unsent)", "job?(.+([0-9]))",

@@ -46,7 +46,7 @@ bool holdsUnclaimedTrace(const std::string& folder) {
   const auto isOutput = [&](std::string_view name) {
     const auto isIts = [&](const Format& format) { return name == format.output; };
     if (name == kSummaryName)
-      return support::readFile(folder + '/' + kSummaryName).starts_with(kStartOfSummary);
+      return support::readStart(folder + '/' + kSummaryName, kStartOfSummary.size()) == kStartOfSummary;
     return name == "traces" || std::ranges::any_of(kFormats, isIts);
   };
   const auto isKey = [](std::string_view name) { return name == journal::kJobKeyName; };

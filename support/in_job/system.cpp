@@ -37,6 +37,16 @@ std::string readFile(const std::string& path, std::error_code& error) {
   return text;
 }
 
+std::string readStart(const std::string& path, std::size_t bytes) {
+  const int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  if (file < 0) return "";
+  std::string start(bytes, '\0');
+  // Unlike read, this takes nothing out of a pipe.
+  start.resize(std::max<ssize_t>(pread(file, start.data(), bytes, 0), 0));
+  close(file);
+  return start;
+}
+
 bool isOutOfDescriptors(std::error_code error) {
   return error == std::errc::too_many_files_open || error == std::errc::too_many_files_open_in_system;
 }

@@ -12,6 +12,7 @@ namespace mpitap::support {
 std::error_code lastError();                    // errno
 std::string readFile(const std::string& path);  // empty if it cannot be read
 std::string readFile(const std::string& path, std::error_code& error);
+std::string readStart(const std::string& path, std::size_t bytes);  // of a file that may be large, or a pipe
 bool isOutOfDescriptors(std::error_code error);
 std::string hostName();
 std::vector<std::string> commandLine(int pid);

@@ -4,6 +4,8 @@
 #include <random>
 #include <string>
 
+#include "support/in_job/system.h"
+
 namespace mpitap::support {
 
 void replaceFile(const std::filesystem::path& path, std::string_view bytes) {
@@ -15,6 +17,14 @@ void replaceFile(const std::filesystem::path& path, std::string_view bytes) {
   std::error_code error;
   if (out) std::filesystem::rename(temporary, path, error);
   std::filesystem::remove(temporary, error);
+}
+
+bool isOursToReplace(const std::filesystem::path& path, std::string_view start) {
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
+  if (!is_regular_file(status)) return status.type() == std::filesystem::file_type::not_found;
+  const std::string found = readStart(path, start.size());
+  return start.starts_with(found) && (!found.empty() || std::filesystem::is_empty(path, error));
 }
 
 }  // namespace mpitap::support

@@ -65,6 +65,8 @@ def test_other_files_stay_and_no_link_is_followed(traces, tmp_path):
     mine = [
         "old/results.h5",
         "old/summary.json",
+        "old/symbols.json",
+        "old/clocks.json",
         "old/journal/0.txt",
         "diary/journal/0.defs",
         "diary/summary.json",
@@ -75,11 +77,12 @@ def test_other_files_stay_and_no_link_is_followed(traces, tmp_path):
     os.utime(old / "journal", (0, 0))
     assert mpitap("prune", tmp_path / "tree", "--older-than", "30d").stdout.split() == [str(old)]
     assert names(outside) == names(traces[0])
-    assert sorted(path.name for path in old.iterdir()) == ["journal", "results.h5", "summary.json", "traces"]
+    left = sorted(path.name for path in old.iterdir())
+    assert left == ["clocks.json", "journal", "results.h5", "summary.json", "symbols.json", "traces"]
     assert all((tmp_path / "tree" / name).read_text() == "mine" for name in mine)
 
 
-@pytest.mark.parametrize("age", ["30", "6M", "-1d", "soon"])
+@pytest.mark.parametrize("age", ["30", "6M", "6M1d", "-1d", "soon"])
 def test_an_age_must_have_its_unit(traces, tmp_path, age):
     old = copy(traces[0], tmp_path / "old")
     assert "such as 30d" in mpitap("prune", old, f"--older-than={age}", status=2).stderr

@@ -53,6 +53,25 @@ def test_a_programs_own_summary_stays(mpich, tmp_path):
     assert mpitap("jobs", tmp_path).stdout.startswith("1 job used")
 
 
+def test_a_programs_own_symbols_stay_and_the_trace_has_its_own_beside_them(mpich, tmp_path):
+    (tmp_path / "symbols.json").write_text('["H", "He"]')
+    mpich.run("rounds.c", 3, traced=True, options=["-o", tmp_path])
+    assert (tmp_path / "symbols.json").read_text() == '["H", "He"]'
+    assert "rounds.c" in (tmp_path / "symbols.0.json").read_text()
+
+
+def test_a_pipe_by_the_summarys_name_does_not_hold_up_the_job(mpich, tmp_path):
+    os.mkfifo(tmp_path / "summary.json")
+    assert mpich.run("rounds.c", 3, traced=True, options=["-o", tmp_path]).stdout == "done\n"
+
+
+def test_ones_own_trace_is_listed_though_all_can_write_to_its_folder(mpich):
+    folder = mpich.trace("rounds.c", 3).folder
+    (folder / "summary.json").unlink()
+    folder.chmod(0o777)
+    assert mpitap("jobs", folder).stdout.startswith("1 job used")
+
+
 def test_the_epilog_summarises_each_killed_step_once_and_removes_nothing(mpich, tmp_path):
     program = mpich.compile("activities.c", flags=["-fopenmp"])
     with mpich.start(program, "sleep_for_ever", traced=True, options=["-o", tmp_path / "job"]) as job:

@@ -1,6 +1,7 @@
 """Jobs on several hosts, whose clocks differ by seconds and drift."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -72,6 +73,18 @@ def test_the_fit_is_kept_and_used_until_the_journals_change(shared, tmp_path):
     assert "moving by up to 7.000000 s" in copy.check(status=None).stdout
     stored.write_text(json.dumps({**fit, "journals": "others"}))
     assert copy.check().stdout.splitlines()[1:] == shared.check().stdout.splitlines()[1:]
+
+
+def test_a_programs_own_clocks_file_stays_and_the_fit_goes_with_its_trace(shared, tmp_path):
+    copy = Trace(shutil.copytree(shared.folder, tmp_path / "mine"))
+    (copy.folder / "clocks.json").write_text('{"ticks": 3}')
+    assert copy.check().stdout.splitlines()[1:] == shared.check().stdout.splitlines()[1:]
+    other = shutil.copytree(shared.folder, tmp_path / "other")
+    for file in tmp_path.rglob("*"):
+        os.utime(file, (0, 0))
+    mpitap("prune", tmp_path, "--older-than", "30d")
+    assert (copy.folder / "clocks.json").read_text() == '{"ticks": 3}'
+    assert not (other / "clocks.json").exists()
 
 
 def test_without_alignment_messages_arrive_before_they_are_sent(shared, tmp_path):

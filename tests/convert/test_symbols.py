@@ -120,7 +120,7 @@ def test_a_separate_debug_file_that_comes_later(job, trace, found_by):
 
 
 def test_several_readers_at_once_replace_a_damaged_store_with_a_whole_one(trace):
-    (trace.folder / "symbols.json").write_text('{"modules": [{"build": 3')
+    (trace.folder / "symbols.json").write_text('{\n "command": [], "modules": [{"build": 3')
     for reader in [Process([MPITAP, "check", trace.folder]) for _ in range(4)]:
         reader.wait()
     assert len(json.loads((trace.folder / "symbols.json").read_text())["modules"]) == 2

@@ -45,6 +45,7 @@ std::optional<std::vector<ClockCorrection>> loadFit(const Job& job) {
 }
 
 void storeFit(const Job& job, const std::vector<ClockCorrection>& corrections) {
+  if (!support::isOursToReplace(job.folder / kFitFile, kStartOfFit)) return;
   nlohmann::json file{{"journals", std::to_string(fingerprintOf(job))}};
   for (std::size_t clock = 0; clock < corrections.size(); ++clock) {
     file["clocks"].push_back({{"host", job.sources().clocks[clock].host},

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "trace/job.h"
 
 namespace mpitap::trace {
+
+constexpr std::string_view kStartOfFit = "{\n \"clocks\": [";
 
 // Nothing if there is none, if it is damaged, or if it is of other journals than the job's.
 std::optional<std::vector<ClockCorrection>> loadFit(const Job& job);

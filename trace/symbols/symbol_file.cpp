@@ -103,7 +103,10 @@ void storeSymbols(const Job& job, const Symbols& symbols) {
 
   // Hosts that share no folder each write their own, and copying them together overwrites none.
   const auto rank = first - job.processes.begin();
-  const fs::path path = job.folder / (rank == 0 ? "symbols.json" : fmt::format("symbols.{}.json", rank));
+  fs::path path = job.folder / "symbols.json";
+  if (rank != 0 || !support::isOursToReplace(path, kStartOfSymbols))
+    path = job.folder / fmt::format("symbols.{}.json", rank);
+  if (!support::isOursToReplace(path, kStartOfSymbols)) return;
   support::replaceFile(path, file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 

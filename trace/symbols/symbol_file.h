@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "trace/job.h"
 
 namespace mpitap::trace {
+
+constexpr std::string_view kStartOfSymbols = "{\n \"command\": [";
 
 struct ModuleSymbols {
   std::string path;
