@@ -8,22 +8,20 @@ from support import MPITAP, run
 from support.paje import rows, states
 
 
-@pytest.fixture(scope="module")
-def short_and_long(openmpi):
-    options = ["--format", "none", "--sample", "off"]  # a chance sample's symbols can take 9 MB
-    return [openmpi.trace("long_epoch.c", n, options=options) for n in (300_000, 1_500_000)]
-
-
-# The further transfers' ids alone would take 9,600 KB, and their lines in Paje ten times that.
-@pytest.mark.parametrize(("to", "slack_kb"), [("otf2", 4000), ("paje", 30_000)])
-def test_memory_does_not_grow_with_an_epochs_transfers(short_and_long, to, slack_kb):
-    def peak_kb(trace):
+# The further transfers' ids alone would take 8 bytes each, and their lines in Paje ten times that. The peaks
+# of two traces of one job differ by up to 5,000 KB.
+@pytest.mark.parametrize(
+    ("to", "puts", "slack_kb"), [("otf2", 3_900_000, 12_000), ("paje", 1_500_000, 30_000)]
+)
+def test_memory_does_not_grow_with_an_epochs_transfers(openmpi, to, puts, slack_kb):
+    def peak_kb(count):
+        options = ["--format", "none", "--sample", "off"]  # a chance sample's symbols can take 9 MB
+        trace = openmpi.trace("long_epoch.c", count, options=options)
         one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
         timed = run(["/usr/bin/time", "-f", "%M", *one_core, MPITAP, "convert", trace.folder, "--to", to])
         return int(timed.stderr.split()[-1])
 
-    short, long = map(peak_kb, short_and_long)
-    assert long - short < slack_kb
+    assert peak_kb(puts) - peak_kb(300_000) < slack_kb
 
 
 def test_paje_ends_each_transfer_with_its_epoch_and_keeps_its_lines_in_order(openmpi):
