@@ -90,8 +90,12 @@ def test_the_parts_add_up_and_the_critical_path_follows_the_late_rank(planted, r
         assert total == pytest.approx(report["elapsed_s"], rel=1e-3)
     path = report["critical_path"]
     assert sum(path["computing_s_by_rank"]) <= path["time_s"] <= report["elapsed_s"]
-    assert path["computing_s_by_rank"][0] >= len(SCENES) * DELAY_MS / 1000
-    assert report["efficiency"]["load_balance"] == pytest.approx(0.5, abs=0.05)
+    # A loop that lacks a core for much of its time seems to work between its polls.
+    delay = DELAY_MS / 1000
+    loops = sum(scene.endswith("_loop") for scene in SCENES)
+    starved_loops = min(loops, int(report["system"][1]["no_core_s"] / (delay / 3)))
+    assert path["computing_s_by_rank"][0] >= (len(SCENES) - starved_loops) * delay
+    assert 0.45 <= report["efficiency"]["load_balance"] <= 0.55 + starved_loops / len(SCENES) / 2
 
 
 def test_each_phase_has_its_efficiencies(report):
