@@ -136,7 +136,8 @@ void Recorder::leaveFolded(Frame& frame, Ticks now) {
   fold.record->span = static_cast<std::uint32_t>(now - fold.start);
   fold.record->addCounters(countersAtEnter(frame), readCounters());
   fold.estimate = duration;
-  fold.untimed = duration < tightLoop() && !counters_ ? kUntimedPolls : 0;
+  if (duration >= tightLoop()) timePollsAfter(duration, now, fold);
+  fold.untimed = now >= timePollsUntil_ && !counters_ ? kUntimedPolls : 0;
 }
 
 void Recorder::startFold(const Frame& frame, Ticks now) {

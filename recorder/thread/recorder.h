@@ -190,6 +190,8 @@ class alignas(64) Recorder {
   static constexpr unsigned kMaxDepth = 8;  // callbacks within callbacks
   static constexpr unsigned kMaxFolds = 16;
   static constexpr Ticks kMaxFoldSpan = Ticks{1} << 30;  // keeps a fold's 32-bit fields from overflowing
+  // Long enough to span a turn on a shared core, and short enough that interrupts leave most polls untimed.
+  static constexpr Ticks kTimedPerHoldUp = 8;
 
   struct Fold {
     journal::OpenFold* record;
@@ -215,6 +217,13 @@ class alignas(64) Recorder {
   // Polls this close together are timed by sampling.
   static Ticks tightLoop() { return collectors::Clock::ticksPerMicrosecond(); }
 
+  // A loop that was held up may be so again, as when MPI yields the core in a poll. An untimed poll would
+  // give that time to the program.
+  [[gnu::always_inline]] void timePollsAfter(Ticks holdUp, Ticks now, Fold& fold) {
+    fold.untimed = 0;
+    timePollsUntil_ = std::max(timePollsUntil_, now + kTimedPerHoldUp * holdUp);
+  }
+
   [[gnu::always_inline]] bool isUsual() const {
     return depth_ == 0 && !busy_ && usualAt_ == State::changes();
   }
@@ -231,7 +240,8 @@ class alignas(64) Recorder {
     const Ticks span = now - fold.start;
     if (span > kMaxFoldSpan) [[unlikely]]
       return false;
-    if (span - fold.record->span > tightLoop() * openFolds_) fold.untimed = 0;
+    if (const Ticks gap = span - fold.record->span; gap > tightLoop() * openFolds_) [[unlikely]]
+      timePollsAfter(gap, now, fold);
     ++fold.record->calls;
     fold.record->span = static_cast<std::uint32_t>(span);
     frames_[0].fold = &fold;
@@ -317,6 +327,7 @@ class alignas(64) Recorder {
   std::uint64_t openPhases_ = 0;
   PhaseNames phaseNames_;
   Ticks lastPhaseMark_ = 0;
+  Ticks timePollsUntil_ = 0;
   journal::Recording recording_ = journal::Recording::On;
   std::unique_ptr<collectors::CounterSet> counters_;
   bool wantsCounters_;

@@ -1,6 +1,7 @@
 """`mpitap report` and `mpitap diff` on jobs with delays of known length and place."""
 
 import json
+import os
 import re
 import shutil
 from collections import defaultdict
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, line_of, mpitap
+from support import PROGRAMS, Process, line_of, mpitap
 
 PROGRAM = "planted_waits.c"
 DELAY_MS = 300
@@ -81,6 +82,16 @@ def test_a_polling_loop_waits_also_when_each_poll_is_kept(mpi):
     check_wait(report, "test_loop", measured_waits(trace)["test_loop"])
 
 
+@pytest.mark.parametrize("scene", ["test_loop", "iprobe_loop"])
+def test_a_polling_loop_waits_also_when_mpi_yields_its_core_to_another_process(openmpi, scene):
+    bound = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    with Process([*bound, "sh", "-c", "while :; do :; done"]):
+        trace = openmpi.trace([*bound, openmpi.compile(PROGRAM)], 1000, scene, options=["--format", "none"])
+    report = trace.report()
+    assert report["by_rank"][1]["waiting_s"] > 0.9 * measured_waits(trace)[scene]
+    assert report["critical_path"]["computing_s_by_rank"][0] >= 1
+
+
 def test_the_parts_add_up_and_the_critical_path_follows_the_late_rank(planted, report):
     assert report["complete"]
     assert report["unfinished"] == []
@@ -90,12 +101,8 @@ def test_the_parts_add_up_and_the_critical_path_follows_the_late_rank(planted, r
         assert total == pytest.approx(report["elapsed_s"], rel=1e-3)
     path = report["critical_path"]
     assert sum(path["computing_s_by_rank"]) <= path["time_s"] <= report["elapsed_s"]
-    # A loop that lacks a core for much of its time seems to work between its polls.
-    delay = DELAY_MS / 1000
-    loops = sum(scene.endswith("_loop") for scene in SCENES)
-    starved_loops = min(loops, int(report["system"][1]["no_core_s"] / (delay / 3)))
-    assert path["computing_s_by_rank"][0] >= (len(SCENES) - starved_loops) * delay
-    assert 0.45 <= report["efficiency"]["load_balance"] <= 0.55 + starved_loops / len(SCENES) / 2
+    assert path["computing_s_by_rank"][0] >= len(SCENES) * DELAY_MS / 1000
+    assert report["efficiency"]["load_balance"] == pytest.approx(0.5, abs=0.05)
 
 
 def test_each_phase_has_its_efficiencies(report):
