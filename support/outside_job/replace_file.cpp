@@ -23,8 +23,7 @@ bool isOursToReplace(const std::filesystem::path& path, std::string_view start) 
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
   if (!is_regular_file(status)) return status.type() == std::filesystem::file_type::not_found;
-  const std::string found = readStart(path, start.size());
-  return start.starts_with(found) && (!found.empty() || std::filesystem::is_empty(path, error));
+  return readStart(path, start.size()) == start;
 }
 
 }  // namespace mpitap::support

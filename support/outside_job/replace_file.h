@@ -9,8 +9,8 @@ namespace mpitap::support {
 // Replaces the file in one step, or leaves its folder as it is.
 void replaceFile(const std::filesystem::path& path, std::string_view bytes);
 
-// Whether the name is free, or is that of a file that begins with `start`, as far as it goes. The program may
-// have a file of its own by that name.
+// Whether the name is free, or is that of a file that begins with `start`. The program may have a file of its
+// own by that name, which is empty until it flushes it.
 bool isOursToReplace(const std::filesystem::path& path, std::string_view start);
 
 }  // namespace mpitap::support

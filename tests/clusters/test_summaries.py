@@ -53,10 +53,11 @@ def test_a_programs_own_summary_stays(mpich, tmp_path):
     assert mpitap("jobs", tmp_path).stdout.startswith("1 job used")
 
 
-def test_a_programs_own_symbols_stay_and_the_trace_has_its_own_beside_them(mpich, tmp_path):
-    (tmp_path / "symbols.json").write_text('["H", "He"]')
+@pytest.mark.parametrize("mine", ['["H", "He"]', "", json.dumps({"command": ["run"]}, indent=1)])
+def test_a_programs_own_symbols_stay_and_the_trace_has_its_own_beside_them(mpich, tmp_path, mine):
+    (tmp_path / "symbols.json").write_text(mine)
     mpich.run("rounds.c", 3, traced=True, options=["-o", tmp_path])
-    assert (tmp_path / "symbols.json").read_text() == '["H", "He"]'
+    assert (tmp_path / "symbols.json").read_text() == mine
     assert "rounds.c" in (tmp_path / "symbols.0.json").read_text()
 
 

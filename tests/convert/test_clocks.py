@@ -75,15 +75,16 @@ def test_the_fit_is_kept_and_used_until_the_journals_change(shared, tmp_path):
     assert copy.check().stdout.splitlines()[1:] == shared.check().stdout.splitlines()[1:]
 
 
-def test_a_programs_own_clocks_file_stays_and_the_fit_goes_with_its_trace(shared, tmp_path):
+@pytest.mark.parametrize("mine", ['{"ticks": 3}', "", json.dumps({"clocks": [3]}, indent=1)])
+def test_a_programs_own_clocks_file_stays_and_the_fit_goes_with_its_trace(shared, tmp_path, mine):
     copy = Trace(shutil.copytree(shared.folder, tmp_path / "mine"))
-    (copy.folder / "clocks.json").write_text('{"ticks": 3}')
+    (copy.folder / "clocks.json").write_text(mine)
     assert copy.check().stdout.splitlines()[1:] == shared.check().stdout.splitlines()[1:]
     other = shutil.copytree(shared.folder, tmp_path / "other")
     for file in tmp_path.rglob("*"):
         os.utime(file, (0, 0))
     mpitap("prune", tmp_path, "--older-than", "30d")
-    assert (copy.folder / "clocks.json").read_text() == '{"ticks": 3}'
+    assert (copy.folder / "clocks.json").read_text() == mine
     assert not (other / "clocks.json").exists()
 
 

@@ -108,6 +108,8 @@ def test_a_separate_debug_file_that_comes_later(job, trace, found_by):
     run(["strip", "--strip-debug", job.library])
     stripped = sites(trace)["MPI_Barrier"]
     assert (stripped["symbol"], stripped["line"]) == ("libraryBarrier", None)
+    for rank in range(1, 10):  # as other hosts leave them, in whichever order they are read
+        shutil.copy(trace.folder / "symbols.json", trace.folder / f"symbols.{rank}.json")
 
     debug = job.library.with_suffix(".dbg")
     if found_by == "build id":
@@ -117,10 +119,11 @@ def test_a_separate_debug_file_that_comes_later(job, trace, found_by):
     if found_by == "debuglink":
         run(["objcopy", f"--add-gnu-debuglink={debug}", job.library])
     assert sites(trace)["MPI_Barrier"] == IN_LIBRARY
+    assert sites(trace)["MPI_Barrier"] == IN_LIBRARY  # now from the stores
 
 
 def test_several_readers_at_once_replace_a_damaged_store_with_a_whole_one(trace):
-    (trace.folder / "symbols.json").write_text('{\n "command": [], "modules": [{"build": 3')
+    (trace.folder / "symbols.json").write_text('{\n "mpitap_symbols": 1, "modules": [{"build": 3')
     for reader in [Process([MPITAP, "check", trace.folder]) for _ in range(4)]:
         reader.wait()
     assert len(json.loads((trace.folder / "symbols.json").read_text())["modules"]) == 2

@@ -46,7 +46,7 @@ std::optional<std::vector<ClockCorrection>> loadFit(const Job& job) {
 
 void storeFit(const Job& job, const std::vector<ClockCorrection>& corrections) {
   if (!support::isOursToReplace(job.folder / kFitFile, kStartOfFit)) return;
-  nlohmann::json file{{"journals", std::to_string(fingerprintOf(job))}};
+  nlohmann::ordered_json file{{"mpitap_clocks", 1}, {"journals", std::to_string(fingerprintOf(job))}};
   for (std::size_t clock = 0; clock < corrections.size(); ++clock) {
     file["clocks"].push_back({{"host", job.sources().clocks[clock].host},
                               {"offset_ns", corrections[clock].offset},

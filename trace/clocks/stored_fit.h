@@ -9,7 +9,7 @@
 
 namespace mpitap::trace {
 
-constexpr std::string_view kStartOfFit = "{\n \"clocks\": [";
+constexpr std::string_view kStartOfFit = "{\n \"mpitap_clocks\"";
 
 // Nothing if there is none, if it is damaged, or if it is of other journals than the job's.
 std::optional<std::vector<ClockCorrection>> loadFit(const Job& job);

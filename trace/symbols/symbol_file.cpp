@@ -12,7 +12,7 @@ namespace mpitap::trace {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 std::vector<Frame> framesFrom(const Json& entry) {
   std::vector<Frame> frames;
@@ -38,12 +38,16 @@ void merge(const Json& file, Symbols& symbols) {
   for (const Json& module : file.at("modules")) {
     ModuleSymbols& known = symbols[module.at("build").get<std::string>()];
     known.path = module.at("path").get<std::string>();
-    known.hasLines |= module.at("has_lines").get<bool>();
+    const bool hasLines = module.at("has_lines").get<bool>();
+    known.hasLines |= hasLines;
     for (const Json& remark : module.value("remarks", Json::array()))
       known.remarks.insert(remark.get<std::string>());
     for (const Json& entry : module.at("addresses")) {
       std::vector<Frame> frames = framesFrom(entry);
-      if (!frames.empty()) known.addresses[entry.at("address").get<std::uint64_t>()] = std::move(frames);
+      const auto address = entry.at("address").get<std::uint64_t>();
+      // Another file may be from after the module's debug file came.
+      if (!frames.empty() && (hasLines || !known.addresses.contains(address)))
+        known.addresses[address] = std::move(frames);
     }
     for (const Json& entry : module.value("tail_calls", Json::array())) {
       const std::pair key(entry.at("address").get<std::uint64_t>(), entry.at("function").get<std::string>());
@@ -98,7 +102,10 @@ Symbols loadSymbols(const Job& job) {
 void storeSymbols(const Job& job, const Symbols& symbols) {
   const auto first =
       std::ranges::find_if(job.processes, [](const Process& p) { return p.ending != Ending::Missing; });
-  Json file{{"command", first->command}, {"mpi", first->mpiVersion}, {"modules", Json::array()}};
+  Json file{{"mpitap_symbols", 1},
+            {"command", first->command},
+            {"mpi", first->mpiVersion},
+            {"modules", Json::array()}};
   for (const auto& [build, module] : symbols) file["modules"].push_back(toJson(build, module));
 
   // Hosts that share no folder each write their own, and copying them together overwrites none.

@@ -14,7 +14,7 @@
 
 namespace mpitap::trace {
 
-constexpr std::string_view kStartOfSymbols = "{\n \"command\": [";
+constexpr std::string_view kStartOfSymbols = "{\n \"mpitap_symbols\"";
 
 struct ModuleSymbols {
   std::string path;
