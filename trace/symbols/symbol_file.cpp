@@ -12,7 +12,7 @@ namespace mpitap::trace {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 std::vector<Frame> framesFrom(const Json& entry) {
   std::vector<Frame> frames;
@@ -102,11 +102,10 @@ Symbols loadSymbols(const Job& job) {
 void storeSymbols(const Job& job, const Symbols& symbols) {
   const auto first =
       std::ranges::find_if(job.processes, [](const Process& p) { return p.ending != Ending::Missing; });
-  Json file{{"mpitap_symbols", 1},
-            {"command", first->command},
-            {"mpi", first->mpiVersion},
-            {"modules", Json::array()}};
-  for (const auto& [build, module] : symbols) file["modules"].push_back(toJson(build, module));
+  Json modules = Json::array();
+  for (const auto& [build, module] : symbols) modules.push_back(toJson(build, module));
+  const nlohmann::ordered_json file{
+      {"mpitap_symbols", 1}, {"command", first->command}, {"mpi", first->mpiVersion}, {"modules", modules}};
 
   // Hosts that share no folder each write their own, and copying them together overwrites none.
   const auto rank = first - job.processes.begin();
