@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
 
 #include "recorder/output/formats.h"
 #include "support/in_job/system.h"
@@ -26,17 +28,36 @@ bool startsWith(const OpenFolder& folder, const std::string& name, std::string_v
   return found && found->bytes == start;
 }
 
+// A file by a name that the program may use too.
+struct Marked {
+  std::string_view start;
+  std::set<std::string> keysIfUnmarked = {};  // all that it has in the traces of earlier releases
+};
+
+bool isOurs(const OpenFolder& folder, const std::string& name, const Marked& kind) {
+  constexpr std::size_t kLargestUnmarked = 64 << 20;
+  if (startsWith(folder, name, kind.start)) return true;
+  const auto file = kind.keysIfUnmarked.empty() ? std::nullopt : folder.startOf(name, kLargestUnmarked);
+  if (!file) return false;
+  using Json = nlohmann::json;
+  std::set<std::string> keys;
+  const auto keepOnlyKeys = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key) keys.insert(parsed.get<std::string>());
+    return depth == 0;
+  };
+  return Json::parse(file->bytes, keepOnlyKeys, false).is_object() && keys == kind.keysIfUnmarked;
+}
+
 class Remover {
  public:
   explicit Remover(RemovalOptions options) : options_(options) {}
 
-  // A name that the program may use too is ours only if the file has our `start`.
-  void removeFiles(const OpenFolder& folder, Patterns patterns, std::string_view start = "") {
+  void removeFiles(const OpenFolder& folder, Patterns patterns, const std::optional<Marked>& kind = {}) {
     for (const std::string& name : folder.names()) {
       if (std::ranges::none_of(patterns, [&](const char* pattern) { return fits(name, pattern); })) continue;
       const auto status = folder.statusOf(name);
       if (!status || !S_ISREG(status->st_mode)) continue;
-      if (!start.empty() && !startsWith(folder, name, start)) continue;
+      if (kind && !isOurs(folder, name, *kind)) continue;
       if (options_.onlyMeasures || folder.removeFile(name)) {
         removed.bytes += status->st_size;
       } else if (!removed.error) {
@@ -81,10 +102,12 @@ bool holdsSummary(const OpenFolder& folder) {
 Removed removeTrace(const OpenFolder& folder, RemovalOptions options) {
   Remover remover(options);
   remover.removeFiles(folder, {"traces.@(otf2|def)"});
-  remover.removeFiles(folder, {"symbols?(.+([0-9])).json"}, trace::kStartOfSymbols);
-  remover.removeFiles(folder, {"clocks.json"}, trace::kStartOfFit);
+  remover.removeFiles(folder, {"symbols?(.+([0-9])).json"},
+                      Marked{trace::kStartOfSymbols, {"command", "modules", "mpi"}});
+  remover.removeFiles(folder, {"clocks.json"}, Marked{trace::kStartOfFit, {"clocks", "journals"}});
   remover.removeFilesBelow(folder, "traces", {"+([0-9]).@(evt|def)"});
-  if (!options.keepsSummary) remover.removeFiles(folder, {recorder::kSummaryName}, recorder::kStartOfSummary);
+  if (!options.keepsSummary)
+    remover.removeFiles(folder, {recorder::kSummaryName}, Marked{recorder::kStartOfSummary});
   remover.removeFiles(OpenFolder(folder, "journal"),
                       {"?(-)+([0-9]).+([0-9]).@(events|newest[01]|tail|copy)?(.unsent)",
                        "?(-)+([0-9]).@(samples|samples.thinning|index|defs.unsent)", "job?(.+([0-9]))",

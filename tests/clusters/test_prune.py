@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support import mpitap
+from support import ROOT, mpitap
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,15 @@ def test_old_traces_go_at_any_depth_and_new_ones_stay(traces, tmp_path):
     assert "removed 2 traces" in mpitap("prune", tmp_path, "--older-than", "30D").stderr
     assert names(tmp_path) == ["a", "a/b", "new", *(f"new/{name}" for name in names(new))]
     mpitap("check", new)
+
+
+@pytest.mark.parametrize("version", ["version-1", "version-2"])
+def test_a_trace_of_an_earlier_release_goes_whole(tmp_path, version):
+    old = copy(ROOT / "tests/fixtures" / version / "journal", tmp_path / "old/journal").parent
+    shutil.copy(ROOT / "tests/fixtures" / version / "symbols.json", old)
+    (old / "clocks.json").write_text('{"clocks": [{"host": "a", "offset_ns": 0}], "journals": "1"}')
+    mpitap("prune", tmp_path, "--older-than", "30d")
+    assert names(tmp_path) == []
 
 
 def test_a_job_that_may_still_live_keeps_its_trace_for_a_week(traces, tmp_path):
