@@ -51,7 +51,7 @@ Diagnoser::Diagnoser(const JobModel& model, std::vector<Candidate> candidates)
       all_(only(candidates_.size()) - 1) {}
 
 Scenario Diagnoser::scenarioOf(Set mended) const {
-  const bool lasting = mended == kLastingShared;
+  const bool lasting = (mended & kLastingShared) != 0;
   Scenario scenario{.shareWork = lasting, .keepNoise = lasting, .removeExcess = mended == kExcessRemoved};
   for (std::size_t index = 0; index < candidates_.size(); ++index) {
     if ((mended & only(index)) != 0) scenario += candidates_[index].mended;
@@ -134,12 +134,20 @@ std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set 
   return pairs;
 }
 
-Diagnoser::Set Diagnoser::imbalanceOfNoise(Set causes) const {
+// Returns the imbalance if it is only noise. One whose lasting part gains only once the other causes are
+// mended is hidden by them, and so leaves `causes` to be named with one.
+Diagnoser::Set Diagnoser::separateNoise(Set& causes) {
   if (model_.balance == nullptr) return 0;
   const Set imbalance =
       only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
   if (model_.balance->isNoise()) return imbalance;
-  return gains_.at(kLastingShared) <= leastGain_ ? causes & imbalance : 0;
+  if ((causes & imbalance) == 0 || gains_.at(kLastingShared) > leastGain_) return 0;
+  const Set before = causes & (imbalance - 1);
+  retimeAll({before, before | kLastingShared});
+  if (gains_[before | kLastingShared] - gains_[before] <= leastGain_) return imbalance;
+  gains_[imbalance] = gains_[kLastingShared];
+  causes &= ~imbalance;
+  return 0;
 }
 
 RootCause Diagnoser::causeOf(std::size_t candidate) const {
@@ -160,7 +168,7 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   Set named = dropThoseExplained(gaining);
 
   // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.
-  const Set noise = imbalanceOfNoise(named);
+  const Set noise = separateNoise(named);
   const auto hiddenPairs = findHiddenPairs(named);
   named &= ~noise;
 

@@ -30,7 +30,7 @@ class Diagnoser {
   void retimeAll(const std::vector<Set>& sets);
   Set dropThoseExplained(Set gaining);
   std::vector<std::pair<std::size_t, std::size_t>> findHiddenPairs(Set causes);
-  Set imbalanceOfNoise(Set causes) const;
+  Set separateNoise(Set& causes);
   RootCause causeOf(std::size_t candidate) const;
 
   const JobModel& model_;
