@@ -16,7 +16,7 @@ using support::OpenFolder;
 struct {
   std::vector<std::string> folders;
   std::string age;
-  finalize::RemovalOptions options;
+  finalize::RemovalOptions options{.mayBeOfEarlierRelease = true};
 } pruning;
 
 class Pruner {

@@ -34,9 +34,8 @@ struct Marked {
   std::set<std::string> keysIfUnmarked = {};  // all that it has in the traces of earlier releases
 };
 
-bool isOurs(const OpenFolder& folder, const std::string& name, const Marked& kind) {
+bool isOfEarlierRelease(const OpenFolder& folder, const std::string& name, const Marked& kind) {
   constexpr std::size_t kLargestUnmarked = 64 << 20;
-  if (startsWith(folder, name, kind.start)) return true;
   const auto file = kind.keysIfUnmarked.empty() ? std::nullopt : folder.startOf(name, kLargestUnmarked);
   if (!file) return false;
   using Json = nlohmann::json;
@@ -75,6 +74,11 @@ class Remover {
   Removed removed;
 
  private:
+  bool isOurs(const OpenFolder& folder, const std::string& name, const Marked& kind) const {
+    return startsWith(folder, name, kind.start) ||
+           (options_.mayBeOfEarlierRelease && isOfEarlierRelease(folder, name, kind));
+  }
+
   RemovalOptions options_;
 };
 

@@ -25,6 +25,7 @@ bool holdsSummary(const OpenFolder& folder);
 struct RemovalOptions {
   bool keepsSummary = false;
   bool onlyMeasures = false;
+  bool mayBeOfEarlierRelease = false;  // whose JSON files have no mark of mpitap's
 };
 
 struct Removed {

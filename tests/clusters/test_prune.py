@@ -1,5 +1,6 @@
 """`mpitap prune` removes old traces, and can remove nothing else."""
 
+import json
 import os
 import shutil
 import time
@@ -48,6 +49,15 @@ def test_a_trace_of_an_earlier_release_goes_whole(tmp_path, version):
     (old / "clocks.json").write_text('{"clocks": [{"host": "a", "offset_ns": 0}], "journals": "1"}')
     mpitap("prune", tmp_path, "--older-than", "30d")
     assert names(tmp_path) == []
+
+
+@pytest.mark.parametrize("keys", [["clocks"], ["clocks", "journals", "more"], ["command", "modules"], []])
+def test_a_programs_own_json_stays_though_it_has_keys_of_ours(traces, tmp_path, keys):
+    old = copy(traces[0], tmp_path / "old")
+    for name in "clocks.json", "symbols.json":
+        (old / name).write_text(json.dumps(dict.fromkeys(keys, []), indent=1))
+    mpitap("prune", old, "--older-than", "30d")
+    assert names(old) == ["clocks.json", "symbols.json"]
 
 
 def test_a_job_that_may_still_live_keeps_its_trace_for_a_week(traces, tmp_path):
