@@ -134,20 +134,24 @@ std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set 
   return pairs;
 }
 
-// Returns the imbalance if it is only noise. One whose lasting part gains only once the other causes are
-// mended is hidden by them, and so leaves `causes` to be named with one.
-Diagnoser::Set Diagnoser::separateNoise(Set& causes) {
+Diagnoser::Set Diagnoser::imbalanceOfNoise(Set causes) const {
   if (model_.balance == nullptr) return 0;
   const Set imbalance =
       only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
   if (model_.balance->isNoise()) return imbalance;
-  if ((causes & imbalance) == 0 || gains_.at(kLastingShared) > leastGain_) return 0;
-  const Set before = causes & (imbalance - 1);
-  retimeAll({before, before | kLastingShared});
-  if (gains_[before | kLastingShared] - gains_[before] <= leastGain_) return imbalance;
-  gains_[imbalance] = gains_[kLastingShared];
-  causes &= ~imbalance;
-  return 0;
+  return gains_.at(kLastingShared) <= leastGain_ ? causes & imbalance : 0;
+}
+
+// An imbalance may seem to be noise only because another cause sets the pace. This finds the one after whose
+// mending its lasting part gains most, if that is enough.
+std::optional<std::size_t> Diagnoser::findCauseHidingImbalance(Set causes) {
+  std::vector<Set> sets;
+  for (; causes != 0; causes &= causes - 1) sets.push_back(only(std::countr_zero(causes)) | kLastingShared);
+  retimeAll(sets);
+  const auto further = [&](Set both) { return gains_[both] - gains_[both & ~kLastingShared]; };
+  const auto best = std::ranges::max_element(sets, {}, further);
+  if (best == sets.end() || further(*best) <= leastGain_) return std::nullopt;
+  return std::countr_zero(*best);
 }
 
 RootCause Diagnoser::causeOf(std::size_t candidate) const {
@@ -168,23 +172,29 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
   Set named = dropThoseExplained(gaining);
 
   // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.
-  const Set noise = separateNoise(named);
+  const Set noise = imbalanceOfNoise(named);
   const auto hiddenPairs = findHiddenPairs(named);
   named &= ~noise;
 
   const Results& results = model_.results;
   Diagnosis diagnosis = results.diagnosis;
   std::vector<RootCause>& causes = diagnosis.causes;
-  for (const auto& [one, other] : hiddenPairs) {
-    if (((only(one) | only(other)) & noise) != 0) continue;
+  const auto nameTogether = [&](std::size_t one, std::size_t other, Time jointGain) {
     RootCause& cause = causes.emplace_back(causeOf(one));
     cause.hidden.push_back(causeOf(other));
-    cause.jointGain = gains_[only(one) | only(other)];
+    cause.jointGain = jointGain;
     if (cause.gain <= leastGain_) {
       cause.gain = cause.jointGain;
       cause.removedGain = 0;
     }
     named &= ~(only(one) | only(other));
+  };
+  for (const auto& [one, other] : hiddenPairs) {
+    if (const Set both = only(one) | only(other); (both & noise) == 0) nameTogether(one, other, gains_[both]);
+  }
+  if (noise != 0 && !model_.balance->isNoise()) {
+    if (const auto hiding = findCauseHidingImbalance(named))
+      nameTogether(*hiding, std::countr_zero(noise), gains_[only(*hiding) | kLastingShared]);
   }
   for (; named != 0; named &= named - 1) causes.push_back(causeOf(std::countr_zero(named)));
   std::ranges::stable_sort(causes, {},

@@ -30,7 +30,8 @@ class Diagnoser {
   void retimeAll(const std::vector<Set>& sets);
   Set dropThoseExplained(Set gaining);
   std::vector<std::pair<std::size_t, std::size_t>> findHiddenPairs(Set causes);
-  Set separateNoise(Set& causes);
+  Set imbalanceOfNoise(Set causes) const;
+  std::optional<std::size_t> findCauseHidingImbalance(Set causes);
   RootCause causeOf(std::size_t candidate) const;
 
   const JobModel& model_;
