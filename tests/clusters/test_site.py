@@ -110,6 +110,12 @@ def test_a_site_can_keep_only_summaries_and_each_step_has_its_own(site, mpi):
     assert run(["sh", "-c", job.messages[0].partition("; next: ")[2]]).stdout.startswith("1 job used")
 
 
+def test_keeping_only_the_summary_spares_a_programs_json_with_the_keys_of_an_earlier_release(site, mpich):
+    write = """mkdir one/mpitap-1; echo '{"clocks": [], "journals": "1"}' > one/mpitap-1/clocks.json"""
+    job = as_slurm(site, mpich, f"job 1 one; {write}; $P 3", "MPITAP_SITE_KEEP=summary")
+    assert sorted(path.name for path in job.folder.glob("one/mpitap-1/*")) == ["clocks.json", "summary.json"]
+
+
 @pytest.mark.parametrize(
     "policy",
     [
