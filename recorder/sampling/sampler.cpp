@@ -62,6 +62,7 @@ void Sampler::start(Plan plan) {
   python_ = collectors::PythonStacks::find();
   collectors::findSystemCallWrappers();
   mpiThread_ = collectors::ownTid();
+  stackOfMpiThread_ = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   process_ = getpid();
   stage_ = Stage::Running;
   if (const auto error = startQuietThread([this] { run(); })) {
@@ -150,6 +151,7 @@ void Sampler::sample() {
   StackTaker stacks(log, python_.get());
   Watch watch{period, log, stacks,
               [this] { return collectors::timersAreHarmless() && plan_.catchTimerSignal(); }};
+  watch.stackOfMpiThread = stackOfMpiThread_;
   ThreadRoll threads(watch, mpiThread_);
   Rhythm rhythm{std::minstd_rand(mpiThread_)};
   for (bool last = false; !last && !log.failure();) {

@@ -72,6 +72,7 @@ class Sampler {
   Plan plan_{};
   std::unique_ptr<collectors::PythonStacks> python_;
   int mpiThread_ = 0;
+  std::uintptr_t stackOfMpiThread_ = 0;
   std::atomic<int> process_ = 0;  // a forked child has no sampler
   std::atomic<Stage> stage_ = Stage::Unstarted;
   std::string failure_;

@@ -21,6 +21,8 @@ struct Watch {
   StackTaker& stacks;
   // Makes ready for the timers' signal. False if they must not be used.
   std::function<bool()> allowTimers;
+  // A place in the stack of the thread that started MPI, which may never be caught blocked.
+  std::uintptr_t stackOfMpiThread = 0;
   // Until then the sampler looks at the threads once a period; and wakes for each snapshot.
   Nanoseconds pollUntil = 0;
   Nanoseconds promptUntil = 0;

@@ -38,6 +38,7 @@ WatchedThread::WatchedThread(Watch& watch, int tid, Kind kind, Nanoseconds now)
   hidden_.forgetThePast();
   if (const auto blockage = status_.blockage()) hidden_.noteStackPointer(blockage->registers.stack());
   if (kind != Kind::StartedMpi) return;
+  hidden_.noteStackPointer(watch.stackOfMpiThread);
   index();
   if (!status_.queuedTime())
     watch_.log.remark("this kernel does not tell how long threads wait for a core, so that time is missing");
