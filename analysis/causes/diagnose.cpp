@@ -48,7 +48,9 @@ Diagnoser::Diagnoser(const JobModel& model, std::vector<Candidate> candidates)
     : model_(model),
       candidates_(std::move(candidates)),
       leastGain_(leastGainOf(model.results)),
-      all_(only(candidates_.size()) - 1) {}
+      all_(only(candidates_.size()) - 1),
+      imbalance_(all_ & only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) -
+                             candidates_.begin())) {}
 
 Scenario Diagnoser::scenarioOf(Set mended) const {
   const bool lasting = (mended & kLastingShared) != 0;
@@ -102,9 +104,19 @@ Diagnoser::Set Diagnoser::dropThoseExplained(Set gaining) {
   return causes;
 }
 
+Diagnoser::Set Diagnoser::asUsersMend(Set set) const {
+  return (set & imbalance_) == 0 || model_.balance->isNoise() ? set : (set & ~imbalance_) | kLastingShared;
+}
+
+Diagnoser::Set Diagnoser::withoutNoise(Set causes) const {
+  const bool isNoise =
+      (causes & imbalance_) != 0 && (model_.balance->isNoise() || gains_.at(kLastingShared) <= leastGain_);
+  return isNoise ? causes & ~imbalance_ : causes;
+}
+
 // Two bottlenecks hide each other if mending both gains much more than the two gains alone.
 std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set causes) {
-  const auto alone = [&](std::size_t index) { return std::max<Time>(gains_[only(index)], 0); };
+  const auto alone = [&](std::size_t index) { return std::max<Time>(gains_[asUsersMend(only(index))], 0); };
   Time named = 0;
   for (std::size_t index = 0; index < candidates_.size(); ++index)
     named += (causes & only(index)) != 0 ? alone(index) : 0;
@@ -113,45 +125,30 @@ std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set 
   std::vector<Set> sets;
   for (std::size_t one = 0; one < candidates_.size(); ++one) {
     for (std::size_t other = one + 1; other < candidates_.size(); ++other) {
+      const Set both = only(one) | only(other);
+      if ((both & imbalance_) != 0 && model_.balance->isNoise()) continue;
       pairs.push_back(alone(one) >= alone(other) ? std::pair(one, other) : std::pair(other, one));
-      sets.push_back(only(one) | only(other));
+      sets.push_back(asUsersMend(both));
     }
   }
   retimeAll(sets);
+  const auto together = [&](const auto& pair) {
+    return gains_[asUsersMend(only(pair.first) | only(pair.second))];
+  };
   const auto surplus = [&](const auto& pair) {
-    return gains_[only(pair.first) | only(pair.second)] - alone(pair.first) - alone(pair.second);
+    return together(pair) - alone(pair.first) - alone(pair.second);
   };
   std::ranges::stable_sort(pairs, std::greater(), surplus);
   Set paired = 0;
   std::erase_if(pairs, [&](const auto& pair) {
     const Set both = only(pair.first) | only(pair.second);
     // Two causes that are named anyway are clearer apart, unless that leaves out much of their gain.
-    const double least = (causes & both) == both ? kPartOfWorst * gains_[both] : 0;
+    const double least = (withoutNoise(causes) & both) == both ? kPartOfWorst * together(pair) : 0;
     if (surplus(pair) <= std::max<double>(leastGain_, least) || (paired & both) != 0) return true;
     paired |= both;
     return false;
   });
   return pairs;
-}
-
-Diagnoser::Set Diagnoser::imbalanceOfNoise(Set causes) const {
-  if (model_.balance == nullptr) return 0;
-  const Set imbalance =
-      only(std::ranges::find(candidates_, CauseKind::Imbalance, &Candidate::kind) - candidates_.begin());
-  if (model_.balance->isNoise()) return imbalance;
-  return gains_.at(kLastingShared) <= leastGain_ ? causes & imbalance : 0;
-}
-
-// An imbalance may seem to be noise only because another cause sets the pace. This finds the one after whose
-// mending its lasting part gains most, if that is enough.
-std::optional<std::size_t> Diagnoser::findCauseHidingImbalance(Set causes) {
-  std::vector<Set> sets;
-  for (; causes != 0; causes &= causes - 1) sets.push_back(only(std::countr_zero(causes)) | kLastingShared);
-  retimeAll(sets);
-  const auto further = [&](Set both) { return gains_[both] - gains_[both & ~kLastingShared]; };
-  const auto best = std::ranges::max_element(sets, {}, further);
-  if (best == sets.end() || further(*best) <= leastGain_) return std::nullopt;
-  return std::countr_zero(*best);
 }
 
 RootCause Diagnoser::causeOf(std::size_t candidate) const {
@@ -171,30 +168,23 @@ Diagnosis Diagnoser::diagnose(std::span<const Time> gainsOfFirst, Time unchanged
     gaining |= gains_[only(index)] > leastGainOf(model_.results, candidates_[index]) ? only(index) : 0;
   Set named = dropThoseExplained(gaining);
 
-  // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.
-  const Set noise = imbalanceOfNoise(named);
   const auto hiddenPairs = findHiddenPairs(named);
-  named &= ~noise;
+  // Noise is no cause. It is dropped only now, or its waits would be blamed on ranks that take turns.
+  named = withoutNoise(named);
 
   const Results& results = model_.results;
   Diagnosis diagnosis = results.diagnosis;
   std::vector<RootCause>& causes = diagnosis.causes;
-  const auto nameTogether = [&](std::size_t one, std::size_t other, Time jointGain) {
+  for (const auto& [one, other] : hiddenPairs) {
+    const Set both = only(one) | only(other);
     RootCause& cause = causes.emplace_back(causeOf(one));
     cause.hidden.push_back(causeOf(other));
-    cause.jointGain = jointGain;
+    cause.jointGain = gains_[asUsersMend(both)];
     if (cause.gain <= leastGain_) {
       cause.gain = cause.jointGain;
       cause.removedGain = 0;
     }
-    named &= ~(only(one) | only(other));
-  };
-  for (const auto& [one, other] : hiddenPairs) {
-    if (const Set both = only(one) | only(other); (both & noise) == 0) nameTogether(one, other, gains_[both]);
-  }
-  if (noise != 0 && !model_.balance->isNoise()) {
-    if (const auto hiding = findCauseHidingImbalance(named))
-      nameTogether(*hiding, std::countr_zero(noise), gains_[only(*hiding) | kLastingShared]);
+    named &= ~both;
   }
   for (; named != 0; named &= named - 1) causes.push_back(causeOf(std::countr_zero(named)));
   std::ranges::stable_sort(causes, {},

@@ -30,8 +30,8 @@ class Diagnoser {
   void retimeAll(const std::vector<Set>& sets);
   Set dropThoseExplained(Set gaining);
   std::vector<std::pair<std::size_t, std::size_t>> findHiddenPairs(Set causes);
-  Set imbalanceOfNoise(Set causes) const;
-  std::optional<std::size_t> findCauseHidingImbalance(Set causes);
+  Set asUsersMend(Set set) const;
+  Set withoutNoise(Set causes) const;
   RootCause causeOf(std::size_t candidate) const;
 
   const JobModel& model_;
@@ -39,6 +39,7 @@ class Diagnoser {
   Time leastGain_;
   Time unchanged_ = 0;
   Set all_;
+  Set imbalance_;  // empty if that is no candidate
   std::vector<Set> first_;
   std::map<Set, Time> gains_{{0, 0}};
 };
