@@ -31,6 +31,15 @@ struct MeanRank {
   double queued;
 };
 
+// Of a pass's whole time. `blocked` leaves out the queueing for a core, which stretches only what needs one.
+float shareOfBlocked(const Workload::RankLoad& rank, float blocked) {
+  double all = 0;
+  for (const Spent& use : rank.uses.values) all += use.all;
+  const double queuedPerRunning =
+      share(all * rank.queued / (1 - rank.queued), all - rank.uses[Use::Blocked].all);
+  return static_cast<float>(blocked / (1 + queuedPerRunning * (1 - blocked)));
+}
+
 }  // namespace
 
 EditTables::EditTables(const JobModel& model, std::span<const Scenario> scenarios)
@@ -60,12 +69,10 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
     const Workload::RankLoad& rank = workload.ranks[passes.rank];
     double factor =
         1 - (1 - factorOfWork(rank)) * (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]);
-    for (std::size_t use = 0; use < kUses; ++use)
-      factor -= scenario.removedUses[use] ? passes.uses.values[use] : 0;
-    if (scenario.enoughCores) {
-      factor -= rank.heldUp * factorOfWork(rank) * passes.uses[Use::WaitingForThreads];
-      factor *= 1 - rank.queued;
-    }
+    ByUse<float> uses = passes.uses;
+    if (!scenario.enoughCores) uses[Use::Blocked] = shareOfBlocked(rank, uses[Use::Blocked]);
+    for (std::size_t use = 0; use < kUses; ++use) factor -= scenario.removedUses[use] ? uses.values[use] : 0;
+    if (scenario.enoughCores) factor = (factor - passes.heldUp) * (1 - rank.queued);
     if (!scenario.classes.empty()) factor *= scenario.classes[index];
     classes[index][place] = static_cast<float>(std::max(factor, 0.0));
   }

@@ -26,11 +26,14 @@ Time transferOf(const TimeByRankAndSite& waits, Rank rank, const SiteTime& site)
   return std::max<Time>(site.time - (waited != waits.end() ? waited->second : 0), 0);
 }
 
-// A team that has too few cores works in turns, so its first thread also waits for as long as another queued.
-double heldUpOf(const SystemProfile* system) {
-  if (system == nullptr || system->cores == 0 || system->team <= system->cores) return 0;
-  const Time ofOthers = system->all[Activity::NoCore] - system->main[Activity::NoCore];
-  return std::min(share(share(ofOthers, system->team - 1), system->main.inPool()), 1.0);
+// The share of the main thread's waiting for its threads that their lack of cores explains. What they work
+// longer explains it first, unless the team has so few cores that it works in turns.
+double heldUpOf(const SystemProfile& system) {
+  if (system.cores == 0 || system.team <= 1) return 0;
+  const double queued = share(system.all[Activity::NoCore] - system.main[Activity::NoCore], system.team - 1);
+  const Time waited = system.main.inPool();
+  const Time longer = std::clamp<Time>(system.mostUsefulOfOthers - system.main.useful(), 0, waited);
+  return share(std::min<double>(queued, waited - (system.team <= system.cores ? longer : 0)), waited);
 }
 
 // The shares of the main thread's time in which it queued for a core.
@@ -123,7 +126,6 @@ Workload::Workload(const Results& results, std::vector<RankPasses> passes)
   for (const RankBreakdown& rank : results.ranks) {
     const Queued queued = queuedOf(results, rank);
     ranks[rank.rank].queued = queued.computing;
-    ranks[rank.rank].heldUp = heldUpOf(results.sampled.systemOf(rank.rank));
     ranks[rank.rank].queuedInRest = queued.inMpi * gaps.rest;
   }
   chooseRegions(passes);
@@ -272,9 +274,13 @@ void Workload::addTransfers(const Results& results, const std::vector<RankPasses
 }
 
 void Workload::sumRanks(const Results& results) {
+  std::vector<double> heldUp(ranks.size());
+  for (const SystemProfile& system : results.sampled.ranks) heldUp[system.rank] = heldUpOf(system);
   for (Class& passes : std::span(classes).subspan(1)) {
     RankLoad& rank = ranks[passes.rank];
-    rank.noCore.add(passes.spent, rank.queued);
+    passes.heldUp = static_cast<float>(heldUp[passes.rank] * passes.uses[Use::WaitingForThreads]);
+    passes.uses[Use::WaitingForThreads] -= passes.heldUp;
+    rank.noCore.add(passes.spent, rank.queued + (1 - rank.queued) * passes.heldUp);
     for (std::size_t use = 0; use < kUses; ++use)
       rank.uses.values[use].add(passes.spent, (1 - rank.queued) * passes.uses.values[use]);
     passes.work = static_cast<float>((1 - rank.queued) *

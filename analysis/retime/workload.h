@@ -40,6 +40,7 @@ class Workload {
     unsigned length = 0;                   // or, in the gaps, its first stretch
     Spent spent;
     ByUse<float> uses;  // shares of its time on a core, or blocked
+    float heldUp = 0;   // the share beside those in which it waits for threads that have no core
     float work = 0;     // the share of all its time that another rank could take over
   };
 
@@ -48,8 +49,7 @@ class Workload {
     double queued = 0;             // the share of its computing in which it had no core
     ByCompany<double> stalled{};   // the same of its transfer, in which it or the call's peer had none
     double queuedInRest = 0;       // its time without a core in the rest of the gaps
-    double heldUp = 0;       // the share of its waiting for its threads that their lack of cores explains
-    double busyThreads = 1;  // the share of its threads that work while its main thread does
+    double busyThreads = 1;        // the share of its threads that work while its main thread does
     ByUse<Spent> uses;
     Spent noCore;
     std::vector<std::pair<CallSiteId, Spent>> transfers;

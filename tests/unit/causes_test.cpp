@@ -192,6 +192,43 @@ TEST_F(Causes, ACausesTimeIsThatOfTheTables) {
   EXPECT_EQ(first().file, "state.bin");
 }
 
+// The main thread works for 4 ms of each step, and then waits 16 ms for its worker.
+TEST_F(Causes, WaitingForAThreadIsALackOfCoresAsFarAsThatThreadHadNone) {
+  const bench::Stack waiting{"main", "GOMP_parallel@/lib/libgomp.so.1"};
+  const auto kindsIfWorker = [&](State state) {
+    startSampled(1);
+    bench::SampleBuilder& samples = job_->rank(0).samples();
+    samples.add(journal::Usage{.threads = 2, .cores = 2});
+    repeat(50, [&](int) {
+      const Ticks begin = job_->now(0);
+      samples.add(begin, begin + 4 * kUnit, {{"main", "relax"}, State::Running, "", 2});
+      samples.add(begin + 4 * kUnit, begin + 20 * kUnit, {{"main", "relax"}, state, "", 2});
+      work({4}, {{"main", "relax"}}), work({16}, {waiting}), meet();
+    });
+    std::vector<std::string> kinds;
+    for (const RootCause& cause : analyse().diagnosis.causes) kinds.emplace_back(kindOf(cause));
+    return kinds;
+  };
+  EXPECT_THAT(kindsIfWorker(State::Running), testing::ElementsAre("thread_imbalance"));
+  EXPECT_THAT(kindsIfWorker(State::NoCore), testing::ElementsAre("no_core"));
+  EXPECT_NEAR(shareOfRun(report_->diagnosis.causes.at(0).gain), 0.8, 0.03);
+}
+
+TEST_F(Causes, ALackOfCoresDoesNotLengthenASleep) {
+  for (const bool sleepsApart : {false, true}) {
+    startSampled(1);
+    repeat(50, [&](int) {
+      work({5}, {{"main", "relax"}}), work({10}, {{"main", "relax"}, State::NoCore});
+      if (sleepsApart) meet("MPI_Barrier");
+      work({5}, {{"main", "nap"}, State::Asleep}), meet();
+    });
+    const std::vector<RootCause>& found = analyse().diagnosis.causes;
+    ASSERT_EQ(found.size(), 2);
+    EXPECT_EQ(kindOf(found[1]), std::string("blocked"));
+    EXPECT_NEAR(shareOfRun(found[1].gain), 0.25, 0.02);
+  }
+}
+
 TEST_F(Causes, AFewSamplesDifferenceIsNoCause) {
   start(2, 10 * kUnit);
   repeat(10, [&](int) { work({4, 6}, {{"main", "relax"}}), meet(); });
