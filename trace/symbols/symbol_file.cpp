@@ -13,6 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;  // the file is known by how it begins
 
 std::vector<Frame> framesFrom(const Json& entry) {
   std::vector<Frame> frames;
@@ -25,8 +26,8 @@ std::vector<Frame> framesFrom(const Json& entry) {
   return frames;
 }
 
-Json framesJson(const std::vector<Frame>& frames) {
-  Json list = Json::array();
+OrderedJson framesJson(const std::vector<Frame>& frames) {
+  auto list = OrderedJson::array();
   for (const Frame& frame : frames) {
     list.push_back({{"symbol", frame.symbol}, {"file", frame.file}, {"line", frame.line}});
     if (frame.entry != 0) list.back()["entry"] = frame.entry;
@@ -57,11 +58,11 @@ void merge(const Json& file, Symbols& symbols) {
   }
 }
 
-Json toJson(const std::string& build, const ModuleSymbols& module) {
-  Json addresses = Json::array();
+OrderedJson toJson(const std::string& build, const ModuleSymbols& module) {
+  auto addresses = OrderedJson::array();
   for (const auto& [address, frames] : module.addresses)
     addresses.push_back({{"address", address}, {"frames", framesJson(frames)}});
-  Json tailCalls = Json::array();
+  auto tailCalls = OrderedJson::array();
   for (const auto& [key, frames] : module.tailCalls)
     tailCalls.push_back({{"address", key.first}, {"function", key.second}, {"frames", framesJson(frames)}});
   return {{"path", module.path},
@@ -102,10 +103,12 @@ Symbols loadSymbols(const Job& job) {
 void storeSymbols(const Job& job, const Symbols& symbols) {
   const auto first =
       std::ranges::find_if(job.processes, [](const Process& p) { return p.ending != Ending::Missing; });
-  Json modules = Json::array();
+  auto modules = OrderedJson::array();
   for (const auto& [build, module] : symbols) modules.push_back(toJson(build, module));
-  const nlohmann::ordered_json file{
-      {"mpitap_symbols", 1}, {"command", first->command}, {"mpi", first->mpiVersion}, {"modules", modules}};
+  const OrderedJson file{{"mpitap_symbols", 1},
+                         {"command", first->command},
+                         {"mpi", first->mpiVersion},
+                         {"modules", std::move(modules)}};
 
   // Hosts that share no folder each write their own, and copying them together overwrites none.
   const auto rank = first - job.processes.begin();
