@@ -1,10 +1,8 @@
 """One synchronisation may complete millions of one-sided transfers."""
 
-import os
-
 import pytest
 
-from support import MPITAP, run
+from support import MPITAP, ON_ONE_CORE, run
 from support.paje import rows, states
 
 
@@ -17,8 +15,7 @@ def test_memory_does_not_grow_with_an_epochs_transfers(openmpi, to, puts, slack_
     def peak_kb(count):
         options = ["--format", "none", "--sample", "off"]  # a chance sample's symbols can take 9 MB
         trace = openmpi.trace("long_epoch.c", count, options=options)
-        one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
-        timed = run(["/usr/bin/time", "-f", "%M", *one_core, MPITAP, "convert", trace.folder, "--to", to])
+        timed = run(["/usr/bin/time", "-f", "%M", *ON_ONE_CORE, MPITAP, "convert", trace.folder, "--to", to])
         return int(timed.stderr.split()[-1])
 
     assert peak_kb(puts) - peak_kb(300_000) < slack_kb

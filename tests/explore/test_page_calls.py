@@ -8,7 +8,7 @@ import time
 import pytest
 from selenium.webdriver import Keys
 
-from support import PROGRAMS, Trace, line_of, mpitap, wait_until
+from support import ON_ONE_CORE, PROGRAMS, Trace, line_of, mpitap, wait_until
 from support.page import Page
 
 PROGRAM = "explored.c"
@@ -99,7 +99,7 @@ def test_waiting_routines_and_sleep_are_on_the_timeline(show, uneven):
 
 
 def test_time_without_a_core_is_on_the_timeline(show_offline, openmpi):
-    one_core = ["taskset", "-c", min(os.sched_getaffinity(0)), openmpi.compile(PROGRAM)]
+    one_core = [*ON_ONE_CORE, openmpi.compile(PROGRAM)]
     page = show_offline(openmpi.trace(one_core, 2, 400, 0, 0, 0, 0, options=["--format", "none"]))
     assert page.pixels_of("starved") > 500
     assert "ready, without a core" in page.text("#timeline .legend")

@@ -1,7 +1,6 @@
 """`mpitap report` and `mpitap diff` on jobs with delays of known length and place."""
 
 import json
-import os
 import re
 import shutil
 from collections import defaultdict
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, Process, line_of, mpitap
+from support import ON_ONE_CORE, PROGRAMS, Process, line_of, mpitap
 
 PROGRAM = "planted_waits.c"
 DELAY_MS = 300
@@ -84,9 +83,10 @@ def test_a_polling_loop_waits_also_when_each_poll_is_kept(mpi):
 
 @pytest.mark.parametrize("scene", ["test_loop", "iprobe_loop"])
 def test_a_polling_loop_waits_also_when_mpi_yields_its_core_to_another_process(openmpi, scene):
-    bound = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    with Process([*bound, "sh", "-c", "while :; do :; done"]):
-        trace = openmpi.trace([*bound, openmpi.compile(PROGRAM)], 1000, scene, options=["--format", "none"])
+    with Process([*ON_ONE_CORE, "sh", "-c", "while :; do :; done"]):
+        trace = openmpi.trace(
+            [*ON_ONE_CORE, openmpi.compile(PROGRAM)], 1000, scene, options=["--format", "none"]
+        )
     report = trace.report()
     assert report["by_rank"][1]["waiting_s"] > 0.9 * measured_waits(trace)[scene]
     assert report["critical_path"]["computing_s_by_rank"][0] >= 1

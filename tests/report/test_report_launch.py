@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import MPITAP, Trace, line_of, mpitap, wait_until
+from support import MPITAP, ON_ONE_CORE, Trace, line_of, mpitap, wait_until
 
 OPTIONS = ["--format", "none", "--sample", "400"]
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is no other core")
@@ -20,7 +20,7 @@ def notes_of(trace):
 
 
 def team_on_one_core(mpich, threads, ranks=1):
-    command = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), program_of(mpich)]
+    command = [*ON_ONE_CORE, program_of(mpich)]
     return mpich.trace(command, "run_team", ranks=ranks, options=OPTIONS, env={"OMP_NUM_THREADS": threads})
 
 
@@ -38,7 +38,7 @@ def test_ranks_that_pin_themselves_to_one_core_are_told_so(openmpi):
 
 @needs_two_cores
 def test_a_killed_job_is_told_of_its_binding_and_is_not_called_faster(mpich):
-    command = ["taskset", "--cpu-list", min(os.sched_getaffinity(0)), program_of(mpich)]
+    command = [*ON_ONE_CORE, program_of(mpich)]
     how = {"ranks": 1, "traced": True, "options": OPTIONS, "env": {"OMP_NUM_THREADS": 2}}
     with mpich.start(command, "run_team", "run_team", "sleep_for_ever", **how) as job:
         killed = Trace(job.folder / "mpitap-trace")

@@ -3,13 +3,14 @@
 from support.mpi import Mpi
 from support.otf2_print import Call, Record
 from support.paths import BUILD, LIBMPITAP, MPITAP, PROGRAMS, PYTHON, ROOT, conda_environment, line_of
-from support.process import Process, Result, run, wait_until
+from support.process import ON_ONE_CORE, Process, Result, run, wait_until
 from support.trace import Trace, cause_of, mpitap
 
 __all__ = [
     "BUILD",
     "LIBMPITAP",
     "MPITAP",
+    "ON_ONE_CORE",
     "PROGRAMS",
     "PYTHON",
     "ROOT",

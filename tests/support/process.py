@@ -18,6 +18,7 @@ Env = Mapping[str, object]  # added to the environment; None removes a variable
 TIMEOUT_S = float(
     os.environ.get("TEST_TIMEOUT", "120")
 )  # only a hang should reach this, even on a loaded machine
+ON_ONE_CORE = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]  # goes before a command
 
 
 @dataclass
