@@ -67,7 +67,7 @@ struct Digest::Reader {
     Operation* const operation = digest.end(received);
     if (received.id >= digest.first_.nextOperation) digest.total().bytes += received.bytes;
     if (operation == nullptr) return;
-    Channel channel = channelOf(*operation);
+    Channel channel = operation->channel;
     if (channel.envelope.peer == kAny) channel.envelope.peer = received.source;
     if (channel.envelope.tag == kAny) channel.envelope.tag = received.tag;
     count(digest.counts_, *operation, channel);
@@ -78,7 +78,7 @@ struct Digest::Reader {
     const bool happened = finished.outcome == Outcome::Completed || finished.outcome == Outcome::Freed;
     Operation* const operation = digest.end(finished);
     if (operation == nullptr) return void(digest.counts_.orderLost |= !happened && digest.evicted_);
-    if (happened) count(digest.counts_, *operation, channelOf(*operation));
+    if (happened) count(digest.counts_, *operation, operation->channel);
     digest.forget(*operation);
   }
 
@@ -110,7 +110,8 @@ Digest::Digest(const BlockHeader& first, Recording recording, std::uint64_t room
       nextOperation_(first.nextOperation),
       counts_{.most = std::clamp<std::uint64_t>(room / 32, 512, 1 << 17)} {}
 
-void Digest::add(const Block& block) {
+// The job waits for this, so all but the rare cases are inlined.
+[[gnu::flatten]] void Digest::add(const Block& block) {
   constexpr SiteId kMostSites = 1 << 20;  // the tail may have been overwritten
   RecordDecoder decoder(block, kMostSites);
   CounterArray counters{};
@@ -129,9 +130,8 @@ std::size_t Digest::ChannelHash::operator()(const Channel& channel) const noexce
 }
 
 // Without room for more channels the order is lost, but a stuck job still needs the counts by peer.
-Digest::Count* Digest::Counts::of(Channel channel) {
-  if (const auto known = byChannel.find(channel); known != byChannel.end()) [[likely]]
-    return &known->second;
+[[gnu::noinline]] Digest::Count* Digest::Counts::findOrAdd(Channel channel) {
+  if (const auto known = byChannel.find(channel); known != byChannel.end()) return &known->second;
   if (byChannel.size() < most) return &byChannel[channel];
   orderLost = true;
   overflows |= LiveState::kChannels;
@@ -141,33 +141,39 @@ Digest::Count* Digest::Counts::of(Channel channel) {
   return nullptr;
 }
 
-Digest::Channel Digest::channelOf(const Operation& operation) {
-  if (const auto* const send = std::get_if<Send>(&operation.start))
-    return {SkippedKind::Sends, send->envelope};
-  if (const auto* const post = std::get_if<Post>(&operation.start))
-    return {SkippedKind::Receives, post->envelope};
-  return {SkippedKind::Collectives, {std::get<Collective>(operation.start).communicator}};
+Digest::Count* Digest::Counts::of(const Channel& channel) {
+  auto& [known, count] = lately[ChannelHash()(channel) % lately.size()];
+  if (count == nullptr || known != channel) [[unlikely]] {
+    known = channel;
+    count = findOrAdd(channel);
+  }
+  return count;
 }
 
-void Digest::count(Counts& counts, const Operation& operation, Channel channel) {
+void Digest::count(Counts& counts, const Operation& operation, const Channel& channel) {
   if (operation.numbered || (channel.envelope.peer | channel.envelope.tag) < 0) return;
   Count* const count = counts.of(channel);
   if (count == nullptr) return;
-  const auto* const post = std::get_if<Post>(&operation.start);
-  ++(post != nullptr && post->unrecorded ? count->paused : count->dropped);
+  ++(operation.wasPaused ? count->paused : count->dropped);
   count->after = std::max(count->after, operation.id);
 }
 
 Digest::Operation* Digest::find(OperationId id) {
-  if (Operation& recent = recent_[id % recent_.size()]; recent.id == id) return &recent;
+  Operation& recent = recent_[id % recent_.size()];
+  return recent.id == id ? &recent : findLongOpen(id);
+}
+
+[[gnu::noinline]] Digest::Operation* Digest::findLongOpen(OperationId id) {
   const auto found = longOpen_.find(id);
   return found != longOpen_.end() ? &found->second : nullptr;
 }
 
 void Digest::forget(Operation& operation) {
   const OperationId id = std::exchange(operation.id, EventWriter::kNoOperation);
-  if (&operation != &recent_[id % recent_.size()]) longOpen_.erase(id);
+  if (&operation != &recent_[id % recent_.size()]) forgetLongOpen(id);
 }
+
+[[gnu::noinline]] void Digest::forgetLongOpen(OperationId id) { longOpen_.erase(id); }
 
 void Digest::begin(const auto& start) {
   Operation& operation = recent_[start.id % recent_.size()];
@@ -175,6 +181,9 @@ void Digest::begin(const auto& start) {
     setAside(operation);
   operation.id = start.id;
   operation.start = start;
+  operation.channel = channelOf(start);
+  operation.wasPaused = false;
+  if constexpr (requires { start.unrecorded; }) operation.wasPaused = start.unrecorded;
   operation.occasion = calls_.empty() ? Occasion{++serial_, time_, time_, 0} : calls_.front().occasion;
   operation.request = start.request;
   operation.numbered = std::exchange(numbered_, false);
@@ -183,11 +192,11 @@ void Digest::begin(const auto& start) {
 }
 
 // Without room, the oldest is taken to have ended. Another thread may indeed have ended it.
-void Digest::setAside(Operation& operation) {
+[[gnu::noinline]] void Digest::setAside(Operation& operation) {
   longOpen_.emplace(operation.id, operation);
   if (longOpen_.size() <= mostKept_) return;
   const Operation& oldest = longOpen_.begin()->second;
-  const Channel channel = channelOf(oldest);
+  const Channel channel = oldest.channel;
   count(counts_, oldest, channel);
   counts_.orderLost |= (channel.envelope.peer | channel.envelope.tag) < 0;
   counts_.overflows |= LiveState::kPeers;
@@ -228,7 +237,7 @@ void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
     if (operation == nullptr) continue;
     operation->occasion.leave = time;
     if (operation->request) continue;
-    count(counts_, *operation, channelOf(*operation));
+    count(counts_, *operation, operation->channel);
     forget(*operation);
   }
   for (auto kept = endings_.rbegin();
@@ -236,7 +245,7 @@ void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
     kept->occasion.leave = time;
 }
 
-void Digest::mark(const PhaseMark& phase) {
+[[gnu::noinline]] void Digest::mark(const PhaseMark& phase) {
   const Kept kept{{++serial_, phase.time, phase.time, 0}, phase};
   time_ = phase.time;
   if (phase.phase != 0) {

@@ -29,6 +29,8 @@ class Digest {
   // `first` is the first block that it will get, which begins outside all calls. What it keeps stays in
   // proportion to `room`, in bytes.
   Digest(const BlockHeader& first, Recording recording, std::uint64_t room);
+  Digest(const Digest&) = delete;
+  Digest& operator=(const Digest&) = delete;
 
   void add(const Block& block);
   // Of all blocks so far. The last must end outside all calls.
@@ -65,18 +67,23 @@ class Digest {
     std::size_t most;
     std::uint32_t overflows = 0;
     bool orderLost = false;
+    // Points into `byChannel`, and spares most operations its search. A copy must empty it.
+    std::array<std::pair<Channel, Count*>, 128> lately{};
 
-    Count* of(Channel channel);
+    Count* of(const Channel& channel);
+    Count* findOrAdd(Channel channel);
   };
 
   // An operation takes its place in the counts when it ends.
   struct Operation {
     OperationId id = EventWriter::kNoOperation;
     std::variant<Send, Post, Collective> start;
+    Channel channel;  // as it was begun
     Occasion occasion;
     bool request;
-    bool numbered;  // it has a Sequence, and needs no count
-    bool keepable;  // its call and its one record say all of it
+    bool wasPaused;  // it was posted while its thread did not record
+    bool numbered;   // it has a Sequence, and needs no count
+    bool keepable;   // its call and its one record say all of it
   };
 
   using KeptRecord = std::variant<Send, Post, Collective, Received, Finished, PhaseMark>;
@@ -88,11 +95,17 @@ class Digest {
   struct Reader;
   class Writer;
 
-  static Channel channelOf(const Operation& operation);
-  static void count(Counts& counts, const Operation& operation, Channel channel);
+  static Channel channelOf(const Send& send) { return {SkippedKind::Sends, send.envelope}; }
+  static Channel channelOf(const Post& post) { return {SkippedKind::Receives, post.envelope}; }
+  static Channel channelOf(const Collective& start) {
+    return {SkippedKind::Collectives, {start.communicator}};
+  }
+  static void count(Counts& counts, const Operation& operation, const Channel& channel);
 
   Operation* find(OperationId id);
+  Operation* findLongOpen(OperationId id);
   void forget(Operation& operation);
+  void forgetLongOpen(OperationId id);
   void begin(const auto& start);
   void setAside(Operation& operation);
   Operation* end(const auto& ending);

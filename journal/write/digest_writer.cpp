@@ -15,7 +15,9 @@ class Digest::Writer final : BlockSource {
         counts_(digest.counts_),
         totals_(digest.totals_),
         kept_(digest.endings_),
-        events_(*this, threadOf(digest.first_.nextOperation)) {}
+        events_(*this, threadOf(digest.first_.nextOperation)) {
+    counts_.lately = {};
+  }
 
   Written write() {
     sortOutOpenOperations();
@@ -83,9 +85,9 @@ class Digest::Writer final : BlockSource {
   }
 
   void sortOut(const Operation& operation) {
-    const Channel channel = channelOf(operation);
+    const Channel& channel = operation.channel;
     const auto* const post = std::get_if<Post>(&operation.start);
-    if ((post != nullptr && post->unrecorded) || (operation.keepable && !isOvertaken(operation.id, channel)))
+    if (operation.wasPaused || (operation.keepable && !isOvertaken(operation.id, channel)))
       return std::visit(
           [&](const auto& start) {
             kept_.push_back({operation.occasion, start});
