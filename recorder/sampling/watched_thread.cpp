@@ -36,8 +36,10 @@ WatchedThread::WatchedThread(Watch& watch, int tid, Kind kind, Nanoseconds now)
   work_ = status_.kernelWork();
   majorFaults_ = work_.majorFaults;
   hidden_.forgetThePast();
-  if (const auto blockage = status_.blockage()) hidden_.noteStackPointer(blockage->registers.stack());
-  if (kind != Kind::StartedMpi) return;
+  if (kind != Kind::StartedMpi) {
+    if (const auto blockage = status_.blockage()) hidden_.noteStackPointer(blockage->registers.stack());
+    return;
+  }
   hidden_.noteStackPointer(watch.stackOfMpiThread);
   index();
   if (!status_.queuedTime())
@@ -89,13 +91,23 @@ void WatchedThread::guessFile(Sighting& seen, std::uint64_t descriptor) {
   seen.state = ThreadState::FileIo;
 }
 
+// The sampler may ask well after a snapshot, when the program has given the number to another file.
+bool WatchedThread::hadFileThen(std::uint64_t descriptor, const Sighting& seen) {
+  DescriptorsFile& known = filesByDescriptor_[descriptor];
+  if (known.file != seen.file) known = {seen.file, monotonicTime()};
+  return known.since <= seen.time + watch_.period;
+}
+
 void WatchedThread::markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked) {
   const collectors::Activity activity = collectors::activityOf(call, status_, blocked);
   seen.state = activity.state;
   seen.file = watch_.log.fileId(activity.file);
+  const collectors::Subject subject = collectors::subjectOf(call.number);
+  if (subject == collectors::Subject::Descriptor && seen.file != 0 && !hadFileThen(call.arguments[0], seen) &&
+      !blocked)
+    seen.file = 0;
   if (activity.descriptorIsLost && !seen.inMpi) guessFile(seen, call.arguments[0]);
   if (activity.address != 0) watch_.markFault(seen, activity.address, seen.time);
-  const collectors::Subject subject = collectors::subjectOf(call.number);
   if (subject == collectors::Subject::Descriptor && !activity.descriptorIsLost)
     lastDescriptor_ = {call.arguments[0], seen};
   if (!blocked && subject == collectors::Subject::Descriptor) watch_.promptUntil = seen.time + kAlertFor;
