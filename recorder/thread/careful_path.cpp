@@ -136,7 +136,7 @@ void Recorder::leaveFolded(Frame& frame, Ticks now) {
   fold.record->span = static_cast<std::uint32_t>(now - fold.start);
   fold.record->addCounters(countersAtEnter(frame), readCounters());
   fold.estimate = duration;
-  if (duration >= tightLoop()) timePollsAfter(duration, now, fold);
+  if (duration >= tightLoop()) timePollsAfter(duration, now);
   fold.untimed = now >= timePollsUntil_ && !counters_ ? kUntimedPolls : 0;
 }
 

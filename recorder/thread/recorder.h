@@ -219,8 +219,7 @@ class alignas(64) Recorder {
 
   // A loop that was held up may be so again, as when MPI yields the core in a poll. An untimed poll would
   // give that time to the program.
-  [[gnu::always_inline]] void timePollsAfter(Ticks holdUp, Ticks now, Fold& fold) {
-    fold.untimed = 0;
+  [[gnu::always_inline]] void timePollsAfter(Ticks holdUp, Ticks now) {
     timePollsUntil_ = std::max(timePollsUntil_, now + kTimedPerHoldUp * holdUp);
   }
 
@@ -240,8 +239,10 @@ class alignas(64) Recorder {
     const Ticks span = now - fold.start;
     if (span > kMaxFoldSpan) [[unlikely]]
       return false;
-    if (const Ticks gap = span - fold.record->span; gap > tightLoop() * openFolds_) [[unlikely]]
-      timePollsAfter(gap, now, fold);
+    if (const Ticks gap = span - fold.record->span; gap > tightLoop() * openFolds_) [[unlikely]] {
+      timePollsAfter(gap, now);
+      fold.untimed = 0;
+    }
     ++fold.record->calls;
     fold.record->span = static_cast<std::uint32_t>(span);
     frames_[0].fold = &fold;
