@@ -86,6 +86,23 @@ double busyThreadsOf(const SystemProfile* system, double work) {
              : std::min(share(system->all.computing() / threads + system->main.delegated(), work), 1.0);
 }
 
+// An unpickled object has fresh memory, which its line gives back when it takes the next, outside mpi4py.
+void chargeMemoryToPickling(const Routines& routines, std::span<JoinedSample> samples) {
+  std::map<std::pair<std::string_view, int>, double> leads;  // of pickling over page faults, by line
+  const auto leadAt = [&](const JoinedSample& sample) -> double& {
+    const StackId line = routines.lineIn(sample.stack);
+    if (line == trace::kNoStack) return leads[{}] = 0;
+    return leads[{routines.frameOf(line).file, routines.frameOf(line).line}];
+  };
+  for (const JoinedSample& sample : samples) {
+    if (sample.use == Use::Pickling) leadAt(sample) += sample.length;
+    if (sample.use == Use::PageFaults) leadAt(sample) -= sample.length;
+  }
+  for (JoinedSample& sample : samples) {
+    if (sample.use == Use::PageFaults && leadAt(sample) > 0) sample.use = Use::Pickling;
+  }
+}
+
 }  // namespace
 
 void addCoreWaits(Results& results, const std::vector<RankPasses>& passes) {
@@ -134,6 +151,7 @@ Workload::Workload(const Results& results, std::vector<RankPasses> passes)
     addClasses(results, rank, passes[rank]);
     passes[rank].samples = {};
   }
+  chargeMemoryToPickling(results.routines, samples);
   findUses();
   addTransfers(results, passes);
   sumRanks(results);

@@ -28,6 +28,12 @@ def pickle_rows():
         world.sendrecv(rows, world.rank)
 
 
+def pickle_array():
+    field = numpy.ones(5_000_000)
+    for _ in lasting(1):
+        field = world.sendrecv(field, world.rank)
+
+
 def reduce_buffers():
     mine, total = numpy.ones(1), numpy.ones(1)
     for _ in range(200_000):

@@ -108,6 +108,11 @@ def test_a_scripts_function_has_the_time_of_its_packages(openmpi, scene, state):
     assert ("Use the upper-case method" in str(report["causes"])) == (scene == "pickle_rows")
 
 
+def test_the_memory_of_unpickled_arrays_is_part_of_pickling(openmpi):
+    kinds = {cause["kind"] for cause in report_of_script(openmpi, "pickle_array")["causes"]}
+    assert kinds - {"no_core"} == {"pickling"}
+
+
 def test_threads_that_share_pythons_lock_wait_for_it(openmpi):
     report = report_of_script(openmpi, "share_the_lock")
     waited = sum(thread["states"].get("lock_blocked_s", 0) for thread in report["system"][0]["by_thread"])
