@@ -48,13 +48,14 @@ std::string deathWords(const Results& report) {
       first = &thread;
   }
   if (first == nullptr) return "";
-  const auto& [time, memoryBefore, memory] = first->killed;
+  const auto& [time, memoryBefore, memory, grownIn] = first->killed;
   std::string words = fmt::format("rank {} was probably killed first: its samples end {} before the job's",
                                   first->rank, timeWords(report.hang.lastSeen - time));
   if (memory < kLeastFatalMemory || memory < (1 + kLeastGain) * memoryBefore) return words;
   return words +
-         fmt::format("; its memory had grown from {} to {} in about a second, so the host may have run out",
-                     bytesWords(memoryBefore), bytesWords(memory));
+         fmt::format("; its memory had grown from {} to {} in about a second{}, so the host may have run out",
+                     bytesWords(memoryBefore), bytesWords(memory),
+                     grownIn.module.empty() ? "" : ", in " + routineWords(grownIn));
 }
 
 std::string stackAdvice(const Results& report) {

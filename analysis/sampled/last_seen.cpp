@@ -21,6 +21,7 @@ bool LastSeenTracker::isInsideFault(StackId stack) const {
 void LastSeenTracker::add(const trace::Usage& usage) {
   lastSign_ = std::max(lastSign_, usage.time);
   memoryBefore_ = std::exchange(memory_, usage.memoryBytes);
+  for (auto& [routine, time] : faultsByRoutine_) time /= 2;
 }
 
 void LastSeenTracker::add(const trace::Sample& sample) {
@@ -30,6 +31,9 @@ void LastSeenTracker::add(const trace::Sample& sample) {
       !routines_.endsInMpi(sample.stack) && !isInsideFault(sample.stack))
     fault_.reset();
 
+  if (const StackId routine = routines_.chargedIn(sample.stack);
+      routine != trace::kNoStack && sample.state == trace::ThreadState::PageFault)
+    faultsByRoutine_[routine] += sample.length;
   if (isWorker(sample)) lastWorked_ = std::max(lastWorked_, sample.time);
   path_.clear();
   for (StackId stack = sample.stack; stack != trace::kNoStack; stack = routines_.callerOf(stack)) {
@@ -60,6 +64,14 @@ bool LastSeenTracker::isWorker(const trace::Sample& sample) const {
   return !isMain(sample.thread) && isWork(routines_.activityOf(sample));
 }
 
+// Ids depend on how the ranks were shared out, so names break ties.
+trace::Frame LastSeenTracker::routineWithMostFaults() const {
+  const auto most = std::ranges::max_element(faultsByRoutine_, {}, [&](const auto& entry) {
+    return std::tuple(entry.second, trace::Frame::fields(routines_.frameOf(entry.first)));
+  });
+  return most != faultsByRoutine_.end() && most->second > 0 ? routines_.frameOf(most->first) : trace::Frame();
+}
+
 SeenThread LastSeenTracker::describe(std::uint32_t thread, const Trail& trail) const {
   SeenThread seen{samples_.threads.at(thread).name, trail.last.time,
                   routines_.activityOf(trail.last), routines_.endsInMpi(trail.last.stack),
@@ -79,7 +91,7 @@ LastSeen LastSeenTracker::finish() const {
     }
   }
   if (seen.worker.time < seen.main.time - kLately) seen.worker = {};
-  if (!samples_.mayEndEarly) seen.end = {lastSign_, memoryBefore_, memory_};
+  if (!samples_.mayEndEarly) seen.end = {lastSign_, memoryBefore_, memory_, routineWithMostFaults()};
   if (!fault_) return seen;
   seen.signal = fault_->signal;
   const trace::SampledThread& thread = samples_.threads.at(fault_->thread);

@@ -32,6 +32,9 @@ struct SuddenEnd {
   Time time = 0;                   // 0 if there is none
   std::uint64_t memoryBefore = 0;  // about a second before the last figure
   std::uint64_t memory = 0;
+  trace::Frame grownIn;  // the routine with most of the latest page faults, if any
+
+  static auto fields(auto& e) { return std::tie(e.time, e.memoryBefore, e.memory, e.grownIn); }
 };
 
 struct LastSeen {
@@ -69,6 +72,7 @@ class LastSeenTracker {
   bool isInsideFault(StackId stack) const;
   bool isMain(std::uint32_t thread) const { return scope_.isMain(rank_, samples_.threads.at(thread)); }
   bool isWorker(const trace::Sample& sample) const;
+  trace::Frame routineWithMostFaults() const;
   SeenThread describe(std::uint32_t thread, const Trail& trail) const;
 
   const Scope& scope_;
@@ -82,6 +86,7 @@ class LastSeenTracker {
   Time lastSign_ = 0;
   std::uint64_t memoryBefore_ = 0;
   std::uint64_t memory_ = 0;
+  std::map<StackId, Time> faultsByRoutine_;  // in which each earlier second counts half
   std::vector<RoutineId> path_;
 };
 

@@ -229,6 +229,19 @@ TEST_F(Causes, ALackOfCoresDoesNotLengthenASleep) {
   }
 }
 
+TEST_F(Causes, ARankThatDiedWhileItsMemoryGrewNamesWhereItLastGrew) {
+  startSampled(2);
+  repeat(8, [&](int step) {
+    const bench::Doing growing{{"main", step < 5 ? "set_up" : "mix"}, State::PageFault};
+    work({900, 900}), work({0, 100}, growing), meet();
+    job_->rank(1).samples().add(journal::Usage{.ticks = job_->now(1), .memoryKib = (step + 1ULL) << 18});
+  });
+  work({3000});
+  job_->kill();
+  EXPECT_THAT(hangWords(analyse(), 1).at(0),
+              AllOf(HasSubstr("rank 1 was probably killed"), HasSubstr("to 2.00 GiB"), HasSubstr("in mix")));
+}
+
 TEST_F(Causes, AFewSamplesDifferenceIsNoCause) {
   start(2, 10 * kUnit);
   repeat(10, [&](int) { work({4, 6}, {{"main", "relax"}}), meet(); });
