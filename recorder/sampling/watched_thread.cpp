@@ -19,6 +19,8 @@ constexpr Nanoseconds kBetweenChoices = 200 * kMillisecond;
 constexpr Nanoseconds kLongestDebt = 200 * kMillisecond;
 // A thread with fewer faults than one in this much CPU time spends next to none in them.
 constexpr Nanoseconds kRareFaults = 2 * kMillisecond;
+// A sampler that a snapshot wakes has read it within this time.
+constexpr Nanoseconds kPromptAnswer = kMillisecond;
 
 }  // namespace
 
@@ -91,11 +93,12 @@ void WatchedThread::guessFile(Sighting& seen, std::uint64_t descriptor) {
   seen.state = ThreadState::FileIo;
 }
 
-// The sampler may ask well after a snapshot, when the program has given the number to another file.
-bool WatchedThread::hadFileThen(std::uint64_t descriptor, const Sighting& seen) {
-  DescriptorsFile& known = filesByDescriptor_[descriptor];
-  if (known.file != seen.file) known = {seen.file, monotonicTime()};
-  return known.since <= seen.time + watch_.period;
+// The sampler may ask well after a snapshot, when the program has given the number to another file. So a late
+// answer counts only if a prompt one was the same.
+bool WatchedThread::hadFileThen(std::uint64_t descriptor, const Sighting& seen, bool blocked) {
+  const Nanoseconds delay = blocked ? 0 : monotonicTime() - seen.time;
+  if (delay <= kPromptAnswer) filesByDescriptor_[descriptor] = seen.file;
+  return delay <= watch_.period || filesByDescriptor_[descriptor] == seen.file;
 }
 
 void WatchedThread::markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked) {
@@ -103,8 +106,8 @@ void WatchedThread::markCall(Sighting& seen, const collectors::SystemCall& call,
   seen.state = activity.state;
   seen.file = watch_.log.fileId(activity.file);
   const collectors::Subject subject = collectors::subjectOf(call.number);
-  if (subject == collectors::Subject::Descriptor && seen.file != 0 && !hadFileThen(call.arguments[0], seen) &&
-      !blocked)
+  if (subject == collectors::Subject::Descriptor && seen.file != 0 &&
+      !hadFileThen(call.arguments[0], seen, blocked))
     seen.file = 0;
   if (activity.descriptorIsLost && !seen.inMpi) guessFile(seen, call.arguments[0]);
   if (activity.address != 0) watch_.markFault(seen, activity.address, seen.time);

@@ -50,14 +50,9 @@ class WatchedThread {
     bool surelyInKernel;
   };
 
-  struct DescriptorsFile {
-    std::uint32_t file = 0;
-    Nanoseconds since = 0;  // when the sampler first found it there
-  };
-
   void takeSnapshot(const collectors::Snapshot& snapshot);
   void guessFile(Sighting& seen, std::uint64_t descriptor);
-  bool hadFileThen(std::uint64_t descriptor, const Sighting& seen);
+  bool hadFileThen(std::uint64_t descriptor, const Sighting& seen, bool blocked);
   void markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked);
   void confirmPageFaults(Nanoseconds now);
   void payForSnapshots(Nanoseconds now);
@@ -108,10 +103,10 @@ class WatchedThread {
   std::vector<PossibleFault> possibleFaults_;
   Sighting lastFault_;
 
-  std::vector<Sighting> fresh_;                        // since the last look
-  std::vector<Sighting> latest_;                       // of the last look that had any
-  std::pair<std::uint64_t, Sighting> lastDescriptor_;  // that was still open when the sampler asked
-  std::map<std::uint64_t, DescriptorsFile> filesByDescriptor_;
+  std::vector<Sighting> fresh_;                               // since the last look
+  std::vector<Sighting> latest_;                              // of the last look that had any
+  std::pair<std::uint64_t, Sighting> lastDescriptor_;         // that was still open when the sampler asked
+  std::map<std::uint64_t, std::uint32_t> filesByDescriptor_;  // as prompt answers gave them
   std::optional<Sighting> blocked_;
   std::optional<Sighting> lastBlocked_;  // or in file I/O
   std::vector<Sighting> paid_;           // and not yet in the log

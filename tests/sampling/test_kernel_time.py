@@ -104,4 +104,5 @@ def test_a_thread_that_blocks_in_a_function_without_a_frame_has_its_callers(open
 def test_io_is_not_charged_to_the_next_file_with_its_descriptor(openmpi):
     trace = openmpi.trace("reused_descriptor.c", ranks=1, options=["--format=none"])
     seconds = {Path(file["path"] or "").name: file["time_s"] for file in trace.report()["sampled_files"]}
+    assert "table.dat" in seconds
     assert seconds.get("energies.dat", 0) < 0.2 * sum(seconds.values())
