@@ -21,7 +21,9 @@ bool LastSeenTracker::isInsideFault(StackId stack) const {
 void LastSeenTracker::add(const trace::Usage& usage) {
   lastSign_ = std::max(lastSign_, usage.time);
   memoryBefore_ = std::exchange(memory_, usage.memoryBytes);
-  for (auto& [routine, time] : faultsByRoutine_) time /= 2;
+  std::erase_if(faultsByRoutine_,
+                [&](const auto& entry) { return entry.second.latest < usage.time - kLately; });
+  for (auto& [routine, faults] : faultsByRoutine_) faults.time /= 2;
 }
 
 void LastSeenTracker::add(const trace::Sample& sample) {
@@ -31,9 +33,11 @@ void LastSeenTracker::add(const trace::Sample& sample) {
       !routines_.endsInMpi(sample.stack) && !isInsideFault(sample.stack))
     fault_.reset();
 
-  if (const StackId routine = routines_.chargedIn(sample.stack);
-      routine != trace::kNoStack && sample.state == trace::ThreadState::PageFault)
-    faultsByRoutine_[routine] += sample.length;
+  if (const StackId stack = routines_.chargedIn(sample.stack);
+      stack != trace::kNoStack && sample.state == trace::ThreadState::PageFault) {
+    PageFaults& faults = faultsByRoutine_[routines_.routineOf(stack)];
+    faults = {faults.time + sample.length, sample.time, stack};
+  }
   if (isWorker(sample)) lastWorked_ = std::max(lastWorked_, sample.time);
   path_.clear();
   for (StackId stack = sample.stack; stack != trace::kNoStack; stack = routines_.callerOf(stack)) {
@@ -64,12 +68,11 @@ bool LastSeenTracker::isWorker(const trace::Sample& sample) const {
   return !isMain(sample.thread) && isWork(routines_.activityOf(sample));
 }
 
-// Ids depend on how the ranks were shared out, so names break ties.
 trace::Frame LastSeenTracker::routineWithMostFaults() const {
-  const auto most = std::ranges::max_element(faultsByRoutine_, {}, [&](const auto& entry) {
-    return std::tuple(entry.second, trace::Frame::fields(routines_.frameOf(entry.first)));
+  const auto most = std::ranges::max_element(faultsByRoutine_, {}, [](const auto& entry) {
+    return std::pair(entry.second.time, entry.second.latest);
   });
-  return most != faultsByRoutine_.end() && most->second > 0 ? routines_.frameOf(most->first) : trace::Frame();
+  return most != faultsByRoutine_.end() ? routines_.frameOf(most->second.stack) : trace::Frame();
 }
 
 SeenThread LastSeenTracker::describe(std::uint32_t thread, const Trail& trail) const {

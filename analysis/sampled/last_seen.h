@@ -69,6 +69,12 @@ class LastSeenTracker {
     std::vector<std::pair<RoutineId, Time>> since;  // outermost first
   };
 
+  struct PageFaults {
+    Time time = 0;  // in which each earlier second counts half
+    Time latest = 0;
+    StackId stack = trace::kNoStack;
+  };
+
   bool isInsideFault(StackId stack) const;
   bool isMain(std::uint32_t thread) const { return scope_.isMain(rank_, samples_.threads.at(thread)); }
   bool isWorker(const trace::Sample& sample) const;
@@ -86,7 +92,7 @@ class LastSeenTracker {
   Time lastSign_ = 0;
   std::uint64_t memoryBefore_ = 0;
   std::uint64_t memory_ = 0;
-  std::map<StackId, Time> faultsByRoutine_;  // in which each earlier second counts half
+  std::map<RoutineId, PageFaults> faultsByRoutine_;
   std::vector<RoutineId> path_;
 };
 
