@@ -104,6 +104,7 @@ Diagnoser::Set Diagnoser::dropThoseExplained(Set gaining) {
   return causes;
 }
 
+// Users can share out only the lasting part of an imbalance.
 Diagnoser::Set Diagnoser::asUsersMend(Set set) const {
   return (set & imbalance_) == 0 || model_.balance->isNoise() ? set : (set & ~imbalance_) | kLastingShared;
 }
@@ -120,7 +121,8 @@ std::vector<std::pair<std::size_t, std::size_t>> Diagnoser::findHiddenPairs(Set 
   Time named = 0;
   for (std::size_t index = 0; index < candidates_.size(); ++index)
     named += (causes & only(index)) != 0 ? alone(index) : 0;
-  if (gains_[all_] - named <= leastGain_) return {};
+  retimeAll({asUsersMend(causes)});
+  if (gains_[all_] - std::min(named, gains_[asUsersMend(causes)]) <= leastGain_) return {};
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   std::vector<Set> sets;
   for (std::size_t one = 0; one < candidates_.size(); ++one) {

@@ -31,7 +31,8 @@ struct MeanRank {
   double queued;
 };
 
-// Of a pass's whole time. `blocked` leaves out the queueing for a core, which stretches only what needs one.
+// `blocked` is a share of a pass's time without its queueing for a core. This gives the share of all its
+// time. Only the part that runs can queue, so a pass that only sleeps has no queueing.
 float shareOfBlocked(const Workload::RankLoad& rank, float blocked) {
   double all = 0;
   for (const Spent& use : rank.uses.values) all += use.all;

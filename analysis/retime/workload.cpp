@@ -26,16 +26,6 @@ Time transferOf(const TimeByRankAndSite& waits, Rank rank, const SiteTime& site)
   return std::max<Time>(site.time - (waited != waits.end() ? waited->second : 0), 0);
 }
 
-// The share of the main thread's waiting for its threads that their lack of cores explains. What they work
-// longer explains it first, unless the team has so few cores that it works in turns.
-double heldUpOf(const SystemProfile& system) {
-  if (system.cores == 0 || system.team <= 1) return 0;
-  const double queued = share(system.all[Activity::NoCore] - system.main[Activity::NoCore], system.team - 1);
-  const Time waited = system.main.inPool();
-  const Time longer = std::clamp<Time>(system.mostUsefulOfOthers - system.main.useful(), 0, waited);
-  return share(std::min<double>(queued, waited - (system.team <= system.cores ? longer : 0)), waited);
-}
-
 // The shares of the main thread's time in which it queued for a core.
 struct Queued {
   double computing = 0;
@@ -78,6 +68,20 @@ bool waitsForThreads(const SystemProfile* system) {
   return 2 * (system->mostUsefulOfOthers + othersAtLocks) >= system->main.blocked();
 }
 
+// The share of the main thread's waiting for its threads that their lack of cores explains. In a pool it
+// waits for the thread that queued longest. But where the team has enough cores, uneven work explains the
+// wait first.
+double heldUpOf(const SystemProfile& system) {
+  if (system.cores == 0 || system.team <= 1) return 0;
+  Time queued = 0;
+  for (const ThreadProfile& thread : system.byThread)
+    queued = std::max(queued, thread.isMain ? 0 : thread.times[Activity::NoCore]);
+  const Time inPool = system.main.inPool();
+  const Time uneven = std::clamp<Time>(system.mostUsefulOfOthers - system.main.useful(), 0, inPool);
+  const Time waited = system.main.idle() - (waitsForThreads(&system) ? 0 : system.main.blocked());
+  return share(std::min(queued, inPool - (system.team <= system.cores ? uneven : 0)), waited);
+}
+
 double busyThreadsOf(const SystemProfile* system, double work) {
   if (system == nullptr || work <= 0) return 1;
   const double threads = system->cores > 0 ? std::min(system->team, system->cores) : system->team;
@@ -86,20 +90,23 @@ double busyThreadsOf(const SystemProfile* system, double work) {
              : std::min(share(system->all.computing() / threads + system->main.delegated(), work), 1.0);
 }
 
-// An unpickled object has fresh memory, which its line gives back when it takes the next, outside mpi4py.
+// A line that unpickles an array also frees the one from its last pass, which happens outside mpi4py. So its
+// page faults count as pickling, if that outweighs them.
 void chargeMemoryToPickling(const Routines& routines, std::span<JoinedSample> samples) {
-  std::map<std::pair<std::string_view, int>, double> leads;  // of pickling over page faults, by line
-  const auto leadAt = [&](const JoinedSample& sample) -> double& {
-    const StackId line = routines.lineIn(sample.stack);
-    if (line == trace::kNoStack) return leads[{}] = 0;
-    return leads[{routines.frameOf(line).file, routines.frameOf(line).line}];
+  const auto lineOf = [&](const JoinedSample& sample) {
+    using Line = std::pair<std::string_view, int>;
+    const StackId stack = routines.lineIn(sample.stack);
+    return stack == trace::kNoStack ? Line()
+                                    : Line(routines.frameOf(stack).file, routines.frameOf(stack).line);
   };
+  std::map<std::pair<std::string_view, int>, double> leads;  // of pickling over page faults
   for (const JoinedSample& sample : samples) {
-    if (sample.use == Use::Pickling) leadAt(sample) += sample.length;
-    if (sample.use == Use::PageFaults) leadAt(sample) -= sample.length;
+    if (sample.use == Use::Pickling) leads[lineOf(sample)] += sample.length;
+    if (sample.use == Use::PageFaults) leads[lineOf(sample)] -= sample.length;
   }
+  leads.erase({{}, 0});  // samples without a line need not be of one place
   for (JoinedSample& sample : samples) {
-    if (sample.use == Use::PageFaults && leadAt(sample) > 0) sample.use = Use::Pickling;
+    if (sample.use == Use::PageFaults && leads[lineOf(sample)] > 0) sample.use = Use::Pickling;
   }
 }
 

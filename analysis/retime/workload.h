@@ -40,7 +40,7 @@ class Workload {
     unsigned length = 0;                   // or, in the gaps, its first stretch
     Spent spent;
     ByUse<float> uses;  // shares of its time on a core, or blocked
-    float heldUp = 0;   // the share beside those in which it waits for threads that have no core
+    float heldUp = 0;   // one more such share: waiting for threads that have no core
     float work = 0;     // the share of all its time that another rank could take over
   };
 

@@ -214,6 +214,22 @@ TEST_F(Causes, WaitingForAThreadIsALackOfCoresAsFarAsThatThreadHadNone) {
   EXPECT_NEAR(shareOfRun(report_->diagnosis.causes.at(0).gain), 0.8, 0.03);
 }
 
+TEST_F(Causes, AMomentWithoutACoreDoesNotExplainTheWaitsAtALock) {
+  startSampled(1);
+  bench::SampleBuilder& samples = job_->rank(0).samples();
+  samples.add(journal::Usage{.threads = 2, .cores = 2});
+  const bench::Stack atLock{"main", "paths", "__lll_lock_wait@/lib/libc.so.6"};
+  repeat(50, [&](int) {
+    const Ticks begin = job_->now(0);
+    samples.add(begin, begin + 4 * kUnit, {{"main", "paths"}, State::Running, "", 2});
+    samples.add(begin + 4 * kUnit, begin + 39 * kUnit, {atLock, State::Running, "", 2});
+    samples.add(begin + 39 * kUnit, begin + 40 * kUnit, {atLock, State::NoCore, "", 2});
+    work({4}, {{"main", "paths"}}), work({35}, {atLock});
+    work({1}, {{"main", "GOMP_parallel@/lib/libgomp.so.1"}}), meet();
+  });
+  EXPECT_THAT(causes(), testing::MatchesRegex("thread_contention of 0: [0-9]+"));
+}
+
 TEST_F(Causes, ALackOfCoresDoesNotLengthenASleep) {
   for (const bool sleepsApart : {false, true}) {
     startSampled(1);
