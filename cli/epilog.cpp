@@ -46,8 +46,8 @@ std::string concludeStep(const fs::path& folder, const std::string& collection) 
     std::this_thread::sleep_for(kForOtherHostsSpools);
     job.emplace(folder, trace::OpenOptions{.alignClocks = false});
   }
-  const trace::Time affordable = std::min(finalize::timeThatJobAffords(*job), kLongest);
-  return finalize::conclude(*job, finalize::Kept::Trace, collection, affordable).complaint;
+  const trace::Time affordable = std::min(finalize::timeThatJobAffords(*job, true).inAll, kLongest);
+  return finalize::conclude(*job, finalize::Kept::Trace, collection, {affordable}).complaint;
 }
 
 int concludeKilledSteps() {

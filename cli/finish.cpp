@@ -103,9 +103,11 @@ class Leader {
     // Ranks that still run may yet change the answer.
     const bool isOver = ranksThat(trace::Ending::Unfinished).empty();
     const Kept kept = finalize::whatToKeep(*job_, recorder::sitePolicy());
+    const bool isSummaryWanted = kept != Kept::Trace || !finishing.summaries.empty();
     // First, since a format may fill the disk.
     if (isOver)
-      conclusion_ = finalize::conclude(*job_, kept, finishing.summaries, finalize::timeThatJobAffords(*job_));
+      conclusion_ = finalize::conclude(*job_, kept, finishing.summaries,
+                                       finalize::timeThatJobAffords(*job_, isSummaryWanted));
     if (conclusion_.kept != Kept::Trace) formats.clear();
     for (const std::string& format : formats) {
       try {
@@ -251,7 +253,9 @@ int finish() {
                                            .patience = patience,
                                            .onProgress = [] { tellRank(recorder::kProgressSign); }});
   std::optional<finalize::Repacking> repacking;
-  if (isSureToBeKept()) repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
+  // Beside a format that the user has named, the journals take little of the room.
+  if (isSureToBeKept() && (formats.empty() || finishing.maxSize))
+    repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
     if (const auto order = rendezvous.awaitOrder())
       rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));

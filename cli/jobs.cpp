@@ -59,7 +59,7 @@ Entry readTrace(const OpenFolder& folder) {
   if (finalize::holdsSummary(folder)) return readSummary(folder, recorder::kSummaryName);
   try {
     const trace::Job job(folder.path(), {.alignClocks = false});
-    return {false, report::parseSummary(finalize::summarize(job, "", INT64_MAX)),
+    return {false, report::parseSummary(finalize::summarize(job, "", {})),
             folder.statusOf("journal").value().st_uid};
   } catch (const std::exception&) {
     return {};

@@ -31,7 +31,7 @@ Kept whatToKeep(const trace::Job& job, const recorder::SitePolicy& policy) {
   return policy.keepsOnlySummary ? Kept::Summary : Kept::Trace;
 }
 
-Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, trace::Time affordable) {
+Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, Affordable affordable) {
   Conclusion conclusion{kept};
   if (kept == Kept::Nothing) return conclusion;
   const std::string summary = summarize(job, batchJobId(), affordable);

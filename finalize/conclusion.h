@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 
+#include "finalize/summarize.h"
 #include "recorder/settings.h"
 #include "trace/job.h"
 
@@ -21,7 +22,7 @@ struct Conclusion {
 
 // Writes the summary into the trace's folder, and into `collection` unless that is empty. A trace whose
 // folder cannot take it is kept.
-Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, trace::Time affordable);
+Conclusion conclude(const trace::Job& job, Kept kept, const std::string& collection, Affordable affordable);
 
 // Call it when no process needs the trace any more.
 void keepOnly(Kept kept, const std::filesystem::path& traceFolder);

@@ -56,16 +56,18 @@ std::string diagnose(const trace::Job& opened, const report::JobLabel& label, bo
 
 }  // namespace
 
-trace::Time timeThatJobAffords(const trace::Job& job) {
-  return std::max<trace::Time>(1'000'000'000, job.lifetime() / 100);
+Affordable timeThatJobAffords(const trace::Job& job, bool isWantedForItself) {
+  const trace::Time inAll = std::max<trace::Time>(1'000'000'000, job.lifetime() / 100);
+  return {inAll, isWantedForItself ? inAll : std::max<trace::Time>(200'000'000, job.lifetime() / 20)};
 }
 
-std::string summarize(const trace::Job& job, const std::string& jobId, trace::Time affordable) {
+std::string summarize(const trace::Job& job, const std::string& jobId, Affordable affordable) {
   const report::JobLabel label{support::userName(geteuid()), jobId, programOf(job)};
   try {
     const auto [ofCalls, ofRest] = estimateCosts(job);
-    const auto most = static_cast<double>(affordable);
-    if (ofRest <= most) return diagnose(job, label, ofCalls + ofRest <= most);
+    const auto most = static_cast<double>(affordable.inAll);
+    const bool readsCalls = ofCalls <= std::min(most - ofRest, static_cast<double>(affordable.forCalls));
+    if (ofRest <= most) return diagnose(job, label, readsCalls);
     return report::undiagnosedSummaryFile(job, label, "that would have held the job up");
   } catch (const std::exception& error) {
     return report::undiagnosedSummaryFile(job, label, error.what());
