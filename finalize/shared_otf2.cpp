@@ -120,14 +120,21 @@ class Otf2Leader {
         rendezvous_(rendezvous),
         archive_(rendezvous.workFolder(), anchor),
         refs_(job, samples),
-        checked_(checkConsistency(job, Strictness::Unrecorded)),
+        omissions_(job),
         written_(job.processes.size()) {}
 
   std::vector<Problem> write(std::uint64_t mostBytes, const OutputBudget& budget) {
     rendezvous_.giveOrders([this](Rank rank) { return orderFor(rank); });
     const Rank own = rendezvous_.rank();
     if (own < job_.ranks()) writeHere({own});
-    makeUpFor(takeReports(), mostBytes);
+    const std::vector<Rank> unwritten = takeReports();
+    if (bytesOf(unwritten) > mostBytes)
+      throw std::runtime_error(failure_.empty() ? "no answer from rank " + std::to_string(unwritten.front())
+                                                : failure_);
+    takeOver(unwritten);
+    const std::vector<Rank> faulty = omissions_.verify(checksumOf(written_));
+    if (bytesOf(faulty) > mostBytes) throw TooLarge();
+    takeOver(faulty);
     budget.requireFits(bytesAt(rendezvous_.workFolder()));
     archive_.publish(refs_, written_, checked_.problems);
     return checked_.problems;
@@ -166,17 +173,17 @@ class Otf2Leader {
     return unwritten;
   }
 
-  void makeUpFor(const std::vector<Rank>& ranks, std::uint64_t mostBytes) {
-    if (ranks.empty()) return;
+  std::uint64_t bytesOf(const std::vector<Rank>& ranks) const {
     std::uint64_t bytes = 0;
     for (const Rank rank : ranks) {
       for (const LocationId location : job_.processes[rank].locations)
         bytes += job_.locations[location].journalBytes;
     }
-    if (bytes > mostBytes) {
-      if (failure_.empty()) failure_ = "no answer from rank " + std::to_string(ranks.front());
-      throw std::runtime_error(failure_);
-    }
+    return bytes;
+  }
+
+  void takeOver(const std::vector<Rank>& ranks) {
+    if (ranks.empty()) return;
     archive_.takeBack(ranks);
     writeHere(ranks);
   }
@@ -185,7 +192,8 @@ class Otf2Leader {
   Rendezvous& rendezvous_;
   StagedArchive archive_;
   ArchiveRefs refs_;
-  Consistency checked_;
+  Omissions omissions_;
+  const Consistency& checked_ = omissions_.found();
   std::vector<RankSummary> written_;
   std::string failure_;  // the first that a child reported
 };

@@ -123,6 +123,16 @@ class ConsistencyCheck {
   std::vector<std::pair<Rank, Consistency::TrueSize>> trueSizes_;
 };
 
+// The checksum is blind to the order on a channel, which only a race of threads can upset, and to times.
+bool mayHaveOmissions(const Job& job) {
+  const auto hasForeigner = [](const Group& group) { return std::ranges::count(group, kForeignRank) != 0; };
+  const auto mayBeShort = [](const std::string& function) { return function.starts_with("MPI_Isendrecv"); };
+  return job.hasGaps() || job.locations.size() > job.processes.size() ||
+         std::ranges::any_of(job.processes, &Process::endedEarly) ||
+         std::ranges::any_of(job.groups, hasForeigner) || std::ranges::any_of(job.functions, mayBeShort) ||
+         (job.clocks().size() > 1 && !std::ranges::all_of(job.clocks(), &ClockCorrection::keepsOrder));
+}
+
 }  // namespace
 
 bool Consistency::complete() const { return std::ranges::none_of(problems, &Problem::incomplete); }
@@ -134,8 +144,12 @@ std::uint64_t Consistency::sizeOfReceive(Rank rank, OperationId operation, std::
   return size != sizes->second.end() && size->operation == operation ? size->bytes : recorded;
 }
 
+bool Consistency::listsAnyOf(Rank rank) const {
+  return static_cast<std::size_t>(rank) < listed.size() && !listed[rank].empty();
+}
+
 bool Consistency::lists(Rank rank, OperationId operation) const {
-  if (static_cast<std::size_t>(rank) >= listed.size()) return false;
+  if (!listsAnyOf(rank)) return false;
   const auto range = std::ranges::lower_bound(listed[rank], operation, {}, &Range::last);
   return range != listed[rank].end() && range->first <= operation;
 }
@@ -153,6 +167,22 @@ Consistency checkConsistency(const Job& job, Strictness strictness, std::size_t 
   return fromWorkers(job, [&](support::WorkerGroup& workers) {
     return ConsistencyCheck(job, workers, strictness, sliceCalls).run();
   });
+}
+
+Omissions::Omissions(const Job& job)
+    : job_(job),
+      isChecked_(mayHaveOmissions(job)),
+      found_(isChecked_ ? checkConsistency(job, Strictness::Unrecorded)
+                        : Consistency{{}, job.problems, 0, std::vector<Ranges>(job.ranks())}) {}
+
+std::vector<Rank> Omissions::verify(const MatchChecksum& ofAllRanks) {
+  std::vector<Rank> faulty;
+  if (std::exchange(isChecked_, true) || ofAllRanks.addsUp()) return faulty;
+  found_ = checkConsistency(job_, Strictness::Unrecorded);
+  for (Rank rank = 0; rank < job_.ranks(); ++rank) {
+    if (found_.listsAnyOf(rank) || found_.trueSizes.contains(rank)) faulty.push_back(rank);
+  }
+  return faulty;
 }
 
 }  // namespace mpitap::trace

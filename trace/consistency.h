@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/job.h"
+#include "trace/match/checksum.h"
 
 namespace mpitap::trace {
 
@@ -45,11 +46,30 @@ struct Consistency : CallCounts {
 
   bool complete() const;
   std::uint64_t sizeOfReceive(Rank rank, OperationId operation, std::uint64_t recorded) const;
+  bool listsAnyOf(Rank rank) const;
   bool lists(Rank rank, OperationId operation) const;
   void add(const std::vector<std::pair<Rank, OperationId>>& operations);
 };
 
 // All the job's processes call it, and all get the whole result. For `sliceCalls`, see SliceOptions.
 Consistency checkConsistency(const Job& job, Strictness strictness, std::size_t sliceCalls = 0);
+
+// What a writer of one rank after another must leave out. Matching all ranks is costly and usually finds
+// nothing. So unless the definitions give reason to doubt, the writer goes ahead and sums each rank's
+// checksum. All the job's processes use it together.
+class Omissions {
+ public:
+  explicit Omissions(const Job& job);
+
+  // Only `problems`, `listed` and `trueSizes` hold.
+  const Consistency& found() const { return found_; }
+  // Takes the sum of all ranks' checksums. Returns the ranks that must be written again.
+  std::vector<Rank> verify(const MatchChecksum& ofAllRanks);
+
+ private:
+  const Job& job_;
+  bool isChecked_;
+  Consistency found_;
+};
 
 }  // namespace mpitap::trace

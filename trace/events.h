@@ -1,5 +1,5 @@
 // What happens in a rank, with the job's ids (see job.h) and on one clock. tables.h has it in rows, and
-// stream.h as one event after another.
+// rank_events.h as one event after another.
 //
 // A location's events come in order. Every Enter has its Leave, even in a job that died; calls nest only
 // through callbacks. What a call starts follows its Enter and has the Enter's time; what it ends precedes

@@ -143,6 +143,7 @@ struct ClockCorrection {
   double offset = 0;        // nanoseconds, at the start of the job's earliest clock
   double drift = 0;         // nanoseconds for each nanosecond since
   double uncertainty = -1;  // nanoseconds; negative if nothing bounds this clock on both sides
+  bool keepsOrder = false;  // it is known that no message to this clock arrives before it was sent
 };
 
 struct OpenOptions {

@@ -1,41 +1,33 @@
-// One rank's tables as one event after another, for the formats that are written so.
+// One rank's events, for a reader that asks for one after another.
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "trace/consistency.h"
-#include "trace/read/rank_reader.h"
+#include "trace/rank_events.h"
 
 namespace mpitap::trace {
 
-struct StreamOptions {
-  Lookahead lookahead = Lookahead::On;  // see Send and Post
-  // Leaves out the operations that it lists, with their endings. Their calls stay.
-  const Consistency* leaveOut = nullptr;
-  std::size_t sliceCalls = 0;  // 0 takes what suits the job
-};
-
-// In time order, all the rank's threads merged. No file stays open, and different streams may be read on
-// different threads.
 class RankStream {
  public:
-  RankStream(const Job& job, Rank rank, const StreamOptions& options = {});
-  RankStream(RankStream&&) noexcept;
-  ~RankStream();
+  RankStream(const Job& job, Rank rank, const StreamOptions& options = {})
+      : rank_(rank), source_(std::make_unique<RankEvents>(job, rank, options)) {}
 
   // Null at the end. The event is valid until the next call.
-  const Event* next() { return next_ != end_ ? next_++ : refill(); }
+  const Event* next() { return next_ != used_ ? &events_[next_++] : refill(); }
   // Once at the end.
-  const Remainder& remainder() const;
+  const Remainder& remainder() const { return source_->remainder(); }
 
  private:
-  class Expander;
+  struct Sink;
 
   const Event* refill();
 
-  std::unique_ptr<Expander> expander_;
-  const Event* next_ = nullptr;
-  const Event* end_ = nullptr;
+  Rank rank_;
+  std::unique_ptr<RankEvents> source_;
+  std::vector<Event> events_;  // those of a few rows
+  std::size_t next_ = 0;
+  std::size_t used_ = 0;
 };
 
 }  // namespace mpitap::trace

@@ -175,7 +175,27 @@ inline std::vector<MatchedMessage> matchedMessages(const Job& job, std::size_t s
   return messages;
 }
 
+inline MatchChecksum checksumOfAllRanks(const Job& job) {
+  MatchChecksum all;
+  for (Rank rank = 0; rank < job.ranks(); ++rank) {
+    RankChecksum own(job, rank);
+    RankStream stream(job, rank, {.lookahead = Lookahead::Off, .checksum = &own});
+    while (stream.next() != nullptr) continue;
+    all += own.value();
+  }
+  return all;
+}
+
+// A writer that goes by the checksum leaves out what matching would have it leave out.
+inline void checkOmissions(const Job& job) {
+  Omissions omissions(job);
+  omissions.verify(checksumOfAllRanks(job));
+  if (omissions.found().leftOut != checkConsistency(job, Strictness::Unrecorded).leftOut)
+    throw std::logic_error("the checksum hid an operation without its other side");
+}
+
 inline void checkPromises(const Job& job) {
+  checkOmissions(job);
   const Consistency unmatched = checkConsistency(job, Strictness::Unmatched);
   for (Rank rank = 0; rank < job.ranks(); ++rank) {
     Promises(job).check(RankStream(job, rank));

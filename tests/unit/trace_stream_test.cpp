@@ -64,6 +64,53 @@ void finish(bench::ThreadBuilder& thread, Ticks time, OperationId id, Outcome ou
   thread.leave(time + 1);
 }
 
+// Three ranks in a ring, and then in a barrier. `more` may spoil that.
+bool checksumAddsUp(const std::function<void(JobBuilder&)>& more) {
+  JobBuilder built(3);
+  for (int rank = 0; rank < 3; ++rank) {
+    const OperationId receive = built[rank].irecv({1, 2}, kAny, kAny);
+    built[rank].send({3, 4}, (rank + 1) % 3, 7, 8).wait({5, 6}, {}, {{receive, (rank + 2) % 3, 7, 8}});
+    built[rank].collective("MPI_Barrier", {7, 8}, {.kind = CollectiveKind::Barrier});
+  }
+  more(built);
+  const Job job(built.finish());
+  checkPromises(job);
+  return checksumOfAllRanks(job).addsUp();
+}
+
+TEST(Checksum, AddsUpIfEachOperationHasItsOtherSideOrIsCancelled) {
+  EXPECT_TRUE(checksumAddsUp([](JobBuilder&) {}));
+  EXPECT_TRUE(checksumAddsUp([](JobBuilder& job) {
+    finish(job[0], 20, job[0].isend({10, 11}, 1, 7, 8), Outcome::Cancelled);
+    finish(job[2], 20, job[2].irecv({10, 11}, 1, 7), Outcome::Cancelled);
+  }));
+}
+
+TEST(Checksum, IsOffIfTheEndsOfAMessageDiffer) {
+  EXPECT_FALSE(checksumAddsUp([](JobBuilder& job) { job[0].send({10, 11}, 1, 7, 8); }));
+  EXPECT_FALSE(checksumAddsUp([](JobBuilder& job) { job[0].irecv({10, 11}, 1, 7); }));
+  for (const auto& [sender, tag, bytes] : {std::tuple(2, 7, 8), std::tuple(0, 9, 8), std::tuple(0, 7, 4)}) {
+    JobBuilder built(3);
+    built[0].send({10, 11}, 1, 7, 8);
+    built[1].receive({12, 13}, sender, tag, bytes);
+    built[2].call("MPI_Finalize", 20, 21);
+    EXPECT_FALSE(checksumOfAllRanks(Job(built.finish())).addsUp());
+  }
+}
+
+TEST(Checksum, IsOffIfAMemberMakesAnotherCollectiveOrNone) {
+  for (int odd = 0; odd < 3; ++odd) {
+    for (const bool comes : {false, true}) {
+      EXPECT_FALSE(checksumAddsUp([&](JobBuilder& job) {
+        for (int rank = 0; rank < 3; ++rank) {
+          if (rank != odd) job[rank].collective("MPI_Barrier", {10, 11}, {.kind = CollectiveKind::Barrier});
+        }
+        if (comes) job[odd].collective("MPI_Allreduce", {10, 11}, {.kind = CollectiveKind::Allreduce});
+      }));
+    }
+  }
+}
+
 TEST(Matching, FollowsThePostingOrderNotTheCompletionOrder) {
   JobBuilder built(2);
   built[0].send({10, 11}, 1, 7, 8).send({20, 21}, 1, 7, 8).send({30, 31}, 1, 9, 8);

@@ -106,6 +106,8 @@ class Solver {
     }
     corrections_ = std::move(best_.corrections);
     measureUncertainty();
+    constexpr double kRounding = 2;  // nanoseconds
+    for (ClockCorrection& correction : corrections_) correction.keepsOrder = best_.slack >= kRounding;
     return std::move(corrections_);
   }
 

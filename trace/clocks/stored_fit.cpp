@@ -35,7 +35,7 @@ std::optional<std::vector<ClockCorrection>> loadFit(const Job& job) {
     std::vector<ClockCorrection> corrections;
     for (const auto& clock : file.at("clocks")) {
       corrections.push_back({clock.at("offset_ns").get<double>(), clock.at("drift").get<double>(),
-                             clock.at("uncertainty_ns").get<double>()});
+                             clock.at("uncertainty_ns").get<double>(), clock.value("keeps_order", false)});
       if (std::abs(corrections.back().drift) >= 1) return std::nullopt;
     }
     return corrections;
@@ -51,7 +51,8 @@ void storeFit(const Job& job, const std::vector<ClockCorrection>& corrections) {
     file["clocks"].push_back({{"host", job.sources().clocks[clock].host},
                               {"offset_ns", corrections[clock].offset},
                               {"drift", corrections[clock].drift},
-                              {"uncertainty_ns", corrections[clock].uncertainty}});
+                              {"uncertainty_ns", corrections[clock].uncertainty},
+                              {"keeps_order", corrections[clock].keepsOrder}});
   }
   support::replaceFile(job.folder / kFitFile,
                        file.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "model/collectives.h"
-#include "trace/stream.h"
+#include "trace/rank_events.h"
 #include "writers/otf2/archive.h"
-#include "writers/otf2/dispatch.h"
 #include "writers/otf2/files.h"
 #include "writers/otf2/one_sided.h"
 #include "writers/otf2/samples.h"
@@ -55,8 +54,9 @@ class RankWriter {
         refs_(context.refs),
         archive_(archive),
         metricClass_(order.metricClass),
-        stream_(context.job, order.rank, {.lookahead = Lookahead::Off, .leaveOut = order.leaveOut}),
-        next_(stream_.next()) {
+        checksum_(context.job, order.rank),
+        events_(context.job, order.rank,
+                {.lookahead = Lookahead::Off, .leaveOut = order.leaveOut, .checksum = &checksum_}) {
     for (const LocationId location : context.job.processes[order.rank].locations) {
       lanes_.push_back(
           {.location = location,
@@ -66,10 +66,12 @@ class RankWriter {
     switchTo(lanes_.front().location);
   }
 
+  // A call that has begun by then is written whole.
   [[gnu::noinline]] void writeUntil(Time time) {
-    const Event* event = next_;
-    for (; event != nullptr && event->time <= time; event = stream_.next()) write(*event);
-    next_ = event;
+    for (const Call* row = events_.peek(); row != nullptr && row->enter <= time; row = events_.peek()) {
+      if (row->location != lane_->location) switchTo(row->location);
+      events_.take(Sink{*this});
+    }
   }
 
   // Samples stand between a location's calls, once those have begun and while they are recorded.
@@ -94,14 +96,23 @@ class RankWriter {
       OTF2_EvtWriter_GetNumberOfEvents(lane.writer, &all[index].events);
       OTF2_Archive_CloseEvtWriter(archive_.get(), lane.writer);
     }
-    for (const Total& total : stream_.remainder().totals)
+    for (const Total& total : events_.remainder().totals)
       all[indexOf(total.location)].unrecordedCalls += total.calls;
     return all;
+  }
+
+  // After close().
+  MatchChecksum checksum() const {
+    MatchChecksum checksum = checksum_.value();
+    checksum.unusual |= !events_.remainder().problems.empty();
+    return checksum;
   }
 
  private:
   // Something that began in an open call, and whose closing record belongs before that call's leave.
   struct Closing {
+    Closing(std::uint32_t ofCall, const auto& begun) : depth(ofCall), what(begun) {}
+
     std::uint32_t depth;
     std::variant<Collective, WindowSync, FileAccess> what;
   };
@@ -119,15 +130,19 @@ class RankWriter {
     std::vector<OTF2_MetricValue> counters;
   };
 
-  void write(const Event& event) {
-    if (event.location != lane_->location) switchTo(event.location);
-    out_.now = static_cast<OTF2_TimeStamp>(event.time);
-    if (!event.counters.empty()) takeCounters(event.counters);
-    if (lane_->first == OTF2_UNDEFINED_TIMESTAMP) [[unlikely]]
-      beginLocation();
-    dispatch(event.what, [this](const auto& what) { on(what); });
-    lane_->last = out_.now;
-  }
+  struct Sink {
+    RankWriter& writer;
+
+    [[gnu::always_inline]] void operator()(Time time, const auto& what,
+                                           std::span<const std::int64_t> counters = {}) const {
+      writer.out_.now = static_cast<OTF2_TimeStamp>(time);
+      if (!counters.empty()) writer.takeCounters(counters);
+      if (writer.lane_->first == OTF2_UNDEFINED_TIMESTAMP) [[unlikely]]
+        writer.beginLocation();
+      writer.on(what);
+      writer.lane_->last = writer.out_.now;
+    }
+  };
 
   // Scalasca credits the time between calls to the region around them, and drops it if there is none.
   void beginLocation() {
@@ -160,7 +175,7 @@ class RankWriter {
     out_.writer = lane_->writer;
   }
 
-  void closeAtLeave(const auto& what) { lane_->closings.push_back({lane_->openCalls, what}); }
+  void closeAtLeave(const auto& what) { lane_->closings.emplace_back(lane_->openCalls, what); }
 
   void takeCounters(std::span<const std::int64_t> values) {
     lane_->counters.clear();
@@ -175,7 +190,7 @@ class RankWriter {
                                     counterTypes_.data(), lane_->counters.data());
   }
 
-  void on(const Enter& enter) {
+  [[gnu::always_inline]] void on(const Enter& enter) {
     const SiteRefs& site = refs_.sites[enter.site];
     ++lane_->openCalls;
     putCounters();
@@ -187,7 +202,7 @@ class RankWriter {
     lane_->regions.enter(out_, site.region);
   }
 
-  void on(const Leave& leave) {
+  [[gnu::always_inline]] void on(const Leave& leave) {
     std::vector<Closing>& closings = lane_->closings;
     for (; !closings.empty() && closings.back().depth >= lane_->openCalls; closings.pop_back()) {
       std::visit([this](const auto& what) { end(what); }, closings.back().what);
@@ -219,19 +234,23 @@ class RankWriter {
   }
 
   template <auto Blocking, auto WithRequest>
-  void putMessage(const Message& message) {
+  [[gnu::always_inline]] void putMessage(const Message& message) {
     const std::uint32_t peer = context_.members.of(message.communicator, message.peer, message.localPeer);
     const OTF2_CommRef communicator = refs_.communicators[message.communicator];
     if (!message.request) return out_.put<Blocking>(peer, communicator, message.tag, message.bytes);
     out_.put<WithRequest>(peer, communicator, message.tag, message.bytes, message.operation);
   }
-  void on(const Send& send) { putMessage<OTF2_EvtWriter_MpiSend, OTF2_EvtWriter_MpiIsend>(send); }
-  void on(const Received& received) { putMessage<OTF2_EvtWriter_MpiRecv, OTF2_EvtWriter_MpiIrecv>(received); }
+  [[gnu::always_inline]] void on(const Send& send) {
+    putMessage<OTF2_EvtWriter_MpiSend, OTF2_EvtWriter_MpiIsend>(send);
+  }
+  [[gnu::always_inline]] void on(const Received& received) {
+    putMessage<OTF2_EvtWriter_MpiRecv, OTF2_EvtWriter_MpiIrecv>(received);
+  }
   void on(const Post& post) {
     if (post.request) out_.put<OTF2_EvtWriter_MpiIrecvRequest>(post.operation);
   }
 
-  void on(const Finished& finished) {
+  [[gnu::always_inline]] void on(const Finished& finished) {
     const OperationId operation = finished.operation;
     switch (finished.kind) {
       case OperationKind::Send:
@@ -319,8 +338,8 @@ class RankWriter {
   const EventRefs& refs_;
   const Otf2Archive& archive_;
   const OTF2_MetricRef metricClass_;
-  RankStream stream_;
-  const Event* next_;
+  RankChecksum checksum_;
+  RankEvents events_;
   std::vector<OTF2_Type> counterTypes_;
   std::vector<Lane> lanes_;  // by location
   Lane* lane_ = nullptr;     // of the current event
@@ -330,6 +349,12 @@ class RankWriter {
 };
 
 }  // namespace
+
+MatchChecksum checksumOf(std::span<const RankSummary> ranks) {
+  MatchChecksum all;
+  for (const RankSummary& rank : ranks) all += rank.checksum;
+  return all;
+}
 
 RankSummary writeRank(const EventContext& context, const RankOrder& order,
                       const std::filesystem::path& anchor) {
@@ -345,6 +370,7 @@ RankSummary writeRank(const EventContext& context, const RankOrder& order,
     });
   }
   written.locations = writer.close();
+  written.checksum = writer.checksum();
   written.contexts = contexts.takeOwn();
   OTF2_Archive_CloseEvtFiles(archive.get());
 

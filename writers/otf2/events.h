@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include "trace/consistency.h"
@@ -29,9 +30,12 @@ struct RankSummary {
   std::vector<LocationSummary> locations;  // as Process::locations
   std::vector<SampledLocation> sampled;    // the further SampledRows
   std::vector<ContextNode> contexts;       // that the rank numbered itself
+  trace::MatchChecksum checksum;
 
-  static auto fields(auto& r) { return std::tie(r.locations, r.sampled, r.contexts); }
+  static auto fields(auto& r) { return std::tie(r.locations, r.sampled, r.contexts, r.checksum); }
 };
+
+trace::MatchChecksum checksumOf(std::span<const RankSummary> ranks);
 
 struct RankOrder {
   trace::Rank rank;

@@ -48,21 +48,25 @@ std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anch
   }
   const StagedArchive draft(folder, anchor);
 
-  // Always, since only reading shows damage, or a receive that was freed before its message came.
-  const Consistency found = checkConsistency(job, Strictness::Unrecorded);
+  Omissions omissions(job);
   ArchiveRefs refs(job, samples);
   refs.form = form;
   std::vector<RankSummary> written(job.processes.size());
   const std::vector<Rank> share = shareOf(job);
-  writeRanks(refs, share, &found, draft, written);
+  writeRanks(refs, share, &omissions.found(), draft, written);
+  MatchChecksum checksum;
+  for (const MatchChecksum& part : support::allGather(processes, checksumOf(written))) checksum += part;
+  std::vector<Rank> again = omissions.verify(checksum);
+  std::erase_if(again, [&](Rank rank) { return !job.isLocal(rank); });
+  writeRanks(refs, again, &omissions.found(), draft, written);
   std::vector<std::pair<Rank, RankSummary>> own;
   own.reserve(share.size());
   for (const Rank rank : share) own.emplace_back(rank, std::move(written[rank]));
   for (auto& part : support::gather(processes, std::move(own))) {
     for (auto& [rank, summary] : part) written[rank] = std::move(summary);
   }
-  if (processes.leads()) draft.publish(refs, written, found.problems);
-  return found.problems;
+  if (processes.leads()) draft.publish(refs, written, omissions.found().problems);
+  return omissions.found().problems;
 }
 
 void writeRanks(const ArchiveRefs& refs, std::span<const Rank> ranks, const Consistency* leaveOut,
