@@ -18,7 +18,8 @@ namespace {
 // Ends a thread's work because another's has failed.
 struct Abandoned {};
 
-// Workers meet thousands of times a second, which is too often to sleep each time.
+// Workers meet thousands of times a second, which is too often to sleep each time. The one that is
+// waited for may need the core, though.
 class Barrier {
  public:
   explicit Barrier(std::size_t parties) : parties_(parties) {}
@@ -31,7 +32,7 @@ class Barrier {
       return release();
     }
     const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-    while (round_.load() == round && std::chrono::steady_clock::now() < patience) continue;
+    while (round_.load() == round && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
     round_.wait(round);
     if (broken_) throw Abandoned{};
   }
