@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -31,10 +32,11 @@ struct WholeCall {
 std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, LocationId location,
                                const std::vector<Time>& instants, std::size_t mostOperations);
 
-// All the thread's calls, in the order of their leaves.
-void forEachWholeCall(const trace::Job& job, const Detail& detail, LocationId location,
-                      const std::function<void(const WholeCall&)>& visit);
-// Those of them that are `wanted`, without their operations.
+// All the thread's calls, in the order of their leaves. A send has its message where it starts, and a receive
+// where it ends.
+void forEachCall(const trace::Job& job, const Detail& detail, LocationId location,
+                 const std::function<void(const CallRecord&, std::span<const CallOperation>)>& visit);
+// Those that are `wanted`, with their waits and without their operations.
 void forEachCallWithWaits(const Detail& detail, LocationId location,
                           const std::function<bool(const CallRecord&)>& wanted,
                           const std::function<void(const WholeCall&)>& visit);

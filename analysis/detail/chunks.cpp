@@ -12,6 +12,7 @@
 namespace mpitap::analysis {
 namespace {
 
+constexpr int kLevel = -10;  // the times in a record are noise, so more effort gains little
 constexpr std::size_t kBytesWithoutFile = 16 << 20;
 
 std::size_t zstdSize(std::size_t result) {
@@ -30,7 +31,7 @@ void ChunkStore::add(Chunk& chunk, std::span<const std::uint8_t> bytes) {
                                                                                   ZSTD_freeCCtx);
   std::vector<std::uint8_t> packed(ZSTD_compressBound(bytes.size()));
   packed.resize(zstdSize(
-      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size(), -1)));
+      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), bytes.data(), bytes.size(), kLevel)));
   chunk.offset = file_.add(packed);
   chunk.size = static_cast<std::uint32_t>(packed.size());
 }

@@ -14,6 +14,7 @@ DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slic
     : scope_(scope),
       detail_(detail),
       slices_(slices),
+      forPage_(scope.options.forPage),
       toSenders_(slices.group),
       threads_(scope.job.locations.size()),
       longestCalls_(scope.job.sites.size()),
@@ -32,7 +33,8 @@ Instance DetailCollector::counted(Instance instance) const {
   return instance;
 }
 
-void DetailCollector::offer(const Subject& subject, const Instance& instance) {
+[[gnu::always_inline]] inline void DetailCollector::offer(const Subject& subject, const Instance& instance) {
+  if (!forPage_ || !worst_.mayBeWorst(subject, instance.span.length())) return;
   if (const Instance part = counted(instance); part.span.length() > 0) worst_.offer(subject, part);
 }
 
@@ -88,9 +90,17 @@ void DetailCollector::enter(Thread& thread, const trace::RankTables& tables, con
   open.counters.assign(counters.begin(), counters.end());
 }
 
+// A message has its row at its send, unless the sender was not asked about.
+bool DetailCollector::isInDatabase(const trace::RankTables& tables, trace::Entry entry) const {
+  if (entry.kind() == trace::Entry::kSendEnds) return !tables.sends[entry.row()].request;
+  if (entry.kind() == trace::Entry::kReceiveEnds) return !scope_.options.ranks.empty();
+  return entry.kind() != trace::Entry::kReceiveStarts;
+}
+
 // An operation that blocks is kept once, at its end, or else at its call's.
 void DetailCollector::addEntry(OpenCall& open, const trace::RankTables& tables, const Call& call,
                                trace::Entry entry) {
+  if (!forPage_ && !isInDatabase(tables, entry)) return;
   OperationRecord record{open.enter, open.serial};
   if (!describeOperation(tables, entry, record)) return;
   if (record.part == OperationRecord::Part::Whole && !entry.ends()) {
@@ -126,8 +136,10 @@ void DetailCollector::leave(Thread& thread, const trace::RankTables& tables, con
                                            .object = scope_.job.processes[tables.rank].counters[index],
                                            .bytes = counters[index] - open.counters[index]});
     }
-    const Instance instance = counted(Instance::of(call.location, span));
-    if (instance.isWorseThan(longestCalls_[call.site])) longestCalls_[call.site] = instance;
+    if (Instance& longest = longestCalls_[call.site]; span.length() >= longest.span.length()) {
+      const Instance instance = counted(Instance::of(call.location, span));
+      if (instance.isWorseThan(longest)) longest = instance;
+    }
   }
   open.blocking.clear();
 }
@@ -165,11 +177,15 @@ void DetailCollector::addMessage(const trace::MatchedMessage& matched) {
                         matched.receiver,  matched.bytes,  matched.receiveOperation};
   const Rank sender = scope_.job.locations[message.from].rank;
   const Rank receiver = scope_.job.locations[message.to].rank;
-  if (scope_.includes(receiver)) detail_.ranks[receiver].received.add(detail_.store, message);
+  // The database has only the messages that were sent in the window, each once.
+  if (!forPage_ && !scope_.window.holds(message.sent)) return;
+  if (scope_.includes(receiver) && (forPage_ || !scope_.includes(sender)))
+    detail_.ranks[receiver].received.add(detail_.store, message);
   if (scope_.includes(sender)) {
     message.operation = matched.sendOperation;
     toSenders_.to(slices_.workerOf(sender)) = message;
   }
+  if (!forPage_) return;
   // Clocks may put the arrival at the send.
   const Span flight{std::min(message.sent, message.received - 1),
                     std::max(message.sent + 1, message.received)};
@@ -185,6 +201,7 @@ void DetailCollector::addWaits(std::vector<SingleWait>& waits) {
   for (const SingleWait& wait : waits) {
     ThreadLanes& lanes = detail_.threads[wait.location];
     lanes.waits.add(detail_.store, wait);
+    if (!forPage_) continue;
     lanes[Layer::Waits].add(
         detail_.store, {wait.begin, wait.end, wait.outsideMpi, 1, static_cast<std::uint64_t>(wait.kind)});
     const Instance instance{wait.span(), wait.begin, wait.location, wait.cause};
@@ -217,15 +234,15 @@ void DetailCollector::endFirstPass(Span run, std::vector<SingleWait>& waits) {
 }
 
 void DetailCollector::addPiece(LocationId location, const Piece& piece, std::uint64_t calls) {
-  if (includes(location)) addBlock(location, Layer::Calls, piece.span, piece.site, calls);
+  if (forPage_ && includes(location)) addBlock(location, Layer::Calls, piece.span, piece.site, calls);
 }
 
 void DetailCollector::addCriticalPath(LocationId location, Span segment) {
-  if (includes(location)) addBlock(location, Layer::CriticalPath, segment, 0, 1);
+  if (forPage_ && includes(location)) addBlock(location, Layer::CriticalPath, segment, 0, 1);
 }
 
 void DetailCollector::addPass(LocationId location, const Pass& pass, Time onPath) {
-  if (!includes(location) || !pass.counts) return;
+  if (!forPage_ || !includes(location) || !pass.counts) return;
   const Instance whole = Instance::ofPass(location, pass.span, pass.from, pass.to);
   offer(Subject::region(pass.from, pass.to), whole);
   offer(Subject::rank(scope_.job.locations[location].rank), whole);
@@ -255,11 +272,11 @@ void DetailCollector::endRank(Rank rank, Time recordedUntil, const trace::Sample
                               const Routines& routines) {
   Time& knownUntil = detail_.threads[scope_.mainThread(rank)].knownUntil;
   knownUntil = std::min(knownUntil, recordedUntil);
-  if (scope_.includes(rank))
+  if (forPage_ && scope_.includes(rank))
     addSampleBlocks(scope_, code, routines, rank, shown_, detail_,
                     [this](const Subject& subject, const Instance& instance) { offer(subject, instance); });
   for (const LocationId location : scope_.job.processes[rank].locations) {
-    if (scope_.options.forPage) offerTransfers(location);
+    if (forPage_) offerTransfers(location);
     for (std::size_t layer = 0; layer < kLayers; ++layer)
       detail_.threads[location].layers[layer].close(detail_.store, mergingOf(static_cast<Layer>(layer)));
   }

@@ -48,6 +48,7 @@ class DetailCollector {
   void addRow(const trace::RankTables& tables, const trace::Call& call,
               std::span<const trace::Entry> entries);
   void enter(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
+  bool isInDatabase(const trace::RankTables& tables, trace::Entry entry) const;
   void addEntry(OpenCall& open, const trace::RankTables& tables, const trace::Call& call, trace::Entry entry);
   void leave(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
   bool isEdgeOfVisit(const Thread& thread, const trace::Call& mark) const;
@@ -65,6 +66,7 @@ class DetailCollector {
   const Scope& scope_;
   Detail& detail_;
   trace::Slices& slices_;
+  const bool forPage_;  // or else for the database, which needs no pictures and no links
   support::Mailbox<MessageRecord> toSenders_;
   std::vector<Thread> threads_;            // by location
   std::vector<Instance> longestCalls_;     // as Job::sites

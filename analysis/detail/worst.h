@@ -7,10 +7,12 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "analysis/causes/causes.h"
 #include "analysis/sampled/routines.h"
 #include "analysis/waits/wait_table.h"
+#include "support/in_job/hashing.h"
 #include "support/outside_job/workers.h"
 
 namespace mpitap::analysis {
@@ -50,6 +52,9 @@ class Subject {
   }
 
   bool operator==(const Subject&) const = default;
+  std::size_t slot(int bits) const {
+    return support::slotOf((one_ << 24) + (other_ << 4) + static_cast<std::uint64_t>(about_), bits);
+  }
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const Subject& subject) {
     return Hash::combine(std::move(hash), subject.about_, subject.one_, subject.other_);
@@ -108,7 +113,14 @@ struct Instance {
 class Worst {
  public:
   void offer(const Subject& subject, const Instance& instance) {
-    if (Instance& known = instances_[subject]; instance.isWorseThan(known)) known = instance;
+    Instance& known = instances_[subject];
+    if (instance.isWorseThan(known)) known = instance;
+    recent_[subject.slot(kRecentBits)] = {subject, known.span.length()};
+  }
+  // A quick test, which nearly all instances fail.
+  [[gnu::always_inline]] bool mayBeWorst(const Subject& subject, Time length) const {
+    const auto& [recent, longest] = recent_[subject.slot(kRecentBits)];
+    return length >= longest || recent != subject;
   }
   // All workers call it. The leader gets all theirs.
   void gather(support::WorkerGroup& workers);
@@ -118,7 +130,10 @@ class Worst {
   std::optional<Instance> of(const RootCause& cause) const;
 
  private:
+  static constexpr int kRecentBits = 10;
+
   absl::flat_hash_map<Subject, Instance> instances_;
+  std::vector<std::pair<Subject, Time>> recent_{std::size_t{1} << kRecentBits};  // each with its longest
 };
 
 }  // namespace mpitap::analysis

@@ -29,14 +29,14 @@ std::optional<std::int64_t> onlyIf(bool known, std::int64_t number) {
 
 class DatabaseWriter {
  public:
-  DatabaseWriter(const Results& report, const SqliteFile& file)
+  DatabaseWriter(const Results& report, SqliteFile& file)
       : report_(report), scope_(report.scope), job_(scope_.job), detail_(*report.detail), file_(file) {
     for (std::size_t kind = 0; kind < kWaitKinds; ++kind)
       waitKinds_.push_back(absl::StrReplaceAll(kindWords(static_cast<WaitKind>(kind)), {{" ", "_"}}));
   }
 
   void addDefinitions() const {
-    auto notes = file_.inserterOf("notes");
+    auto& notes = file_.inserterOf("notes");
     for (const trace::Problem& problem : report_.problems) notes(problem.text, problem.incomplete);
     std::uint64_t counted = 0;
     for (const std::uint64_t calls : report_.profile.reductions.unrecorded) counted += calls;
@@ -44,20 +44,20 @@ class DatabaseWriter {
     const analysis::Options& asked = scope_.options;
     if (const auto words = trace::selectionWords(job_, {asked.ranks, asked.from, asked.until}))
       notes(*words, false);
-    auto ranks = file_.inserterOf("ranks");
+    auto& ranks = file_.inserterOf("ranks");
     for (const auto& [rank, parts] : report_.ranks)
       ranks(rank, job_.processes[rank].host, parts.computing, parts.waiting, parts.transfer, parts.unknown);
-    auto sites = file_.inserterOf("sites");
+    auto& sites = file_.inserterOf("sites");
     for (CallSiteId id = kNoSite + 1; id < scope_.sites.size(); ++id) {
       const trace::Frame& frame = report_[id].frame;
       sites(id, report_[id].function, frame.symbol, frame.file, onlyIf(frame.line > 0, frame.line),
             frame.module);
     }
-    auto communicators = file_.inserterOf("communicators");
+    auto& communicators = file_.inserterOf("communicators");
     for (trace::CommunicatorId id = 0; id < job_.communicators.size(); ++id)
       communicators(id, trace::communicatorName(job_, id),
                     std::ssize(job_.groups[job_.communicators[id].group]));
-    auto causes = file_.inserterOf("causes");
+    auto& causes = file_.inserterOf("causes");
     for (const RootCause& cause : report_.diagnosis.causes) {
       const trace::Frame frame = cause.code.value_or(trace::Frame{});
       causes(kindOf(cause), fmt::format("[{}]", fmt::join(cause.ranks, ",")), cause.gain, frame.symbol,
@@ -67,12 +67,15 @@ class DatabaseWriter {
 
   void addThread(LocationId location) {
     const trace::Location& place = job_.locations[location];
-    forEachWholeCall(job_, detail_, location, [&](const WholeCall& call) {
-      const CallRecord& record = call.record;
-      calls_(++call_, place.rank, place.thread, scope_.sites.of(record.path), since(record.enter),
-             since(record.leave), std::max<std::int64_t>(record.folded, 1), record.depth, record.unfinished);
-      for (const CallOperation& operation : call.operations) addOperation(place.rank, record, operation);
-    });
+    forEachCall(job_, detail_, location,
+                [&](const CallRecord& record, std::span<const CallOperation> operations) {
+                  ++call_;  // SQLite gives the row this id, and is quicker if it is not told
+                  calls_(std::nullopt, place.rank, place.thread, scope_.sites.of(record.path),
+                         since(record.enter), since(record.leave), std::max<std::int64_t>(record.folded, 1),
+                         record.depth, record.unfinished);
+                  for (const CallOperation& operation : operations)
+                    addOperation(place.rank, record, operation);
+                });
     const ThreadLanes& lanes = detail_.threads[location];
     lanes.waits.forEachTouching(detail_.store, SpanSet({{0, kForever}}), [&](const SingleWait& wait) {
       waits_(place.rank, place.thread, waitKinds_[static_cast<std::size_t>(wait.kind)].c_str(), wait.time(),
@@ -97,13 +100,13 @@ class DatabaseWriter {
 
   void addSamples() const {
     const trace::SampledCode& code = report_.code;
-    auto stacks = file_.inserterOf("stacks");
+    auto& stacks = file_.inserterOf("stacks");
     for (StackId id = trace::kNoStack + 1; id < code.stacks.size(); ++id) {
       const trace::Frame& frame = report_.routines.frameOf(id);
       stacks(id, stackOrNull(code.stacks[id].caller), frame.symbol, frame.file,
              onlyIf(frame.line > 0, frame.line), frame.module);
     }
-    auto rows = file_.inserterOf("sample_rows");
+    auto& rows = file_.inserterOf("sample_rows");
     for (const RankBreakdown& of : report_.ranks) {
       trace::RankSamples samples(job_, code, of.rank);
       samples.read({.sample = [&](const trace::Sample& sample) {
@@ -165,15 +168,15 @@ class DatabaseWriter {
   const Scope& scope_;
   const trace::Job& job_;
   const Detail& detail_;
-  const SqliteFile& file_;
-  SqliteFile::Inserter calls_ = file_.inserterOf("call_rows");
-  SqliteFile::Inserter messages_ = file_.inserterOf("messages");
-  SqliteFile::Inserter collectives_ = file_.inserterOf("collectives");
-  SqliteFile::Inserter transfers_ = file_.inserterOf("transfers");
-  SqliteFile::Inserter accesses_ = file_.inserterOf("file_accesses");
-  SqliteFile::Inserter counters_ = file_.inserterOf("counters");
-  SqliteFile::Inserter phases_ = file_.inserterOf("phases");
-  SqliteFile::Inserter waits_ = file_.inserterOf("wait_rows");
+  SqliteFile& file_;
+  SqliteFile::Inserter& calls_ = file_.inserterOf("call_rows");
+  SqliteFile::Inserter& messages_ = file_.inserterOf("messages");
+  SqliteFile::Inserter& collectives_ = file_.inserterOf("collectives");
+  SqliteFile::Inserter& transfers_ = file_.inserterOf("transfers");
+  SqliteFile::Inserter& accesses_ = file_.inserterOf("file_accesses");
+  SqliteFile::Inserter& counters_ = file_.inserterOf("counters");
+  SqliteFile::Inserter& phases_ = file_.inserterOf("phases");
+  SqliteFile::Inserter& waits_ = file_.inserterOf("wait_rows");
   std::vector<std::string> waitKinds_;
   std::int64_t call_ = 0;  // the id of the latest
 };
@@ -187,7 +190,7 @@ void requireDatabaseOrAbsent(const std::filesystem::path& path) {
 void writeDatabase(const Results& report, const std::filesystem::path& path, bool withSamples) {
   const support::Staging staging(path);
   {
-    const SqliteFile file(staging.draft());
+    SqliteFile file(staging.draft());
     file.execute(fmt::format("PRAGMA application_id = {}; {}", kApplicationId, kDatabaseSchema));
     DatabaseWriter writer(report, file);
     writer.addDefinitions();
@@ -195,7 +198,7 @@ void writeDatabase(const Results& report, const std::filesystem::path& path, boo
       writer.addThread(location);
     writer.addEstimatedWaits();
     if (withSamples) writer.addSamples();
-    file.execute("COMMIT");
+    file.commit();
   }
   staging.publish();
 }

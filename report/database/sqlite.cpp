@@ -1,5 +1,6 @@
 #include "report/database/sqlite.h"
 
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 #include <cstring>
@@ -22,7 +23,7 @@ SqliteFile::SqliteFile(const std::filesystem::path& path) {
                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, "unix-none");
   database_.reset(opened);
   require(status == SQLITE_OK);
-  execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+  execute("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
 }
 
 void SqliteFile::require(bool succeeded) const {
@@ -42,31 +43,60 @@ sqlite3_stmt* SqliteFile::prepare(const std::string& statement) const {
   return prepared;
 }
 
-SqliteFile::Inserter SqliteFile::inserterOf(const std::string& table) const {
-  const Inserter all(*this, prepare("SELECT * FROM " + table));
-  std::string values = "?";
-  for (int column = 1; column < sqlite3_column_count(all.statement_.get()); ++column) values += ", ?";
-  return {*this, prepare("INSERT INTO " + table + " VALUES (" + values + ")")};
+void SqliteFile::commit() {
+  for (Inserter& inserter : inserters_) inserter.flush();
+  execute("COMMIT");
 }
 
-void SqliteFile::Inserter::bind(int column, std::int64_t number) {
-  sqlite3_bind_int64(statement_.get(), column, number);
+SqliteFile::Inserter::Inserter(const SqliteFile& file, std::string table)
+    : file_(file), table_(std::move(table)), statement_(file.prepare("SELECT * FROM " + table_)) {
+  constexpr std::size_t kMostParameters = 999;  // in SQLite before 3.32
+  columns_ = static_cast<std::size_t>(sqlite3_column_count(statement_.get()));
+  prepare(kMostParameters / columns_);
+  texts_.resize(values_.size());
 }
 
-void SqliteFile::Inserter::bind(int column, const char* lasting) {
-  sqlite3_bind_text(statement_.get(), column, lasting, -1, SQLITE_STATIC);
+// With OR FAIL, SQLite need not be able to undo the statement.
+void SqliteFile::Inserter::prepare(std::size_t rows) {
+  const std::string row = fmt::format("({})", fmt::join(std::vector(columns_, '?'), ","));
+  statement_.reset(file_.prepare(
+      fmt::format("INSERT OR FAIL INTO {} VALUES {}", table_, fmt::join(std::vector(rows, row), ","))));
+  values_.resize(rows * columns_);
 }
 
-void SqliteFile::Inserter::bind(int column, const std::string& usersText) {
-  if (usersText.empty()) return bind(column, std::nullopt);
-  sqlite3_bind_text(statement_.get(), column, support::legible(usersText).c_str(), -1, SQLITE_TRANSIENT);
+void SqliteFile::Inserter::add(const std::string& usersText) {
+  if (usersText.empty()) return add(std::nullopt);
+  std::string& text = texts_[used_++];
+  text = support::legible(usersText);
+  set({Value::Kind::Text, 0, text.c_str()});
 }
 
-void SqliteFile::Inserter::bind(int column, std::nullopt_t) { sqlite3_bind_null(statement_.get(), column); }
+void SqliteFile::Inserter::set(const Value& value) {
+  values_[used_ - 1] = value;
+  bind(used_ - 1);
+}
+
+void SqliteFile::Inserter::bind(std::size_t index) {
+  const Value& value = values_[index];
+  const int parameter = static_cast<int>(index + 1);
+  switch (value.kind) {
+    case Value::Kind::Null: sqlite3_bind_null(statement_.get(), parameter); break;
+    case Value::Kind::Number: sqlite3_bind_int64(statement_.get(), parameter, value.number); break;
+    case Value::Kind::Text: sqlite3_bind_text(statement_.get(), parameter, value.text, -1, SQLITE_STATIC);
+  }
+}
 
 void SqliteFile::Inserter::insert() {
   file_.require(sqlite3_step(statement_.get()) == SQLITE_DONE);
   sqlite3_reset(statement_.get());
+  used_ = 0;
+}
+
+void SqliteFile::Inserter::flush() {
+  if (used_ == 0) return;
+  prepare(used_ / columns_);
+  for (std::size_t index = 0; index < used_; ++index) bind(index);
+  insert();
 }
 
 }  // namespace mpitap::report

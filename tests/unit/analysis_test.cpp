@@ -400,7 +400,7 @@ TEST_F(Analysis, ThePageOfALongTraceIsSmallAndKeepsAllTimeInMpi) {
       at(0).enter(std::string(200, '<'), time + kRound - 900, round).leave(time + kRound - 800);
   }
   finalizeAt({(kRounds + 1) * kRound, (kRounds + 1) * kRound});
-  const Results& report = analyse({.detail = true});
+  const Results& report = analyse({.detail = true, .forPage = true});
   const PictureRow row = takePicture(report.scope.job, *report.detail, {report.run, {1}, 1000}).at(0);
   Time filled = 0;
   for (const Block& block : row.layers.front()) filled += block.filled();
