@@ -1,12 +1,14 @@
 #include "replay/simgrid/actions.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <span>
 
+#include "replay/simgrid/action_lines.h"
 #include "support/outside_job/output_file.h"
 
 namespace mpitap::replay {
@@ -14,6 +16,7 @@ namespace {
 
 using Kind = CollectiveKind;
 
+constexpr int kTypeOfBytes = 6;
 constexpr std::uint64_t kDetachedBelow = 65536;  // SimGrid's smaller sends do not wait for their receives
 
 // Gives each communicator tags of its own in the world: those that its messages use, and one more for
@@ -54,18 +57,18 @@ class RankWriter {
         needs_(plan.dryRun.ranks[rank]),
         tags_(tags),
         countsFit_(countsFit),
-        file_(path) {}
+        out_(rank, path) {}
 
   void write(Script& script, double flopsPerWork) {
-    line("init");
+    out_.line("init");
     while (const Step* step = script.next()) {
       const double flops = static_cast<double>(step->work) * flopsPerWork;
-      if (flops > 0) line("compute {:.12g}", flops);
+      if (flops > 0) out_.line("compute", flops);
       std::visit(trace::Visitor{[](std::monostate) {}, [&](const auto& what) { lower(what); }}, step->what);
     }
-    if (!queues_.empty()) line("waitall");
-    line("finalize");
-    file_.close();
+    if (!queues_.empty()) out_.line("waitall");
+    out_.line("finalize");
+    out_.close();
   }
 
  private:
@@ -138,31 +141,30 @@ class RankWriter {
     if (std::ssize(members) != job_.ranks() || !std::ranges::is_sorted(members)) return false;
     if (infoOf(step.kind).hasCounts ? !countsFit_ : block > kLargestCount / members.size()) return false;
     const auto listed = [&](const std::vector<std::uint64_t>& counts, std::uint64_t otherwise = 0) {
-      return fmt::format("{}",
-                         fmt::join(counts.empty() ? std::vector(members.size(), otherwise) : counts, " "));
+      return counts.empty() ? std::vector(members.size(), otherwise) : counts;
     };
     const auto sum = [](const auto& counts) { return std::reduce(counts.begin(), counts.end()); };
     switch (step.kind) {
       case Kind::CreateCommunicator:
-      case Kind::Barrier: line("barrier"); break;
-      case Kind::Bcast: line("bcast {} {}", block, step.root); break;
-      case Kind::Reduce: line("reduce {} 0 {}", block, step.root); break;
-      case Kind::Allreduce: line("allreduce {} 0", block); break;
-      case Kind::Scan: line("scan {} 0", block); break;
-      case Kind::Exscan: line("exscan {} 0", block); break;
-      case Kind::Gather: line("gather {0} {0} {1}", block, step.root); break;
-      case Kind::Scatter: line("scatter {0} {0} {1}", block, step.root); break;
-      case Kind::Allgather: line("allgather {0} {0}", block); break;
-      case Kind::Alltoall: line("alltoall {0} {0}", block); break;
-      case Kind::Gatherv: line("gatherv {} {} {}", block, listed(step.receives), step.root); break;
-      case Kind::Scatterv: line("scatterv {} {} {}", listed(step.sends), block, step.root); break;
-      case Kind::Allgatherv: line("allgatherv {} {}", block, listed(step.receives)); break;
+      case Kind::Barrier: out_.line("barrier"); break;
+      case Kind::Bcast: out_.line("bcast", block, step.root); break;
+      case Kind::Reduce: out_.line("reduce", block, 0, step.root); break;
+      case Kind::Allreduce: out_.line("allreduce", block, 0); break;
+      case Kind::Scan: out_.line("scan", block, 0); break;
+      case Kind::Exscan: out_.line("exscan", block, 0); break;
+      case Kind::Gather: out_.line("gather", block, block, step.root); break;
+      case Kind::Scatter: out_.line("scatter", block, block, step.root); break;
+      case Kind::Allgather: out_.line("allgather", block, block); break;
+      case Kind::Alltoall: out_.line("alltoall", block, block); break;
+      case Kind::Gatherv: out_.line("gatherv", block, listed(step.receives), step.root); break;
+      case Kind::Scatterv: out_.line("scatterv", listed(step.sends), block, step.root); break;
+      case Kind::Allgatherv: out_.line("allgatherv", block, listed(step.receives)); break;
       case Kind::ReduceScatter:
-      case Kind::ReduceScatterBlock: line("reducescatter {} 0", listed(step.receives, block)); break;
+      case Kind::ReduceScatterBlock: out_.line("reducescatter", listed(step.receives, block), 0); break;
       case Kind::Alltoallv:
       case Kind::Alltoallw:
-        line("alltoallv {} {} {} {}", sum(step.sends), listed(step.sends), sum(step.receives),
-             listed(step.receives));
+        out_.line("alltoallv", sum(step.sends), listed(step.sends), sum(step.receives),
+                  listed(step.receives));
         break;
       default: return false;
     }
@@ -207,10 +209,10 @@ class RankWriter {
 
   // Both ends at once: in SimGrid they would share a key, and a wait could take the wrong one.
   void sendToSelf(std::uint64_t bytes, std::int32_t tag) {
-    complete(start({{rank_, bytes, false}, {rank_, bytes, true}}, tag));
+    complete(start(std::array{Flow{rank_, bytes, false}, Flow{rank_, bytes, true}}, tag));
   }
 
-  Requests start(const std::vector<Flow>& flows, std::int32_t tag) {
+  Requests start(std::span<const Flow> flows, std::int32_t tag) {
     Requests requests;
     for (const Flow& flow : flows) {
       if (const auto request = start(flow, tag, false)) requests.push_back(*request);
@@ -225,7 +227,8 @@ class RankWriter {
     do {
       const std::uint64_t piece = std::min(left, kLargestCount);
       left -= piece;
-      line("{}{} {} {} {} 6", blocking ? "" : "i", flow.sending ? "send" : "recv", flow.peer, tag, piece);
+      out_.line(std::string_view(flow.sending ? "isend" : "irecv").substr(blocking ? 1 : 0), flow.peer, tag,
+                piece, kTypeOfBytes);
       if (blocking) continue;
       const Key key = flow.sending ? Key(rank_, flow.peer, tag) : Key(flow.peer, rank_, tag);
       Queue& queue = queues_.try_emplace(key, Queue{++eras_}).first->second;
@@ -242,18 +245,9 @@ class RankWriter {
       Queue& queue = found->second;
       if (request.detached && queue.lastBlocking > queue.completed) continue;  // it needs no match
       for (; queue.completed < request.ordinal; ++queue.completed)
-        line("wait {}", fmt::join(request.key, " "));
+        std::apply([this](auto... key) { out_.line("wait", key...); }, request.key);
       if (queue.completed == queue.started) queues_.erase(found);
     }
-  }
-
-  template <class... Values>
-  void line(fmt::format_string<Values...> format, Values&&... values) {
-    text_.clear();
-    fmt::format_to(fmt::appender(text_), "{} ", rank_);
-    fmt::format_to(fmt::appender(text_), format, std::forward<Values>(values)...);
-    text_.push_back('\n');
-    file_.write({text_.data(), text_.size()});
   }
 
   const trace::Job& job_;
@@ -261,8 +255,7 @@ class RankWriter {
   const RankNeeds& needs_;
   Tags& tags_;
   bool countsFit_;  // in all ranks' collectives with counts
-  support::OutputFile file_;
-  fmt::memory_buffer text_;
+  ActionLines out_;
   absl::flat_hash_map<CommunicatorId, View> views_;
   absl::flat_hash_map<Key, Queue> queues_;
   absl::flat_hash_map<OperationId, Requests> open_;
@@ -281,7 +274,7 @@ void writeActions(const trace::Job& job, const Plan& plan, double speed,
     const std::string name = fmt::format("rank-{}.txt", rank);
     TraceScript script(job, rank, plan.options);
     RankWriter(job, rank, plan, tags, countsFit, folder / name)
-        .write(script, plan.options.counter ? 1 : speed * 1e-9);
+        .write(script, plan.options.counter ? 1 : speed / 1e9);
     index.write(name + '\n');
   }
   index.close();

@@ -124,9 +124,15 @@ TraceScript::TraceScript(const trace::Job& job, Rank rank, const ScriptOptions& 
       options_(options),
       counter_(counterIndex(job, rank, options)),
       ownClocks_(options.threaded || counter_),
-      stream_(job, rank, {.leaveOut = &options.consistency}) {}
+      stream_(job, rank, {.leaveOut = &options.consistency}),
+      threads_(job.processes[rank].locations.size()),
+      firstLocation_(job.processes[rank].locations.front()),
+      functions_(job.functions.size()) {}
 
 const Step* TraceScript::next() {
+  if (given_ < ready_.size()) return &ready_[given_++];
+  ready_.clear();
+  given_ = 0;
   while (ready_.empty() && !drained_) {
     if (const trace::Event* event = stream_.next()) {
       take(*event);
@@ -137,25 +143,36 @@ const Step* TraceScript::next() {
     if (!finalizing_ && !sessionEnded_ && !ownClocks_)
       ready_.push_back({"exit", calls_, workSince(sharedClock_, ended_)});
   }
-  if (ready_.empty()) return nullptr;
-  current_ = std::move(ready_.front());
-  ready_.pop_front();
-  return &current_;
+  return ready_.empty() ? nullptr : &ready_[given_++];
 }
 
 std::string TraceScript::where(std::uint64_t place) const {
   return fmt::format("call {} of rank {}", place, rank_);
 }
 
+void TraceScript::add(Thread& thread, Call& call, auto&& what) {
+  Thread& keeper = timeKeeper(thread);
+  const std::int64_t work = call.hasSteps || finalizing_ ? 0 : workSince(keeper, call.entered);
+  work_ += work;
+  call.hasSteps = true;
+  sessionEnded_.reset();
+  mostOpen_ = std::max(mostOpen_, open_.size());
+  Step& step = ready_.emplace_back();
+  step.name = call.function;
+  step.place = call.place;
+  step.work = work;
+  step.what = std::forward<decltype(what)>(what);
+}
+
 void TraceScript::take(const trace::Event& event) {
   if (starting_ && *starting_ != event.location) {
-    Thread& other = threads_[*starting_];
+    Thread& other = threads_[*starting_ - firstLocation_];
     if (!other.calls.empty()) addStarts(other, other.calls.back());
   }
   if (options_.threaded) starting_ = event.location;
   if (!finalizing_) ended_ = event.time;
 
-  Thread& thread = threads_[event.location];
+  Thread& thread = threads_[event.location - firstLocation_];
   if (const auto* entry = std::get_if<trace::Enter>(&event.what)) return enter(thread, event, *entry);
   if (thread.calls.empty()) return;
   Call& call = thread.calls.back();
@@ -186,18 +203,17 @@ void TraceScript::take(const trace::Event& event) {
 }
 
 void TraceScript::enter(Thread& thread, const trace::Event& event, const trace::Enter& entry) {
-  Call& call = thread.calls.emplace_back();
-  call.function = job_.functionOf(entry.site);
-  call.info = &model::functionInfo(call.function);
-  call.place = ++calls_;
-  call.entered = clockOfWork(event);
+  const std::uint32_t function = job_.sites[entry.site].function;
+  if (functions_[function] == nullptr) functions_[function] = &model::functionInfo(job_.functions[function]);
+  Call& call =
+      thread.calls.emplace_back(job_.functions[function], functions_[function], ++calls_, clockOfWork(event));
   if (calls_ == 1) begun_ = event.time;
   if (Thread& keeper = timeKeeper(thread); !keeper.idleSince) {
     keeper.idleSince = call.entered;
     keeper.workThen = work_;
   }
   if (call.info->role != model::Role::End || finalizing_) return;
-  add(thread, call, {});
+  add(thread, call, std::monostate());
   finalizing_ = !call.info->session;
   if (call.info->session) sessionEnded_ = event.time;
 }
@@ -229,7 +245,9 @@ void TraceScript::leave(Thread& thread, const trace::Event& event, const trace::
 }
 
 void TraceScript::start(Thread& thread, const trace::Message& message, bool sending) {
-  if (!view(message.communicator)) return count(Approximation::Foreign);
+  if (latestOurs_ != message.communicator && !view(message.communicator))
+    return count(Approximation::Foreign);
+  latestOurs_ = message.communicator;
   if (sending) {
     if (message.mode == Mode::Synchronous) count(Approximation::Synchronous);
     if (message.mode == Mode::Buffered) count(Approximation::Buffered);
@@ -313,16 +331,6 @@ void TraceScript::addStarts(Thread& thread, Call& call) {
 void TraceScript::addCollective(Thread& thread, Call& call) {
   if (call.collective->kind == Kind::FreeCommunicator) views_.erase(call.collective->communicator);
   add(thread, call, *std::exchange(call.collective, std::nullopt));
-}
-
-void TraceScript::add(Thread& thread, Call& call, decltype(Step::what) what) {
-  Thread& keeper = timeKeeper(thread);
-  const std::int64_t work = call.hasSteps || finalizing_ ? 0 : workSince(keeper, call.entered);
-  work_ += work;
-  call.hasSteps = true;
-  sessionEnded_.reset();
-  mostOpen_ = std::max(mostOpen_, open_.size());
-  ready_.push_back({call.function, call.place, work, std::move(what)});
 }
 
 // What other threads computed meanwhile ran beside this thread's work, not before it.

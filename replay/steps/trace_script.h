@@ -5,7 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <array>
-#include <deque>
+#include <vector>
 
 #include "model/functions.h"
 #include "replay/steps/steps.h"
@@ -59,6 +59,11 @@ class TraceScript : public Script {
  private:
   // An open call, and what it has done since its last steps.
   struct Call {
+    // Without a constructor, each call would begin by clearing all of this.
+    Call(std::string_view name, const model::FunctionInfo* ofFunction, std::uint64_t ordinal,
+         std::int64_t time)
+        : function(name), info(ofFunction), place(ordinal), entered(time) {}
+
     std::string_view function;
     const model::FunctionInfo* info;
     std::uint64_t place;
@@ -86,7 +91,7 @@ class TraceScript : public Script {
   void finish(Call& call, OperationId operation);
   void addStarts(Thread& thread, Call& call);
   void addCollective(Thread& thread, Call& call);
-  void add(Thread& thread, Call& call, decltype(Step::what) what);
+  void add(Thread& thread, Call& call, auto&& what);
   std::int64_t workSince(const Thread& thread, std::int64_t until) const;
   std::int64_t clockOfWork(const trace::Event& event) const;
   Thread& timeKeeper(Thread& thread) { return ownClocks_ ? thread : sharedClock_; }
@@ -101,13 +106,16 @@ class TraceScript : public Script {
   std::optional<std::size_t> counter_;
   bool ownClocks_;
   trace::RankStream stream_;
-  absl::flat_hash_map<trace::LocationId, Thread> threads_;
-  Thread sharedClock_;  // threads that take turns compute as one
+  std::vector<Thread> threads_;  // as the rank's locations
+  trace::LocationId firstLocation_;
+  std::vector<const model::FunctionInfo*> functions_;  // as Job::functions; null until it is called
+  Thread sharedClock_;                                 // threads that take turns compute as one
   // Nothing where a member belongs to another job.
   absl::flat_hash_map<CommunicatorId, std::optional<View>> views_;
+  std::optional<CommunicatorId> latestOurs_;  // the latest message's that has a view
   absl::flat_hash_set<OperationId> open_;
-  std::deque<Step> ready_;
-  Step current_;
+  std::vector<Step> ready_;
+  std::size_t given_ = 0;                      // of those
   std::optional<trace::LocationId> starting_;  // in a threaded job, whose call has steps to come
   std::uint64_t calls_ = 0;
   std::int64_t work_ = 0;
