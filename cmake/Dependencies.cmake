@@ -35,6 +35,10 @@ find_path(MPITAP_PROTOZERO protozero/pbf_writer.hpp DOC "The folder that holds p
 if(NOT MPITAP_PROTOZERO)
   message(STATUS "protozero not found (-DMPITAP_PROTOZERO=FOLDER): there will be no Perfetto output")
 endif()
+pkg_check_modules(ISAL IMPORTED_TARGET libisal)
+if(NOT ISAL_FOUND)
+  message(STATUS "ISA-L not found: Perfetto files will not be compressed")
+endif()
 
 # It enters the job, hidden, as the program may have another version.
 mpitap_headers(zstd zstd.h)

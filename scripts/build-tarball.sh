@@ -22,7 +22,7 @@ get_tools() {
   need_packages tarball
   conda_install tarball "gxx_$platform=12" "sysroot_$platform=$glibc" patchelf pkg-config cli11=2.3 \
     cpp-httplib=0.18 elfutils fmt=9.1 libabseil=20220623 libsqlite libunwind nlohmann_json papi xxhash zstd-static \
-    zlib xz bzip2
+    isa-l zlib xz bzip2
   conda_install tarball-openmpi4 openmpi=4.1
   conda_install tarball-openmpi5 openmpi=5
   conda_install mpich5 mpich=5

@@ -3,6 +3,7 @@
 import codecs
 import re
 import subprocess
+import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -19,10 +20,9 @@ def _scalar(text: str) -> float | str:
     return int(text, 0) if re.fullmatch(r"-?\d+|0x\w+", text) else float(text)
 
 
-def packets(path: Path) -> list[Message]:
-    with path.open("rb") as file:
-        command = ["protoc", "--decode=Trace", f"--proto_path={SCHEMA.parent}", SCHEMA.name]
-        shown = subprocess.check_output(command, stdin=file, text=True)
+def _decoded(trace: bytes) -> list[Message]:
+    command = ["protoc", "--decode=Trace", f"--proto_path={SCHEMA.parent}", SCHEMA.name]
+    shown = subprocess.check_output(command, input=trace).decode()
     nesting: list[Message] = [defaultdict(list)]
     for line in map(str.strip, shown.splitlines()):
         field, _, value = line.partition(" ")
@@ -34,6 +34,19 @@ def packets(path: Path) -> list[Message]:
         else:
             nesting[-1][field.rstrip(":")].append(_scalar(value))
     return nesting[0]["packet"]
+
+
+def packets(path: Path) -> list[Message]:
+    """A compressed packet gives way to those that it holds."""
+    plain = []
+    for packet in _decoded(path.read_bytes()):
+        if "compressed_packets" not in packet:
+            plain.append(packet)
+            continue
+        compressed = packet["compressed_packets"][0].encode(errors="surrogateescape")
+        assert len(compressed) < 512_000, "Perfetto's limit"
+        plain += _decoded(zlib.decompress(compressed))
+    return plain
 
 
 def below(messages: list[Message], *path: str) -> list[Any]:

@@ -9,6 +9,7 @@
 
 #include "support/outside_job/workers.h"
 #include "trace/events.h"
+#include "writers/perfetto/deflate.h"
 #include "writers/perfetto/schema.h"
 
 namespace mpitap::writers::perfetto {
@@ -67,6 +68,7 @@ class Packets {
     out = number(number(event, TrackEvent::Type, static_cast<std::uint64_t>(type)), TrackEvent::Track, track);
     ((out = put(out, pieces)), ...);
     bytes_.extend(close(start + 2, close(event, out)) - start);
+    compressIfMany();
   }
 
   void other(const auto& fill) {
@@ -75,10 +77,22 @@ class Packets {
       packet.add_uint32(Packet::Sequence, kOnlySequence);
       fill(packet);
     }));
+    compressIfMany();
   }
 
-  std::span<const std::byte> bytes() const { return bytes_.bytes(); }
-  void clear() { bytes_.clear(); }
+  // The packets so far will not be compressed.
+  void leavePlain() {
+    done_.append({reinterpret_cast<const char*>(bytes_.bytes().data()), bytes_.bytes().size()});
+    bytes_.clear();
+  }
+
+  std::size_t size() const { return done_.bytes().size() + bytes_.bytes().size(); }
+  // For the file.
+  std::span<const std::byte> bytes() {
+    compress();
+    return done_.bytes();
+  }
+  void clear() { done_.clear(); }
 
  private:
   static constexpr std::uint32_t kOnlySequence = 1;
@@ -128,7 +142,19 @@ class Packets {
     return close(body, number(out + Size - 1, Annotation::Integer, static_cast<std::uint64_t>(piece.value)));
   }
 
+  void compress() {
+    appendDeflated(bytes_.bytes(), done_);
+    bytes_.clear();
+  }
+  // While they are still in the caches.
+  [[gnu::always_inline]] void compressIfMany() {
+    constexpr std::size_t kBytesAtOnce = 256 << 10;
+    if (bytes_.bytes().size() >= kBytesAtOnce) [[unlikely]]
+      compress();
+  }
+
   support::Parcel bytes_;
+  support::Parcel done_;
 };
 
 }  // namespace mpitap::writers::perfetto

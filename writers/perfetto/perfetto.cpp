@@ -25,10 +25,12 @@ class TrackDescriptions {
 
   void write(const Excerpt& excerpt) {
     describe(kNotesTrack, [](pbf_builder<Track>& track) { track.add_string(Track::Name, "mpitap"); });
+    packets_.leavePlain();  // for the signature
     internSites();
     for (Rank rank = 0; rank < job_.ranks(); ++rank) {
       if (excerpt.includes(rank)) describeRank(rank);
     }
+    packets_.leavePlain();  // so that a search of the file finds a small job's command line
   }
 
  private:
@@ -137,7 +139,7 @@ class PerfettoWriter {
     };
     if (slices_.group.leads()) internSampledFrames(*code_, packets_);
     SamplePackets samples(job_, *code_, packets_, [&] {
-      if (packets_.bytes().size() > kBytesAtOnce) flushWhileAny(true);
+      if (packets_.size() > kBytesAtOnce) flushWhileAny(true);
     });
     for (const Rank rank : slices_.ranks()) {
       if (excerpt_.includes(rank)) samples.addRank(rank, excerpt_.span);

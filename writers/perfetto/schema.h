@@ -13,6 +13,7 @@ enum class Packet : std::uint32_t {
   TrackEvent = 11,
   InternedData = 12,
   SequenceFlags = 13,
+  Compressed = 50,
   TrackDescriptor = 60,
   PerfSample = 66,
 };
