@@ -57,6 +57,10 @@ def compile_calls(folder: Path) -> None:
     run(["mpicc.openmpi", *flags, BENCH / "calls.c", "-o", "calls"], folder)
 
 
+def compile_ring(folder: Path) -> None:
+    run(["mpicc.openmpi", "-g", "-O2", BENCH / "ring.c", "-o", "ring"], folder)
+
+
 def tracer(*options: object) -> list[object]:
     return [MPITAP, "run", *options, "--"]
 
@@ -70,6 +74,6 @@ def added(rounds: Sequence[Mapping[str, Mapping[str, float]]], name: str, figure
     return median(one[name][figure] - one["bare"][figure] for one in rounds)
 
 
-def show(what: str, measured: str, target: str, met: bool) -> None:
+def show(what: str, measured: str, target: str, met: bool | None) -> None:
     """Prints a row of a Markdown table."""
-    print(f"| {what} | {measured} | {target} | {'yes' if met else 'no'} |", flush=True)
+    print(f"| {what} | {measured} | {target} | {'' if met is None else 'yes' if met else 'no'} |", flush=True)

@@ -4,7 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import ending
 import file_system
+import outputs
 import reading
 import recording
 import sampler
@@ -12,6 +14,9 @@ import summaries
 
 PARTS = {
     "calls": recording.per_call,
+    "leader": ending.leader,
+    "outputs": outputs.beside(None),
+    "memory": outputs.memory,
     "paths": recording.other_paths,
     "python": recording.from_python,
     "counters": recording.counters,
@@ -35,11 +40,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="a part to run (default: all)")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
+    parser.add_argument("--earlier", type=Path, metavar="MPITAP", help="another build, to compare the outputs with")
     args = parser.parse_args()
+    parts = PARTS | {"outputs": outputs.beside(args.earlier)}
     print("| what | measured | target | met |\n|---|---|---|---|")
     for part in args.only or PARTS:
         with tempfile.TemporaryDirectory() as folder:
-            PARTS[part](Path(folder), args.rounds)
+            parts[part](Path(folder), args.rounds)
 
 
 if __name__ == "__main__":

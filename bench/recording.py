@@ -90,7 +90,7 @@ def per_call(folder: Path, rounds: int) -> None:
         measured += f", {ours / clock:.2f} of the clock's"
         show(f"{pattern}, in the run", measured, "0.125, or 1.3", ours <= max(theirs / 8, 1.3 * clock))
         ours, theirs = (added(runs, name, "total") for name in ("mpitap", "eztrace"))
-        show_ratio(f"{pattern}, with OTF2", ours, theirs, "EZTrace's", 0.6 if pattern == "halo" else 0.5)
+        show_ratio(f"{pattern}, with OTF2", ours, theirs, "EZTrace's", 0.5)
 
 
 def other_paths(folder: Path, rounds: int) -> None:

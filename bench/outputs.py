@@ -1,0 +1,100 @@
+"""Each command on recorded traces, beside the same command of an earlier build."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from subprocess import DEVNULL, PIPE
+from urllib.request import urlopen
+
+from jobs import MPITAP, Words, compile_calls, compile_ring, interleaved, run, show
+from reading import SHAPES, generated
+
+CALLS = 2_000_000
+ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))]
+# Each with the most of the earlier build's processor time that it should take.
+TARGETS = {
+    "check": 1,
+    "report": 0.7,
+    "report --html": 1 / 3,
+    "view": 1 / 3,
+    "convert --to otf2": 1,
+    "convert --to paje": 1,
+    "convert --to perfetto": 1,
+    "convert --to ti": 1 / 4,
+    "convert --to sqlite": 1 / 4,
+}
+JOBS: dict[str, tuple[int, Words]] = {
+    "`MPI_Sendrecv_replace`": (2, ["./ring", "replace", CALLS // 2]),
+    "halo": (1, ["./calls", "halo", CALLS // 3, 1]),
+}
+
+
+def until_first_picture(mpitap: Path, trace: Path) -> tuple[float, float]:
+    """The processor seconds and the peak megabytes of `view`."""
+    words = [str(word) for word in [*ONE_CORE, mpitap, "view", trace]]
+    with subprocess.Popen(words, stdout=PIPE, stderr=DEVNULL, text=True) as server:
+        address = server.stdout.readline().strip() if server.stdout else ""
+        for question in "", f"picture?from=0&until={10**11}&columns=1200":
+            with urlopen(address + question) as answer:
+                answer.read()
+        server.terminate()
+        _, server.returncode, usage = os.wait4(server.pid, 0)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def once(mpitap: Path, trace: Path, command: str) -> tuple[float, int]:
+    """The processor seconds, and the bytes written."""
+    if command == "view":
+        return until_first_picture(mpitap, trace)[0], 0
+    output = trace.with_name("output")
+    output.mkdir()
+    verb, *options = command.split()
+    where = ["-o", output] if verb == "convert" else [output / "page.html"] if options else []
+    seconds = run([*ONE_CORE, mpitap, verb, trace, *options, *where], trace.parent).cpu_seconds
+    size = sum(file.stat().st_size for file in output.rglob("*") if file.is_file())
+    shutil.rmtree(output)
+    return seconds, size
+
+
+def show_command(what: str, command: str, runs: list[dict[str, tuple[float, int]]]) -> None:
+    measured = f"{median(one['ours'][0] for one in runs) / CALLS * 1e9:.0f} ns a call"
+    target, met = "none without --earlier", None
+    if "earlier" in runs[0]:
+        ratio = median(one["ours"][0] / one["earlier"][0] for one in runs)
+        measured += f", {ratio:.2f} of the earlier build's"
+        target, met = f"{TARGETS[command]:.2g}", ratio <= TARGETS[command]
+    show(f"`{command}`, {what}", measured, target, met)
+    if command.endswith("perfetto"):
+        size = runs[0]["ours"][1] / CALLS
+        show(f"Perfetto's file, {what}", f"{size:.0f} bytes a call", "60", size <= 60)
+
+
+def beside(earlier: Path | None) -> Callable[[Path, int], None]:
+    """Each build reads a trace that it has recorded, as an earlier one may not know today's journals."""
+    builds = {"ours": MPITAP} | ({"earlier": earlier.resolve()} if earlier else {})
+
+    def commands(folder: Path, rounds: int) -> None:
+        compile_calls(folder)
+        compile_ring(folder)
+        for what, (ranks, program) in JOBS.items():
+            for name, mpitap in builds.items():
+                shutil.rmtree(folder / name, ignore_errors=True)
+                record = [mpitap, "run", "-o", name, "--format", "none", "--"]
+                run(["mpirun.openmpi", "-n", ranks, *record, *program], folder)
+            for command in TARGETS:
+                ways = {name: partial(once, mpitap, folder / name, command) for name, mpitap in builds.items()}
+                show_command(what, command, interleaved(ways, rounds))
+
+    return commands
+
+
+def memory(folder: Path, _rounds: int) -> None:
+    """No real job has so many ranks here, so the trace is generated."""
+    with generated(folder, SHAPES["10,000 ranks"], 10_000_000) as trace:
+        peaks = {"report": run([MPITAP, "report", trace], folder).peak_mb, "view": until_first_picture(MPITAP, trace)[1]}
+    for command, peak in peaks.items():
+        show(f"`{command}`, 10,000 ranks", f"{peak:.0f} MB", "400 MB", peak <= 400)
