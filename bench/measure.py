@@ -16,6 +16,7 @@ PARTS = {
     "calls": recording.per_call,
     "leader": ending.leader,
     "outputs": outputs.beside(None),
+    "verbs": outputs.other_verbs,
     "memory": outputs.memory,
     "paths": recording.other_paths,
     "python": recording.from_python,

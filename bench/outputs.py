@@ -1,6 +1,8 @@
 """Each command on recorded traces, beside the same command of an earlier build."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -10,8 +12,9 @@ from statistics import median
 from subprocess import DEVNULL, PIPE
 from urllib.request import urlopen
 
-from jobs import MPITAP, Words, compile_calls, compile_ring, interleaved, run, show
+from jobs import MPITAP, Words, compile_calls, compile_ring, interleaved, run, show, tracer
 from reading import SHAPES, generated
+from recording import lammps_example
 
 CALLS = 2_000_000
 ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))]
@@ -90,6 +93,30 @@ def beside(earlier: Path | None) -> Callable[[Path, int], None]:
                 show_command(what, command, interleaved(ways, rounds))
 
     return commands
+
+
+def other_verbs(folder: Path, _rounds: int) -> None:
+    """On LAMMPS, which nothing is tuned to. Its small box makes many calls for its work."""
+    example = lammps_example("/melt/in.melt").read_text().replace("0 10 0 10 0 10", "0 4 0 4 0 4")
+    verbs: dict[str, Words] = {
+        "diff": [MPITAP, "diff", "2", "2"],
+        "scaling": [MPITAP, "scaling", "1", "2"],
+        "replay": ["mpirun.openmpi", "-n", 2, MPITAP, "replay", "2"],
+        "predict": [MPITAP, "predict", "2", "--latency", "2x"],
+        "convert --to dot": [MPITAP, "convert", "2", "--to", "dot", "--until", "2ms"],
+    }
+    for steps in 300, 30_000:
+        (folder / "in").write_text(re.sub(r"(?m)^run\s+\d+", f"run {steps}", example))
+        for ranks in 1, 2:
+            shutil.rmtree(folder / str(ranks), ignore_errors=True)
+            record = tracer("-o", ranks, "--format", "none")
+            run(["mpirun.openmpi", "-n", ranks, *record, "lmp", "-in", "in", "-log", "none"], folder)
+        report = run([MPITAP, "report", "--json", "2"], folder)
+        calls = sum(function["calls"] for function in json.loads(report.stdout)["functions"])
+        for verb, command in verbs.items():
+            done = run(command, folder)
+            measured = f"{done.seconds:.2f} s, {done.seconds / report.seconds:.1f} times `report`"
+            show(f"`{verb}`, LAMMPS with {calls:,} calls", measured, "none", None)
 
 
 def memory(folder: Path, _rounds: int) -> None:

@@ -169,9 +169,13 @@ def lammps_job(launcher: Words) -> Words:
     return ["mpirun.openmpi", "-n", 2, *launcher, "lmp", "-in", "in", "-log", "none"]
 
 
-def lammps_input(folder: Path) -> None:
+def lammps_example(ending: str) -> Path:
     files = subprocess.check_output(["dpkg", "-L", "lammps-examples"], text=True).split()
-    script = Path(next(file for file in files if file.endswith("/peptide/in.peptide")))
+    return Path(next(file for file in files if file.endswith(ending)))
+
+
+def lammps_input(folder: Path) -> None:
+    script = lammps_example("/peptide/in.peptide")
     shutil.copy(script.with_name("data.peptide"), folder)
     (folder / "in").write_text(re.sub(r"(?m)^run\s+\d+", "run 1000", script.read_text()))
 

@@ -194,6 +194,16 @@ def test_paje_leaves_out_a_message_that_never_arrived(mpi, tmp_path):
     assert_vite_draws(stray.folder / "trace.paje", tmp_path)
 
 
+def test_perfetto_keeps_many_calls_in_few_bytes(openmpi):
+    rounds = 5000
+    file = openmpi.trace("rounds.c", rounds, options=["--format", "none"]).convert("perfetto", "--no-samples")
+    events = below(packets(file), "track_event")
+    sent, received = (sorted(below(events, end)) for end in ("flow_ids", "terminating_flow_ids"))
+    assert sent == received
+    assert len(set(sent)) == 2 * rounds
+    assert file.stat().st_size < 60 * 2 * rounds
+
+
 def test_perfetto_has_slices_flows_and_counters(trace):
     decoded = packets(trace.folder / "trace.pftrace")
     tracks = {track["uuid"][0]: track for track in below(decoded, "track_descriptor")}

@@ -55,6 +55,21 @@ def test_the_tables_have_what_the_program_did(varied):
     ]
 
 
+def test_each_of_many_messages_has_its_own_call_and_receive(openmpi):
+    db = database(openmpi.trace("rounds.c", 10_007, "stray", options=["--format", "none"]))
+    query = """SELECT sender, tag, count(DISTINCT send_call), count(DISTINCT receive_ns) FROM messages
+        JOIN calls ON id = send_call AND rank = sender AND enter_ns = send_ns GROUP BY sender, tag"""
+    assert rows(db, query) == [(0, 0, 10_007, 10_007), (0, 7, 1, 0), (1, 0, 10_007, 10_007)]
+
+
+def test_a_callbacks_operations_are_its_own_and_not_the_outer_calls(openmpi):
+    db = database(openmpi.trace("callbacks.c", options=["--format", "none"]))
+    query = "SELECT function, depth FROM messages JOIN calls ON id = send_call WHERE receive_ns NOT NULL"
+    assert rows(db, query) == [("MPI_Sendrecv_replace", 1)] * 2
+    query = "SELECT function, depth FROM collectives c JOIN calls ON id = call WHERE c.rank = 0 ORDER BY id"
+    assert rows(db, query) == [("MPI_Comm_dup", 0), ("MPI_Barrier", 1)]
+
+
 def test_sums_are_the_reports(uneven):
     assert_sums_are_the_reports(uneven)
     db = database(uneven)

@@ -75,7 +75,11 @@ bool checksumAddsUp(const std::function<void(JobBuilder&)>& more) {
   more(built);
   const Job job(built.finish());
   checkPromises(job);
-  return checksumOfAllRanks(job).addsUp();
+  const MatchChecksum checksum = checksumOfAllRanks(job);
+  const std::uint64_t bytesRead = job.bytesRead();
+  Omissions(job).verify(checksum);
+  EXPECT_EQ(job.bytesRead() == bytesRead, checksum.addsUp()) << "only a checksum that is off takes matching";
+  return checksum.addsUp();
 }
 
 TEST(Checksum, AddsUpIfEachOperationHasItsOtherSideOrIsCancelled) {
