@@ -30,6 +30,8 @@ def leader(folder: Path, rounds: int) -> None:
         return seconds.pop(0), median(seconds.values())
 
     for where, hosts in {"one host": 1, "four hosts": 4}.items():
-        ours, other = sorted((once(hosts) for _ in range(rounds)), key=lambda pair: pair[0] / pair[1])[rounds // 2]
+        ours, other = sorted((once(hosts) for _ in range(rounds)), key=lambda pair: pair[0] / pair[1])[
+            rounds // 2
+        ]
         measured = f"{ours * 1e3:.0f} ms, {ours / other:.2f} of a follower's {other * 1e3:.0f} ms"
         show(f"the leader at finalize, {RANKS} ranks on {where}", measured, "1.5", ours <= 1.5 * other)

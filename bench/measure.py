@@ -41,7 +41,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="a part to run (default: all)")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
-    parser.add_argument("--earlier", type=Path, metavar="MPITAP", help="another build, to compare the outputs with")
+    parser.add_argument(
+        "--earlier", type=Path, metavar="MPITAP", help="another build, to compare the outputs with"
+    )
     args = parser.parse_args()
     parts = PARTS | {"outputs": outputs.beside(args.earlier)}
     print("| what | measured | target | met |\n|---|---|---|---|")

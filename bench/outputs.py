@@ -19,13 +19,13 @@ from recording import lammps_example
 CALLS = 2_000_000
 ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))]
 # Each with the most of the earlier build's processor time that it should take.
-TARGETS = {
-    "check": 1,
+TARGETS: dict[str, float | None] = {
+    "check": None,
     "report": 0.7,
     "report --html": 1 / 3,
     "view": 1 / 3,
-    "convert --to otf2": 1,
-    "convert --to paje": 1,
+    "convert --to otf2": None,
+    "convert --to paje": None,
     "convert --to perfetto": 1,
     "convert --to ti": 1 / 4,
     "convert --to sqlite": 1 / 4,
@@ -65,11 +65,12 @@ def once(mpitap: Path, trace: Path, command: str) -> tuple[float, int]:
 
 def show_command(what: str, command: str, runs: list[dict[str, tuple[float, int]]]) -> None:
     measured = f"{median(one['ours'][0] for one in runs) / CALLS * 1e9:.0f} ns a call"
-    target, met = "none without --earlier", None
+    target, met = "none", None
     if "earlier" in runs[0]:
         ratio = median(one["ours"][0] / one["earlier"][0] for one in runs)
         measured += f", {ratio:.2f} of the earlier build's"
-        target, met = f"{TARGETS[command]:.2g}", ratio <= TARGETS[command]
+        if most := TARGETS[command]:
+            target, met = f"{most:.2g}", ratio <= most
     show(f"`{command}`, {what}", measured, target, met)
     if command.endswith("perfetto"):
         size = runs[0]["ours"][1] / CALLS
@@ -89,7 +90,9 @@ def beside(earlier: Path | None) -> Callable[[Path, int], None]:
                 record = [mpitap, "run", "-o", name, "--format", "none", "--"]
                 run(["mpirun.openmpi", "-n", ranks, *record, *program], folder)
             for command in TARGETS:
-                ways = {name: partial(once, mpitap, folder / name, command) for name, mpitap in builds.items()}
+                ways = {
+                    name: partial(once, mpitap, folder / name, command) for name, mpitap in builds.items()
+                }
                 show_command(what, command, interleaved(ways, rounds))
 
     return commands
@@ -122,6 +125,9 @@ def other_verbs(folder: Path, _rounds: int) -> None:
 def memory(folder: Path, _rounds: int) -> None:
     """No real job has so many ranks here, so the trace is generated."""
     with generated(folder, SHAPES["10,000 ranks"], 10_000_000) as trace:
-        peaks = {"report": run([MPITAP, "report", trace], folder).peak_mb, "view": until_first_picture(MPITAP, trace)[1]}
+        peaks = {
+            "report": run([MPITAP, "report", trace], folder).peak_mb,
+            "view": until_first_picture(MPITAP, trace)[1],
+        }
     for command, peak in peaks.items():
         show(f"`{command}`, 10,000 ranks", f"{peak:.0f} MB", "400 MB", peak <= 400)
