@@ -143,8 +143,9 @@ std::vector<Candidate> findCandidates(const JobModel& model) {
                                                  .drop(DependencyKind::Message)
                                                  .drop(DependencyKind::HandOver)
                                                  .drop(DependencyKind::Rendezvous)}};
-  const bool anyMessages = std::ranges::any_of(
-      model.results.waits, [&](const Wait& wait) { return isWaitInTurn(model.results, wait); });
+  const bool anyMessages = std::ranges::any_of(model.results.waits, [&](const Wait& wait) {
+    return wait.causeRank != wait.rank && isWaitInTurn(model.results, wait);
+  });
   std::erase_if(all, [&](const Candidate& candidate) {
     return boundOf(model, candidate) <= leastGainOf(model.results, candidate) ||
            (candidate.kind == Barrier && model.barrier == kNoSite) ||
