@@ -253,9 +253,7 @@ int finish() {
                                            .patience = patience,
                                            .onProgress = [] { tellRank(recorder::kProgressSign); }});
   std::optional<finalize::Repacking> repacking;
-  // Beside a format that the user has named, the journals take little of the room.
-  if (isSureToBeKept() && (formats.empty() || finishing.maxSize))
-    repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
+  if (isSureToBeKept()) repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
     if (const auto order = rendezvous.awaitOrder())
       rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));

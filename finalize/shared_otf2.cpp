@@ -112,29 +112,34 @@ RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolde
                    archive.locationsAnchor());
 }
 
+std::uint64_t bytesOfAll(const Job& job) {
+  std::uint64_t bytes = 0;
+  for (const Location& location : job.locations) bytes += location.journalBytes;
+  return bytes;
+}
+
 class Otf2Leader {
  public:
   Otf2Leader(const Job& job, const std::filesystem::path& anchor, Rendezvous& rendezvous,
-             const SampledCode* samples)
+             std::uint64_t mostBytes, const SampledCode* samples)
       : job_(job),
+        mostBytes_(mostBytes),
         rendezvous_(rendezvous),
         archive_(rendezvous.workFolder(), anchor),
         refs_(job, samples),
-        omissions_(job),
+        omissions_(job, bytesOfAll(job) <= mostBytes),
         written_(job.processes.size()) {}
 
-  std::vector<Problem> write(std::uint64_t mostBytes, const OutputBudget& budget) {
+  std::vector<Problem> write(const OutputBudget& budget) {
     rendezvous_.giveOrders([this](Rank rank) { return orderFor(rank); });
     const Rank own = rendezvous_.rank();
     if (own < job_.ranks()) writeHere({own});
     const std::vector<Rank> unwritten = takeReports();
-    if (bytesOf(unwritten) > mostBytes)
+    if (bytesOf(unwritten) > mostBytes_)
       throw std::runtime_error(failure_.empty() ? "no answer from rank " + std::to_string(unwritten.front())
                                                 : failure_);
     takeOver(unwritten);
-    const std::vector<Rank> faulty = omissions_.verify(checksumOf(written_));
-    if (bytesOf(faulty) > mostBytes) throw TooLarge();
-    takeOver(faulty);
+    takeOver(omissions_.verify(checksumOf(written_)));
     budget.requireFits(bytesAt(rendezvous_.workFolder()));
     archive_.publish(refs_, written_, checked_.problems);
     return checked_.problems;
@@ -189,6 +194,7 @@ class Otf2Leader {
   }
 
   const Job& job_;
+  std::uint64_t mostBytes_;  // of journals that it writes for others
   Rendezvous& rendezvous_;
   StagedArchive archive_;
   ArchiveRefs refs_;
@@ -207,7 +213,7 @@ std::vector<Problem> leadOtf2(const Job& job, const std::filesystem::path& ancho
   std::error_code error;
   std::filesystem::create_directories(rendezvous.workFolder(), error);
   if (error) throw std::system_error(error, "cannot write the OTF2 archive");
-  return Otf2Leader(job, anchor, rendezvous, samples).write(mostBytes, budget);
+  return Otf2Leader(job, anchor, rendezvous, mostBytes, samples).write(budget);
 }
 
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,

@@ -59,7 +59,8 @@ Consistency checkConsistency(const Job& job, Strictness strictness, std::size_t 
 // checksum. All the job's processes use it together.
 class Omissions {
  public:
-  explicit Omissions(const Job& job);
+  // Without `mayWriteAgain`, it matches first in any case.
+  explicit Omissions(const Job& job, bool mayWriteAgain = true);
 
   // Only `problems`, `listed` and `trueSizes` hold.
   const Consistency& found() const { return found_; }
