@@ -10,6 +10,7 @@
 
 #include "collectors/own_memory.h"
 #include "collectors/sampling/call_links.h"
+#include "collectors/sampling/signing_rules.h"
 #include "collectors/sampling/system_calls.h"
 #include "collectors/stacks/libunwind_names.h"
 #include "support/in_job/libraries.h"
@@ -55,7 +56,7 @@ unw_addr_space_t theSpace() {
   return space;
 }
 
-// Only newer versions of libunwind can pass a frame whose return address is signed.
+// Newer versions of libunwind take the signature off a return address, if they are told its bits.
 void tellOfSignatures(auto& accessors) {
   if constexpr (requires { accessors.ptrauth_insn_mask; }) {
     accessors.ptrauth_insn_mask = [](unw_addr_space_t, void*) -> unw_word_t {
@@ -325,6 +326,12 @@ class StackWalker::State {
       table.u.rti = {0, code->unwindIndex, code->unwindEntries, code->unwindIndex + kIndexHeader};
       result = remote().searchTable(space, address, &table, found, withRules, self);
     }
+    if (kStopsAtSignatures && result == 0 && withRules != 0 && found->unwind_info != nullptr) {
+      // In those versions, it begins with the bounds of the common rules and of the function's own.
+      const auto* const bounds = static_cast<const unw_word_t*>(found->unwind_info);
+      state.signingRules_.find(bounds[2], bounds[3],
+                               [&](std::uintptr_t at) { return state.code_.constantWordAt(at); });
+    }
     state.readFailed_ |= result < 0;
     return result;
   }
@@ -332,10 +339,14 @@ class StackWalker::State {
   static int readWord(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write,
                       void* self) {
     auto& state = *static_cast<State*>(self);
-    const auto word = write != 0                        ? std::nullopt
-                      : state.code_.isInModule(address) ? state.code_.constantWordAt(address)
-                                                        : state.stackWordAt(address);
+    const bool isInModule = state.code_.isInModule(address);
+    const auto word = write != 0   ? std::nullopt
+                      : isInModule ? state.code_.constantWordAt(address)
+                                   : state.stackWordAt(address);
     *value = word.value_or(0);
+    if (kStopsAtSignatures)
+      *value =
+          isInModule ? state.signingRules_.hiddenIn(address, *value) : processor::withoutSignature(*value);
     state.readFailed_ |= !word;
     return word ? 0 : -UNW_EINVAL;
   }
@@ -343,7 +354,11 @@ class StackWalker::State {
   static int readRegister(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                           void* self) {
     auto& state = *static_cast<State*>(self);
-    if (write == 0 && state.registers_.has(number)) return *value = state.registers_.values[number], 0;
+    if (write == 0 && state.registers_.has(number)) {
+      *value = state.registers_.values[number];
+      if (kStopsAtSignatures && number == processor::kLink) *value = processor::withoutSignature(*value);
+      return 0;
+    }
     state.wantedFrameBase_ |= number == processor::kFrameBase;
     state.readFailed_ = true;
     return -UNW_EBADREG;
@@ -358,6 +373,7 @@ class StackWalker::State {
 
   CodeMap& code_;
   CallLinks links_;
+  SigningRules signingRules_;
   std::map<FunctionAndPlace, NativeStack> callers_;
   std::map<FunctionAndPlace, std::uintptr_t> frameBases_;  // 0 if the search has found none
   unw_addr_space_t space_ = theSpace();

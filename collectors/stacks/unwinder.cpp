@@ -2,6 +2,7 @@
 
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <memory>
@@ -44,12 +45,28 @@ const Libunwind& libunwind() {
   return instance;
 }
 
+// The compiler's own unwinder is slower, but passes signed return addresses.
+std::span<void*> backtraceByCompiler(std::span<void*> frames) {
+  std::span<void*> free = frames;
+  const auto take = [](_Unwind_Context* context, void* rest) {
+    auto& room = *static_cast<std::span<void*>*>(rest);
+    const std::uintptr_t address = _Unwind_GetIP(context);
+    if (room.empty() || address == 0) return _URC_END_OF_STACK;
+    room.front() = reinterpret_cast<void*>(address);  // NOLINT(*-int-to-ptr)
+    room = room.subspan(1);
+    return _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(take, &free);
+  return frames.first(frames.size() - free.size());
+}
+
 }  // namespace
 
 const char* missingUnwinder() { return libunwind().library == nullptr ? MPITAP_UNWIND_NAME : nullptr; }
 
 std::span<void*> backtrace(std::span<void*> frames) {
   if (libunwind().library == nullptr) return {};
+  if (kStopsAtSignatures) return backtraceByCompiler(frames);
   frames = frames.first(std::max(0, libunwind().backtrace(frames.data(), static_cast<int>(frames.size()))));
   // On aarch64, some versions give the byte before each return address.
   for (void*& frame : frames)
@@ -70,8 +87,9 @@ std::optional<std::vector<StackWord>> wordsDeciding(std::span<void* const> path)
   unw_getcontext(context.get());
 #endif
   if (unwind.start(cursor.get(), context.get()) != 0) return std::nullopt;
-  while (!isAt(path[0])) {
-    if (unwind.step(cursor.get()) <= 0) return std::nullopt;
+  constexpr int kMostOwnFrames = 64;  // where libunwind cannot read a table, it may go round in circles
+  for (int frames = 0; !isAt(path[0]); ++frames) {
+    if (frames == kMostOwnFrames || unwind.step(cursor.get()) <= 0) return std::nullopt;
   }
 
   std::vector<StackWord> words;
