@@ -3,6 +3,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "analysis/counters/short_visits.h"
 #include "analysis/errors/error_finder.h"
 #include "analysis/gaps/find_gaps.h"
 #include "analysis/hang/open_operations.h"
@@ -198,6 +199,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   if (scope.options.phase) narrowToPhase(results, analysis.runs, passes);
   splitTime(results, analysis.runs);
   results.sampled = std::move(sampled);
+  markCountsOfShortPasses(results);
   addCoreWaits(results, passes);
   results.mean = meanOf(results.ranks);
   sumFunctions(results);

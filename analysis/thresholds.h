@@ -100,6 +100,31 @@ constexpr double kLeastUsefulThread = 0.05;
 // One that has less than this part of the busiest thread's work, and none of its routine, is only a helper.
 constexpr double kMostOfHelper = 0.25;
 
+// ---- Counters
+
+// A routine's visits are long if its samples follow each other this much more often than by chance, on a
+// scale from 0 to 1. That takes visits of two to four periods. Shorter ones hide between two samples of other
+// code.
+constexpr double kLeastPersistence = 0.5;
+// A call or pass of fewer periods may have no two samples of its own, and so no rate of its own.
+constexpr Time kPeriodsOfLongVisit = 2;
+// Counts are marked if more of them may be other code's, or if they lack more of the time on a core.
+constexpr double kMostOfOtherCode = 0.1;
+constexpr double kMostUncounted = 0.1;
+// Ranks run the same instructions if their number explains at most this part of the difference in time. Loops
+// over a halo or a remainder differ by a few percent.
+constexpr double kMostOfSameInstructions = 0.2;
+// A crowded memory or a shared core makes a routine up to so many times slower. Beyond that, it does other
+// work.
+constexpr double kMostSlowdown = 4;
+// A slow host slows each routine by at least this part of what it slows all, and by at most the inverse.
+// Routines that wait for memory feel a low frequency less.
+constexpr double kLeastOfSameSlowdown = 0.5;
+// A rank's counts at its calls are used only if less of its computing is really MPI's, which is half of the
+// least imbalance. Those at its samples are used only if it has so many, as the first and last may be cut.
+constexpr double kMostMiscounted = kLeastUneven / 2;
+constexpr Time kLeastSamplesOfEffort = 20;
+
 // ---- The launch
 
 // A start is worth a word if it takes this long, and kPartOfWorst of the run. MPI's own takes a fraction of

@@ -30,11 +30,13 @@ ThreadBuilder::ThreadBuilder(RankBuilder& rank, const journal::BlockStore::Place
 }
 
 ThreadBuilder& ThreadBuilder::enter(const std::string& function, Ticks time, std::uint64_t address) {
+  if (!countersAtEnter.empty()) writer.counters(countersAtEnter);
   writer.enter(rank_.site(function, address), time);
   return *this;
 }
 
 ThreadBuilder& ThreadBuilder::leave(Ticks time) {
+  if (!countersAtLeave.empty()) writer.counters(countersAtLeave);
   writer.leave(time);
   writer.publish();
   return *this;

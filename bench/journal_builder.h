@@ -67,6 +67,9 @@ class ThreadBuilder {
 
   journal::BlockStore store{journal::Packing::Never};  // so that the same calls give the same bytes
   journal::EventWriter writer;
+  // For the next call, if the rank has defined counters.
+  std::vector<std::int64_t> countersAtEnter;
+  std::vector<std::int64_t> countersAtLeave;
 
  private:
   RankBuilder& rank_;

@@ -136,6 +136,10 @@ def counters(folder: Path, rounds: int) -> None:
     runs = interleaved(ways, rounds)
     ours = median(one["with"] - one["without"] for one in runs)
     show_ratio(f"a counter, `{COUNTER}`", ours, median(one["reads"] for one in runs), "two bare reads'", 1.1)
+    cheap = Loop(options=["--counters", f"ipc,{COUNTER},perf::PAGE-FAULTS", "--counters-at", "samples"])
+    pairs = [(calls.traced(cheap)["in_run"], calls.traced(Loop())["in_run"]) for _ in range(2 * rounds + 1)]
+    ours, usual = sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds]
+    show_ratio("a whole call with `--counters-at samples`", ours, usual, "one without counters'", 1.1)
 
 
 def empty_job(folder: Path, rounds: int) -> None:

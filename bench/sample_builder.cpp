@@ -1,5 +1,8 @@
 #include "bench/sample_builder.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "journal/format/format.h"
 
 namespace mpitap::bench {
@@ -45,6 +48,13 @@ void SampleBuilder::add(Ticks begin, Ticks end, const Doing& doing) {
     add(journal::SampledThread{threads_, tidOf(threads_), "thread", threads_ == 1});
   }
   last_ = std::max(last_, end);
+  std::vector<double>& counted = counted_[doing.thread];
+  counted.resize(std::max(counted.size(), doing.rates.size()));
+  auto countUntil = [&, since = begin](Ticks time) mutable {
+    const auto length = static_cast<double>(time - std::exchange(since, time));
+    for (std::size_t counter = 0; counter < doing.rates.size(); ++counter)
+      counted[counter] += doing.rates[counter] * length;
+  };
   for (Ticks time = (begin + offset_) / period_ * period_ + period_ - offset_; time <= end; time += period_) {
     journal::SampleBatch batch{time, static_cast<std::uint32_t>(stacks_.size() + 1)};
     const auto [file, isNew] = files_.try_emplace(doing.file, doing.file.empty() ? 0 : files_.size() + 1);
@@ -52,8 +62,14 @@ void SampleBuilder::add(Ticks begin, Ticks end, const Doing& doing) {
     batch.samples.push_back(
         {std::uint64_t{doing.thread} << journal::Sample::kStateBits | static_cast<unsigned>(doing.state), 0,
          stackOf(doing.stack, batch), periodsIn(period_), file->second});
+    countUntil(time);
+    if (!doing.rates.empty()) {
+      batch.counts.emplace_back(counted.begin(), counted.end());
+      std::ranges::fill(counted, 0);
+    }
     add(batch);
   }
+  countUntil(end);
 }
 
 std::string SampleBuilder::finish(bool whole) {

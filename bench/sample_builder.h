@@ -17,7 +17,8 @@ struct Doing {
   Stack stack;
   journal::ThreadState state = journal::ThreadState::Running;
   std::string file = {};
-  std::uint32_t thread = 1;  // the first started MPI
+  std::uint32_t thread = 1;        // the first started MPI
+  std::vector<double> rates = {};  // of the counters, for each nanosecond
 };
 
 class SampleBuilder {
@@ -41,6 +42,7 @@ class SampleBuilder {
   journal::Ticks last_ = 0;
   std::string bytes_;
   std::uint32_t threads_ = 0;
+  std::map<std::uint32_t, std::vector<double>> counted_;  // by thread, and in no sample yet
   std::map<std::string, std::uint32_t> lines_;
   std::map<std::string, std::uint32_t> files_;
   std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> stacks_;

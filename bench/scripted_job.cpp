@@ -1,5 +1,6 @@
 #include "bench/scripted_job.h"
 
+#include <iterator>
 #include <sstream>
 #include <stdexcept>
 
@@ -15,10 +16,15 @@ Value next(std::istream& words) {
   return value;
 }
 
-void addSamples(RankBuilder& rank, std::istream& words) {
+template <class Value>
+std::vector<Value> rest(std::istream& words) {
+  return {std::istream_iterator<Value>(words), {}};
+}
+
+void addSamples(RankBuilder& rank, const std::vector<double>& rates, std::istream& words) {
   const auto begin = next<Ticks>(words);
   const auto end = next<Ticks>(words);
-  Doing doing{.state = static_cast<journal::ThreadState>(next<int>(words))};
+  Doing doing{.state = static_cast<journal::ThreadState>(next<int>(words)), .rates = rates};
   doing.thread = next<std::uint32_t>(words);
   if (auto file = next<std::string>(words); file != "-") doing.file = std::move(file);
   for (std::string routine; words >> routine;) doing.stack.push_back(routine);
@@ -65,17 +71,28 @@ void writeScriptedJob(std::istream& script, const std::filesystem::path& folder)
   const auto period = next<Ticks>(script);
   JobBuilder job(ranks, folder);
   for (int rank = 0; rank < ranks; ++rank) {
-    job.rank(rank).takeLinesFrom("model.c");
-    job.rank(rank).sampleEvery(period);
+    job.rank(rank, {next<std::string>(script)}).takeLinesFrom("model.c");
+    if (period != 0) job.rank(rank).sampleEvery(period);
   }
   std::map<int, std::map<std::string, std::uint32_t>> phases;
+  std::map<int, std::vector<double>> rates;
   for (std::string line; std::getline(script >> std::ws, line);) {
     std::istringstream words(line);
     const auto number = next<int>(words);
     RankBuilder& rank = job.rank(number);
     const auto verb = next<std::string>(words);
     if (verb == "spend") {
-      addSamples(rank, words);
+      if (period != 0) addSamples(rank, rates[number], words);
+    } else if (verb == "counters") {
+      rank.define(journal::Counters{rest<std::string>(words)});
+    } else if (verb == "sampled-counters") {
+      rank.samples().add(journal::Counters{rest<std::string>(words)});
+    } else if (verb == "rates") {
+      rates[number] = rest<double>(words);
+    } else if (verb == "at-enter") {
+      rank.thread().countersAtEnter = rest<std::int64_t>(words);
+    } else if (verb == "at-leave") {
+      rank.thread().countersAtLeave = rest<std::int64_t>(words);
     } else if (verb == "phase") {
       addPhaseMark(rank, phases[number], words);
     } else if (verb == "hang") {

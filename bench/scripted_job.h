@@ -1,6 +1,7 @@
 // Writes the journals of a job that a text describes, for tests that are not in C++.
 //
-// The text begins with "RANKS SAMPLE_PERIOD". Each further line has a rank, a word, and that word's values:
+// The text begins with "RANKS SAMPLE_PERIOD" and each rank's host. A period of 0 gives no samples. Each
+// further line has a rank, a word, and that word's values:
 //   spend BEGIN END STATE THREAD FILE ROUTINE...   for the samples: see Doing. FILE is "-" for none
 //   call ENTER LEAVE LINE FUNCTION
 //   reduce ENTER LEAVE LINE
@@ -8,6 +9,9 @@
 //   hang ENTER LINE PEER                           a receive that never returns
 //   phase TIME NAME                                "-" ends it
 //   kill
+//   counters, or sampled-counters, NAME...         those that are read at calls, or at samples
+//   at-enter, or at-leave, VALUE...                of the counters, for the next call
+//   rates RATE...                                  of the sampled counters, for the time spent from now on
 #pragma once
 
 #include <filesystem>

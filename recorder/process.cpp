@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "collectors/clock.h"
+#include "recorder/counter_choice.h"
 #include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
@@ -51,10 +52,13 @@ void Process::attach(int rank, int size, const std::string& mpiVersion) {
 
 bool Process::startSampling(std::function<bool()> catchTimerSignal) {
   const unsigned rate = state_.settings().sampleRate;
-  if (rate == 0 || !state_.active() || !output_.hasJournal() || state_.hasFailed()) return false;
+  if (!state_.active() || !output_.hasJournal() || state_.hasFailed()) return false;
+  collectors::SampledCounters counters = countersForSamples();
+  if (rate == 0) return false;
   const std::string folder = output_.journalFolder();
   sampler_.start({journal::samplesPath(folder, output_.rank()), output_.token(), rate,
-                  output_.roomPlan().samples, !support::isLocal(folder), std::move(catchTimerSignal)});
+                  output_.roomPlan().samples, !support::isLocal(folder), std::move(catchTimerSignal),
+                  std::move(counters)});
   return true;
 }
 

@@ -141,8 +141,13 @@ constexpr std::array kSettings{
             "Written at finalize: formats of 'mpitap convert', or none (default: otf2)", setFormats},
     Setting{"--patience", "MPITAP_PATIENCE", "SECONDS",
             "How long finalize waits for a rank that makes no progress (default: 10)", setPatience},
-    Setting{"--counters", "MPITAP_COUNTERS", "LIST", "PAPI events to read at each enter and leave",
+    Setting{"--counters", "MPITAP_COUNTERS", "LIST", "PAPI events to count, or the sets ipc, cache and flops",
             setCounters},
+    Setting{"--counters-at", "MPITAP_COUNTERS_AT", "calls|samples",
+            "Read counters at each call and each sample, or only at samples, which is cheap (default: calls)",
+            [](Settings& settings, std::string_view value) {
+              return choose(settings.countersOnlyAtSamples, value, "samples", "calls");
+            }},
     Setting{"--stack", "MPITAP_STACK", "N", "Frames of the program kept per call (default: 1)",
             setStackDepth},
     Setting{"--sample", "MPITAP_SAMPLE", "HZ|off", "Samples of each thread's stack a second (default: 97)",

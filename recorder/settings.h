@@ -34,6 +34,7 @@ struct Settings {
   bool formatsAreNamed = false;  // by the user
   unsigned patience = 10;        // seconds
   std::vector<std::string> counters;
+  bool countersOnlyAtSamples = false;
   unsigned stackDepth = 1;
   unsigned sampleRate = 97;  // a second; a prime, so that it keeps no step with the program. 0 for none
   bool foldPolls = true;
@@ -50,6 +51,7 @@ struct Settings {
   std::string summaries;
   SitePolicy policy;
 
+  bool readsCountersAtCalls() const { return !counters.empty() && !countersOnlyAtSamples; }
   // The most that the trace's folder may take. A user who names a size for each rank gets that.
   std::uint64_t totalLimit() const { return maxTotal.value_or(maxSizeIsNamed ? UINT64_MAX : defaultTotal); }
 };

@@ -10,6 +10,7 @@
 #include "report/findings.h"
 #include "report/launch_words.h"
 #include "report/sampled_views.h"
+#include "report/slowness_words.h"
 #include "report/words.h"
 #include "trace/problems.h"
 
@@ -60,8 +61,9 @@ class CauseSentences {
           what(), CauseSentences(report_, cause_.hidden.front()).what(), subjectOf(report_),
           gainWords(cause_.jointGain), estimateWords(report_), ownAdvice());
     }
-    return what() + "." + (soleRoutine() == nullptr ? chiefs() : "") + gains() + estimateWords(report_) +
-           " " + ownAdvice();
+    const std::string slowness = slownessWords(report_, cause_);
+    return what() + "." + (slowness.empty() && soleRoutine() == nullptr ? chiefs() : slowness) + gains() +
+           estimateWords(report_) + " " + ownAdvice();
   }
 
   std::string advice() const {
@@ -76,12 +78,12 @@ class CauseSentences {
     return words;
   }
 
-  std::string finding() const { return what() + "." + chiefs() + waiters(); }
+  std::string finding() const { return what() + "." + slownessWords(report_, cause_) + chiefs() + waiters(); }
 
   // Only sharing work out is sure to be possible. Other mends take their time away whole, which is a bound.
   std::string gains() const {
     const std::string subject = subjectOf(report_);
-    if (cause_.kind != CauseKind::Imbalance)
+    if (cause_.kind != CauseKind::Imbalance || cause_.slowness.isSlowCore)
       return fmt::format(" Without that {} would be at most {} shorter.", subject, gainWords(cause_.gain));
     // Work may be hard to move to ranks that meet in other collectives, as those of another model do.
     std::size_t callers = 0;
@@ -100,6 +102,7 @@ class CauseSentences {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance:
+        if (cause_.slowness.isSlowCore || cause_.slowness.mayBeHost) return slownessAdvice(cause_);
         if (cause_.onDevice)
           return "Share the devices' work evenly, and check that each rank has a device like the others'.";
         if (cause_.lateChanges)
@@ -348,6 +351,7 @@ const char* kindOf(const RootCause& cause) {
       "creation",  "small_messages",   "large_messages",  "serialisation",
       "imbalance", "serialisation"};
   if (cause.onDevice) return "device";
+  if (cause.slowness.isSlowCore) return "slow_core";
   return cause.lock ? "thread_contention" : kNames.at(static_cast<std::size_t>(cause.kind));
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "report/counter_views.h"
 #include "report/findings.h"
 #include "report/sampled_views.h"
 #include "report/words.h"
@@ -82,6 +83,7 @@ std::vector<std::string> caveats(const Results& report) {
   addReductions(report, lines);
   addHints(report, lines);
   for (std::string& line : sampledCaveats(report)) lines.push_back(std::move(line));
+  for (std::string& line : counterCaveats(report)) lines.push_back(std::move(line));
 
   constexpr std::size_t kMostProblems = 10;
   std::vector<trace::Problem> problems = report.problems;

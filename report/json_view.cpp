@@ -3,6 +3,7 @@
 #include "analysis/profile/ratios.h"
 #include "analysis/waits/wait_groups.h"
 #include "report/cause_words.h"
+#include "report/counter_views.h"
 #include "report/error_words.h"
 #include "report/findings.h"
 #include "report/json.h"
@@ -194,17 +195,9 @@ void writeCalls(ObjectWriter& json, const Results& report) {
   const std::vector<Ratio> ratios = ratiosAmong(report.scope.job.counters);
   json.list("stretches", report.profile.regions,
             [&](const ComputeRegion& region) { return regionJson(report, ratios, region); });
-
-  std::vector<std::pair<Rank, CounterSum>> counters;
-  for (const RankBreakdown& rank : report.ranks) {
-    for (const CounterSum& sum : report.profile.ranks[rank.rank].counters)
-      counters.emplace_back(rank.rank, sum);
-  }
-  json.list("counters", counters, [&](const std::pair<Rank, CounterSum>& entry) {
-    return Json{{"name", report.scope.job.counters[entry.second.counter]},
-                {"rank", entry.first},
-                {"in_mpi", entry.second.inMpi},
-                {"computing", entry.second.computing}};
+  json.list("counters", counterTotals(report), [](const CounterTotal& total) {
+    return Json{
+        {"name", total.name}, {"rank", total.rank}, {"in_mpi", total.inMpi}, {"computing", total.computing}};
   });
 }
 
@@ -272,6 +265,7 @@ Json causeJson(const Results& report, const RootCause& cause) {
             {"gain_s", seconds(cause.gain)}};
   if (cause.kind == CauseKind::Imbalance)
     json["removed_gain_s"] = seconds(std::max(cause.removedGain, cause.gain));
+  if (cause.kind == CauseKind::Imbalance) json.update(slownessJson(cause.slowness));
   json["routines"] = Json::array();
   for (const ChiefRoutine& routine : cause.routines)
     json["routines"].push_back({{"code", siteJson(routine.frame)}, {"share", routine.share}});

@@ -1,3 +1,4 @@
+#include "report/counter_views.h"
 #include "report/sampled_views.h"
 
 namespace mpitap::report {
@@ -31,16 +32,18 @@ Json routineJson(const Results& report, const RoutineProfile& routine) {
   Json lines = Json::array();
   for (const RoutineProfile::Line& line : routine.lines)
     lines.push_back({{"file", line.frame.file}, {"line", line.frame.line}, {"self_s", seconds(line.self)}});
-  return withSpread({{"code", siteJson(routine.frame)},
-                     {"self_s", seconds(routine.self.total)},
-                     {"total_s", seconds(routine.total)},
-                     {"gain_if_twice_as_fast_s",
-                      routine.gainIfTwiceAsFast ? Json(seconds(*routine.gainIfTwiceAsFast)) : Json()},
-                     {"self_s_by_rank", byRank},
-                     {"states", activitiesJson(routine.selfByActivity)},
-                     {"lines", std::move(lines)},
-                     {"callers", stackJson(routine.callers)}},
-                    routine.self, report.sampled.ranks.size());
+  Json json = withSpread({{"code", siteJson(routine.frame)},
+                          {"self_s", seconds(routine.self.total)},
+                          {"total_s", seconds(routine.total)},
+                          {"gain_if_twice_as_fast_s",
+                           routine.gainIfTwiceAsFast ? Json(seconds(*routine.gainIfTwiceAsFast)) : Json()},
+                          {"self_s_by_rank", byRank},
+                          {"states", activitiesJson(routine.selfByActivity)},
+                          {"lines", std::move(lines)},
+                          {"callers", stackJson(routine.callers)}},
+                         routine.self, report.sampled.ranks.size());
+  json.update(routineCountsJson(report, routine));
+  return json;
 }
 
 Json branchJson(const Branch& branch) {

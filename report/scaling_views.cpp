@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "report/counter_views.h"
 #include "report/page/page.h"
 #include "report/sampled_views.h"
 #include "report/views.h"
@@ -70,6 +71,22 @@ Table runTable(const Scaling& scaling) {
   return table;
 }
 
+Table factorTable(const Scaling& scaling) {
+  Table table{"Computation, by the counters",
+              {"ranks", "computation", "instructions", "instructions per cycle", "frequency"}};
+  table.order = {0, false};
+  const auto cellOf = [](std::optional<double> factor) {
+    return factor ? percentCell(*factor) : Cell{"-", 0};
+  };
+  for (const ScalingRun& run : scaling.runs) {
+    if (!run.factors) continue;
+    table.rows.push_back({countCell(run.ranks), percentCell(run.computation),
+                          cellOf(run.factors->instructions), cellOf(run.factors->perCycle),
+                          percentCell(run.factors->frequency)});
+  }
+  return table;
+}
+
 Table codeTable(const Scaling& scaling, const char* title, const char* what,
                 const std::vector<ScalingCode>& all, std::size_t most) {
   Table table{fmt::format("{}: time of the mean rank, by the number of ranks", title),
@@ -89,7 +106,7 @@ Table codeTable(const Scaling& scaling, const char* title, const char* what,
 std::vector<Table> scalingTables(const Scaling& scaling, std::size_t most) {
   const char* const calls =
       scaling.runs.back().lacksCores ? "Calls that the lack of cores holds up" : "Calls that do not scale";
-  return {runTable(scaling),
+  return {runTable(scaling), factorTable(scaling),
           codeTable(scaling, "Routines that do not scale", "routine", scaling.routines, most),
           codeTable(scaling, calls, "call", scaling.calls, most)};
 }
@@ -102,6 +119,7 @@ Json scalingRunsJson(const Scaling& scaling) {
                     {"speedup", run.speedup},
                     {"efficiency", run.efficiency},
                     {"computation", run.computation},
+                    {"factors", factorsJson(run.factors)},
                     {"efficiencies", efficiencyJson(run.parts)},
                     {"complete", run.complete},
                     {"trace", run.folder}});

@@ -7,6 +7,7 @@
 #include "analysis/profile/ratios.h"
 #include "analysis/waits/wait_groups.h"
 #include "report/call_paths.h"
+#include "report/counter_views.h"
 #include "report/findings.h"
 #include "report/sampled_views.h"
 #include "report/words.h"
@@ -20,10 +21,6 @@ using Row = std::vector<Cell>;
 Cell rankCell(Rank rank) { return {rank == kNoRank ? "-" : std::to_string(rank), rank}; }
 Cell ranksCell(const std::vector<Rank>& ranks) {
   return {ranks.empty() ? "various" : trace::rankList(ranks)};
-}
-
-Cell counterCell(std::int64_t value) {
-  return {(value < 0 ? "-" : "") + countWords(std::llabs(value)), static_cast<double>(value)};
 }
 
 // A wait for a core is an estimated part of the transfer, and has no instances of its own.
@@ -172,30 +169,10 @@ class Tables {
     table.fill(regions, most_, subjectOfRegion, [&](const ComputeRegion* region) {
       Row row{timeCell(region->time.total), countCell(region->passes), timeCell(region->time.most)};
       for (const std::int64_t value : region->counters) row.push_back(counterCell(value));
-      for (const Ratio& ratio : ratios) {
-        const std::optional<double> value = ratio.of(region->counters);
-        row.push_back({value ? fmt::format("{:.3g}", *value) : "-", value.value_or(0)});
-      }
+      for (const Ratio& ratio : ratios) row.push_back(ratioCell(ratio.of(region->counters)));
       row.insert(row.end(), {from(*region), to(*region)});
       return row;
     });
-    return table;
-  }
-
-  Table counters() const {
-    Table table{"Counters, summed over ranks", {"computing", "in MPI", "counter"}};
-    table.order.reset();
-    const std::vector<std::string>& names = report_.scope.job.counters;
-    std::vector<CounterSum> sums(names.size());
-    for (const RankBreakdown& rank : report_.ranks) {
-      for (const CounterSum& own : profile_.ranks[rank.rank].counters) {
-        sums[own.counter].computing += own.computing;
-        sums[own.counter].inMpi += own.inMpi;
-      }
-    }
-    for (std::size_t index = 0; index < names.size(); ++index)
-      table.rows.push_back(
-          {counterCell(sums[index].computing), counterCell(sums[index].inMpi), textCell(names[index])});
     return table;
   }
 
@@ -279,12 +256,13 @@ class Tables {
 
 std::vector<Table> reportTables(const Results& report, std::size_t most) {
   const Tables make(report, most);
-  std::vector<Table> tables{make.waits(),   make.pathByCode(), make.ranks(), make.phaseTimes(),
-                            make.phases(),  make.functions(),  make.sites(), make.callPaths(),
-                            make.regions(), make.counters(),   make.pairs(), make.sizes(),
+  std::vector<Table> tables{make.waits(),   make.pathByCode(),          make.ranks(), make.phaseTimes(),
+                            make.phases(),  make.functions(),           make.sites(), make.callPaths(),
+                            make.regions(), counterTotalsTable(report), make.pairs(), make.sizes(),
                             make.files()};
   const std::vector<Table> sampled = sampledTables(report, most);
   tables.insert(tables.begin() + 1, sampled.begin() + 1, sampled.end());
+  tables.insert(tables.begin(), routineCountsTable(report, most));
   tables.insert(tables.begin(), sampled.front());  // the routines, which users need most
   std::erase_if(tables, [](const Table& table) { return table.rows.empty(); });
   return tables;

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import Mpi
+from support.machine import guest_or_host
 from support.mpi import label_of
 from support.page import start_browser
 
@@ -40,6 +41,12 @@ def openmpi(mpi_of):
 @pytest.fixture(scope="session")
 def mpich(mpi_of):
     return _of_family(mpi_of, "mpich")
+
+
+@pytest.fixture(scope="session")
+def machine(mpich):
+    """One with hardware counters."""
+    return guest_or_host(mpich)
 
 
 @pytest.fixture(scope="module")

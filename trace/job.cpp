@@ -137,6 +137,7 @@ class Opener {
   }
 
   void finish(bool symbols) {
+    catalogue_.addCounters();
     for (Rank rank = 0; rank < job_.ranks(); ++rank) addLocations(rank);
     problems_.appendTo(job_.problems);
     // A call whose site's definition is lost may be any.

@@ -183,8 +183,9 @@ class Job {
   std::vector<Window> windows;
   std::vector<File> files;
   std::vector<std::string> phases;
-  std::vector<std::string> counters;
-  std::vector<Problem> problems;  // those known without reading events
+  std::vector<std::string> counters;   // that were read at calls
+  std::vector<std::string> notCounts;  // those that turned out to be readings, and are left out
+  std::vector<Problem> problems;       // those known without reading events
 
   Rank ranks() const { return static_cast<Rank>(processes.size()); }
   const std::string& functionOf(SiteId site) const { return functions[sites[site].function]; }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/call_sites.h"
+#include "analysis/counters/factors.h"
 #include "analysis/sampled/known_code.h"
 #include "analysis/span.h"
 #include "analysis/thresholds.h"
@@ -54,6 +55,15 @@ struct CoreShortage {
   const KnownCode* pool = nullptr;  // whose threads they are, if that is known
 };
 
+// Whether late ranks have more work, or do the same work more slowly.
+struct Slowness {
+  std::optional<Factors> factors;  // of their time over the other ranks', if counters tell
+  bool isSlowCore = false;
+  bool mayBeHost = false;  // no counters tell, but all their routines are slower alike
+  std::vector<std::string> hosts;
+  bool isWholeHosts = false;  // all ranks there are late, and the job has other hosts
+};
+
 struct RootCause {
   // Those whose mending `gain` stands for.
   std::vector<Rank> ranksToMend() const {
@@ -90,6 +100,7 @@ struct RootCause {
   bool liesInSteps = false;   // it comes in each, and hardly outside them
   bool inCommonCode = false;  // all ranks make the passes in which most of it lies
   bool onDevice = false;      // the late ranks wait longer for their devices
+  Slowness slowness;
   // Of idle threads, if they wait for a lock: the function that takes it, or the script for Python's own.
   std::optional<trace::Frame> lock;
   CoreShortage shortage;

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/causes/chief_routines.h"
+#include "analysis/causes/slow_core.h"
 #include "analysis/launch/cores.h"
 
 namespace mpitap::analysis {
@@ -285,6 +286,7 @@ RootCause causeOfImbalance(const JobModel& model) {
   }
   nameRoutines(findChiefRoutines(results.routines, samples, balance.lateWork, balance.othersWork), cause);
   cause.onDevice = excess > 0 && 2 * excessOnDevice > excess;
+  cause.slowness = explainSlowness(results, cause);
   addOnset(results, balance.excess, cause);
   addWaitSites(results, cause);
   return cause;

@@ -159,6 +159,7 @@ RootCause Diagnoser::causeOf(std::size_t candidate) const {
   if (cause.kind != CauseKind::Imbalance) return cause;
   cause.gain = std::min(cause.gain, gains_.at(kLastingShared));
   cause.removedGain = std::max(gains_.at(kExcessRemoved), cause.gain);
+  if (cause.slowness.isSlowCore) cause.gain = cause.removedGain;  // a faster core gives nobody more work
   return cause;
 }
 

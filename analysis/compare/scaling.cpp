@@ -25,6 +25,7 @@ ScalingRun::ScalingRun(const Results& results, std::string summaryWords)
       lacksCores(std::ranges::any_of(results.diagnosis.causes, isOfCores)) {
   for (const SystemProfile& rank : results.sampled.ranks)
     withoutCore += rank.main[Activity::NoCore] / std::ssize(results.sampled.ranks);
+  effort = meanEffort(results, [](Rank) { return true; });
   program = support::programName(results.scope.job.processes.front().command);
   const auto add = [&](const CodeKey& key, std::uint64_t line, const trace::Frame& frame, Time time) {
     code.try_emplace({key, line}, Code{std::get<0>(key), frame}).first->second.time += time;
@@ -46,6 +47,8 @@ Scaling::Scaling(std::vector<ScalingRun> all, bool isWeak) : weak(isWeak), runs(
     run.efficiency = share(idealShare(run) * smallest.elapsed, run.elapsed);
     run.speedup = run.efficiency * run.ranks / smallest.ranks;
     run.computation = share(idealShare(run) * smallest.mean.computing, run.mean.computing);
+    run.factors =
+        factorsOf(smallest.effort.times(idealShare(run)), run.effort, kMostOfOtherCode * run.effort.time);
   }
   const bool sampled = std::ranges::all_of(runs, &ScalingRun::sampled);
   for (const auto& [key, inLargest] : runs.back().code) {

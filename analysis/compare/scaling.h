@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/compare/code_key.h"
+#include "analysis/counters/effort.h"
 #include "analysis/results.h"
 
 namespace mpitap::analysis {
@@ -32,11 +33,13 @@ struct ScalingRun {
   bool lacksCores;                                         // that is its first cause
   Time withoutCore = 0;                                    // of the mean rank's main thread
   std::map<std::pair<CodeKey, std::uint64_t>, Code> code;  // a call also goes by its line
+  Effort effort;                                           // of the mean rank
 
   // Against the smallest run.
   double speedup = 1;
   double efficiency = 1;
-  double computation = 1;  // the computing that it should have needed, over what it did
+  double computation = 1;          // the computing that it should have needed, over what it did
+  std::optional<Factors> factors;  // of `computation`, if counters tell
 };
 
 struct ScalingCode {

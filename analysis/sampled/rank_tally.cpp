@@ -8,6 +8,8 @@
 #include <functional>
 #include <map>
 
+#include "analysis/counters/count_tally.h"
+
 namespace mpitap::analysis {
 namespace {
 
@@ -159,8 +161,13 @@ RankTally tallyRank(const Scope& scope, const trace::SampledCode& code, const Ro
   RankTallier tallier(scope, rank, routines, samples, span);
   std::optional<LastSeenTracker> tracker;
   if (scope.job.processes[rank].endedEarly()) tracker.emplace(scope, rank, routines, samples);
+  CountTally counts(code, routines, rank);
   samples.read({[&](const trace::Sample& sample) {
-                  if (visits.hold(sample.time)) tallier.add(sample);
+                  const bool isAsked = visits.hold(sample.time);
+                  if (isAsked) tallier.add(sample);
+                  if (!code.counters.empty())
+                    counts.add(sample, scope.isMain(rank, samples.threads[sample.thread]),
+                               isAsked ? span : Span{});
                   if (tracker) tracker->add(sample);
                 },
                 [&](const trace::Usage& usage) {
@@ -171,6 +178,7 @@ RankTally tallyRank(const Scope& scope, const trace::SampledCode& code, const Ro
                   if (tracker) tracker->add(fault);
                 }});
   RankTally tally = tallier.finish();
+  std::tie(tally.system.counts, tally.counts) = counts.finish();
   if (tracker) tally.lastSeen.push_back(tracker->finish());
   return tally;
 }

@@ -21,6 +21,7 @@ struct RankTally {
   SystemProfile system;
   std::vector<StackTime> stacks;
   std::vector<FileTime> files;
+  std::vector<std::pair<RoutineId, Counts>> counts;
   std::vector<LastSeen> lastSeen;  // one, if the rank did not finish
 };
 

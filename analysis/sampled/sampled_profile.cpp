@@ -30,13 +30,17 @@ struct SampledPart {
   std::vector<RoutineOfRank> routines;
   std::vector<std::pair<Rank, RankTally::FileTime>> files;
   std::vector<LastSeen> lastSeen;
-  static auto fields(auto& p) { return std::tie(p.ranks, p.stacks, p.routines, p.files, p.lastSeen); }
+  std::vector<std::pair<RoutineId, Counts>> counts;
+  static auto fields(auto& p) {
+    return std::tie(p.ranks, p.stacks, p.routines, p.files, p.lastSeen, p.counts);
+  }
 };
 
 SampledPart sumRanks(const Scope& scope, const trace::SampledCode& code, const Routines& routines,
                      const VisitsByRank& ranks, Span run) {
   SampledPart part;
   absl::flat_hash_map<std::pair<StackId, Activity>, Time> stacks;
+  std::map<RoutineId, Counts> counts;
   for (const auto& [rank, visits] : ranks) {
     if (!scope.includes(rank) || code.periods[rank] == 0) continue;
     RankTally tally = tallyRank(scope, code, routines, rank, run, visits);
@@ -46,11 +50,13 @@ SampledPart sumRanks(const Scope& scope, const trace::SampledCode& code, const R
       own[routines.routineOf(stack)] += time;
     }
     for (const auto& [routine, time] : own) part.routines.push_back({routine, rank, time});
+    for (const auto& [routine, ofRank] : tally.counts) counts[routine].add(ofRank);
     for (RankTally::FileTime& file : tally.files) part.files.emplace_back(rank, std::move(file));
     std::ranges::move(tally.lastSeen, std::back_inserter(part.lastSeen));
     part.ranks.push_back(std::move(tally.system));
   }
   for (const auto& [key, time] : stacks) part.stacks.push_back({key.first, key.second, time});
+  part.counts.assign(counts.begin(), counts.end());
   return part;
 }
 
@@ -82,6 +88,10 @@ class RoutineSummer {
     RoutineProfile& profile = sums_[entry.routine].profile;
     profile.self.addRank(entry.rank, entry.self);
     profile.selfByRank.emplace_back(entry.rank, entry.self);
+  }
+
+  void add(RoutineId routine, const Counts& counts) {
+    if (const auto sums = sums_.find(routine); sums != sums_.end()) sums->second.profile.counts.add(counts);
   }
 
   std::vector<RoutineProfile> take() {
@@ -197,6 +207,7 @@ SampledProfile profileSamples(const Scope& scope, const trace::SampledCode& code
       if (!routines.isWhole(entry.stack)) profile.withoutCallers += entry.time;
     }
     for (const RoutineOfRank& entry : part.routines) summer.add(entry);
+    for (const auto& [routine, counts] : part.counts) summer.add(routine, counts);
     std::ranges::move(part.ranks, std::back_inserter(profile.ranks));
     std::ranges::move(part.lastSeen, std::back_inserter(profile.lastSeen));
   }

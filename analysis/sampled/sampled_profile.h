@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/counters/counts.h"
 #include "analysis/profile/rank_sum.h"
 #include "analysis/sampled/last_seen.h"
 #include "analysis/sampled/routines.h"
@@ -30,6 +31,7 @@ struct RoutineProfile {
   Time total = 0;  // with the routines that it calls
   ActivityTimes selfByActivity;
   std::vector<std::pair<Rank, Time>> selfByRank;
+  Counts counts;                          // in its own code
   std::vector<Line> lines;                // the costliest few
   std::vector<trace::Frame> callers;      // on its costliest path, innermost first
   std::optional<Time> gainIfTwiceAsFast;  // of the job; only for the largest few
@@ -62,11 +64,12 @@ struct SystemProfile {
   std::uint32_t cores = 0;
   Time lastSample = 0;
   std::vector<trace::Usage> overTime;  // evenly thinned
+  RankCounts counts;
 
   static auto fields(auto& s) {
     return std::tie(s.rank, s.threads, s.team, s.all, s.main, s.noCoreOutsideMpi, s.mostUsefulOfOthers,
                     s.unevenStack, s.lockStack, s.pool, s.underPool, s.byThread, s.pageFaults,
-                    s.peakMemoryBytes, s.cores, s.lastSample, s.overTime);
+                    s.peakMemoryBytes, s.cores, s.lastSample, s.overTime, s.counts);
   }
 };
 

@@ -6,6 +6,23 @@
 
 namespace mpitap::collectors {
 
+constexpr int kCallingThread = 0;  // in place of a thread's id
+constexpr const char* kNoFreeCounter = "the processor has no free counter for it";
+
+struct CounterSource {
+  enum Scope : std::uint8_t { Thread, Program, Machine };
+
+  int id = 0;  // one of PAPI's components, or below 0 for the kernel
+  Scope scope = Machine;
+
+  bool operator==(const CounterSource&) const = default;
+};
+
+struct FoundEvent {
+  CounterSource source;
+  std::string whyNot = {};  // empty if it can be recorded
+};
+
 class EventGroup {
  public:
   EventGroup() = default;
@@ -13,7 +30,8 @@ class EventGroup {
   EventGroup& operator=(const EventGroup&) = delete;
   virtual ~EventGroup() = default;
 
-  // These two return why they failed, or nothing.
+  // These two return why they failed, or nothing. An event that cannot be added leaves the others as they
+  // were.
   virtual std::string add(const std::string& name) = 0;
   virtual std::string start() = 0;
   // Stores a value for each event, in the order of their adding. Returns false if it cannot.

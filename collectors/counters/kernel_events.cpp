@@ -1,18 +1,8 @@
 #include "collectors/counters/kernel_events.h"
 
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <optional>
 
-#include "journal/format/format.h"
-#include "support/in_job/system.h"
 #include "support/in_job/text.h"
 
 namespace mpitap::collectors {
@@ -30,6 +20,8 @@ struct Row {
 
 constexpr auto kSoftware = PERF_TYPE_SOFTWARE;
 constexpr auto kHardware = PERF_TYPE_HARDWARE;
+constexpr std::uint64_t kLoadMisses = PERF_COUNT_HW_CACHE_OP_READ << 8 | PERF_COUNT_HW_CACHE_RESULT_MISS
+                                                                             << 16;
 // clang-format off
 constexpr std::array kRows{
     Row{"TASK-CLOCK,PERF_COUNT_SW_TASK_CLOCK", "Nanoseconds that the thread ran", kSoftware, PERF_COUNT_SW_TASK_CLOCK},
@@ -47,12 +39,15 @@ constexpr std::array kRows{
     Row{"PAPI_BR_MSP,BRANCH-MISSES,PERF_COUNT_HW_BRANCH_MISSES", "Mispredicted branches", kHardware, PERF_COUNT_HW_BRANCH_MISSES},
     Row{"CACHE-REFERENCES,PERF_COUNT_HW_CACHE_REFERENCES", "Accesses to a cache, usually the last", kHardware, PERF_COUNT_HW_CACHE_REFERENCES},
     Row{"CACHE-MISSES,PERF_COUNT_HW_CACHE_MISSES", "Misses in that cache", kHardware, PERF_COUNT_HW_CACHE_MISSES},
+    Row{"L1-DCACHE-LOAD-MISSES", "Loads that miss the first cache", PERF_TYPE_HW_CACHE, kLoadMisses | PERF_COUNT_HW_CACHE_L1D},
+    Row{"LLC-LOAD-MISSES", "Loads that miss the last cache", PERF_TYPE_HW_CACHE, kLoadMisses | PERF_COUNT_HW_CACHE_LL},
     Row{"STALLED-CYCLES-FRONTEND,PERF_COUNT_HW_STALLED_CYCLES_FRONTEND", "Cycles stalled before issue", kHardware, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND},
     Row{"STALLED-CYCLES-BACKEND,PERF_COUNT_HW_STALLED_CYCLES_BACKEND", "Cycles stalled after issue", kHardware, PERF_COUNT_HW_STALLED_CYCLES_BACKEND},
 };
 // clang-format on
 
-// Reads a name such as "perf::PAGE-FAULTS:u:k=1". Other modifiers than the modes are left to PAPI.
+}  // namespace
+
 std::optional<perf_event_attr> attributesOf(std::string_view typed) {
   std::string name = support::lowerCase(typed);
   if (name.starts_with(kKernelPrefix)) name.erase(0, kKernelPrefix.size());
@@ -73,107 +68,17 @@ std::optional<perf_event_attr> attributesOf(std::string_view typed) {
   attributes.size = sizeof attributes;
   attributes.type = row->type;
   attributes.config = row->config;
-  attributes.read_format = PERF_FORMAT_GROUP;
   attributes.exclude_user = chosen ? user == 0 : has("u=0") > 0;
   attributes.exclude_kernel = chosen ? kernel == 0 : has("k=0") > 0 || !(row->inKernel || has("u=0") > 0);
   attributes.exclude_hv = 1;
   return attributes;
 }
 
-std::string whyRefused(const perf_event_attr& attributes) {
-  if (errno == ENOENT || errno == EOPNOTSUPP) return "the kernel has no such counter on this machine";
-  if (errno != EACCES && errno != EPERM) return "perf_event_open: " + support::lastError().message();
-  return std::string("the kernel does not permit it; it needs kernel.perf_event_paranoid at ") +
-         (attributes.exclude_kernel != 0 ? "2" : "1") +
-         " or less, and a container that allows perf_event_open";
-}
-
-// Some programs close all descriptors. The low numbers are the ones that they would then use again.
-int movedUp(int descriptor) {
-  constexpr int kHigh = 200;
-  const int moved = descriptor < kHigh ? fcntl(descriptor, F_DUPFD_CLOEXEC, kHigh) : -1;
-  if (moved < 0) return descriptor;
-  close(descriptor);
-  return moved;
-}
-
-class KernelGroup : public EventGroup {
- public:
-  ~KernelGroup() override { closeAll(); }
-
-  std::string add(const std::string& name) override {
-    std::optional<perf_event_attr> attributes = attributesOf(name);
-    if (!attributes) return "the kernel has no event of that name";
-    // Pinned, so that the kernel never counts for only a part of the time.
-    attributes->disabled = attributes->pinned = events_.empty() ? 1 : 0;
-    return open(*attributes);
-  }
-
-  std::string start() override {
-    // The kernel allocates for each read of a group, so an event that stays alone is opened again as such.
-    if (events_.size() == 1) {
-      perf_event_attr alone = events_[0].attributes;
-      alone.read_format = 0;
-      closeAll();
-      if (std::string why = open(alone); !why.empty()) return why;
-    }
-    const bool started = ioctl(events_[0].descriptor, PERF_EVENT_IOC_ENABLE, PERF_IOC_FLAG_GROUP) == 0;
-    return started ? "" : support::lastError().message();
-  }
-
-  // Not read(), which is a point of cancellation.
-  bool read(std::int64_t* values) override {
-    std::array<std::int64_t, 1 + journal::kMaxCounters> answer;  // NOLINT(*-member-init)
-    const std::size_t first = events_.size() > 1 ? 1 : 0;        // a group's values follow their count
-    const auto size = static_cast<long>((first + events_.size()) * sizeof answer[0]);
-    const int before = errno;
-    const bool whole = syscall(SYS_read, events_[0].descriptor, answer.data(), size) == size;
-    errno = before;
-    if (whole) std::copy_n(&answer[first], events_.size(), values);
-    return whole;
-  }
-
- private:
-  struct Event {
-    int descriptor;
-    std::uint64_t id;
-    perf_event_attr attributes;
-  };
-
-  std::string open(perf_event_attr attributes) {
-    const int leader = events_.empty() ? -1 : events_[0].descriptor;
-    const long opened = syscall(SYS_perf_event_open, &attributes, 0, -1, leader, PERF_FLAG_FD_CLOEXEC);
-    if (opened < 0) return whyRefused(attributes);
-    const int descriptor = movedUp(static_cast<int>(opened));
-    events_.push_back({descriptor, idOf(descriptor), attributes});
-    return {};
-  }
-
-  void closeAll() {
-    for (const Event& event : events_) {
-      if (idOf(event.descriptor) == event.id) close(event.descriptor);
-    }
-    events_.clear();
-  }
-
-  static std::uint64_t idOf(int descriptor) {
-    std::uint64_t id = 0;
-    ioctl(descriptor, PERF_EVENT_IOC_ID, &id);
-    return id;
-  }
-
-  std::vector<Event> events_;
-};
-
-}  // namespace
-
 KernelEvent kernelEventOf(std::string_view name) {
   const std::optional<perf_event_attr> attributes = attributesOf(name);
   if (!attributes) return KernelEvent::None;
   return attributes->type == kSoftware ? KernelEvent::Software : KernelEvent::Hardware;
 }
-
-std::unique_ptr<EventGroup> newKernelGroup() { return std::make_unique<KernelGroup>(); }
 
 std::vector<CounterInfo> kernelEvents() {
   std::vector<CounterInfo> events;

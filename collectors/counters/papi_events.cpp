@@ -17,9 +17,14 @@ bool mpitap::collectors::programHasPapi() {
 #include <papi.h>
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
+#include <utility>
 
+#include "journal/format/format.h"
 #include "support/in_job/system.h"
+#include "support/in_job/text.h"
 
 namespace mpitap::collectors {
 namespace {
@@ -41,6 +46,10 @@ struct Papi {
   MPITAP_PAPI(componentOf, PAPI_get_event_component);
   MPITAP_PAPI(createSet, PAPI_create_eventset);
   MPITAP_PAPI(addEvent, PAPI_add_event);
+  MPITAP_PAPI(removeEvent, PAPI_remove_event);
+  MPITAP_PAPI(assignComponent, PAPI_assign_eventset_component);
+  MPITAP_PAPI(attach, PAPI_attach);
+  MPITAP_PAPI(reset, PAPI_reset);
   MPITAP_PAPI(start, PAPI_start);
   MPITAP_PAPI(read, PAPI_read);
   MPITAP_PAPI(stop, PAPI_stop);
@@ -64,6 +73,7 @@ struct Papi {
   }
 
   std::string describe(int error) const {
+    if (error == PAPI_ECNFLCT || error == PAPI_ECOUNT) return kNoFreeCounter;
     const char* const text = errorText(error);
     return text != nullptr ? text : "error " + std::to_string(error);
   }
@@ -81,15 +91,34 @@ Papi& papi() {
   return instance;
 }
 
-// The journal, OTF2 and the report all take differences of a whole number that only grows.
-bool isRunningCount(const PAPI_event_info_t& event) {
-  return (event.data_type == PAPI_DATATYPE_INT64 || event.data_type == PAPI_DATATYPE_UINT64) &&
+constexpr const char* kIsUnreadable = "it cannot be read";
+constexpr const char* kIsReading =
+    "it is a reading or a fraction, and mpitap records only counts that add up";
+
+// The journal, OTF2 and the report all take differences of a whole number that only grows. Hardly a component
+// marks its temperatures or clock rates as readings, so only those that are known to count are trusted.
+bool isRunningCount(const PAPI_event_info_t& event, std::string_view component) {
+  constexpr std::array kCounting{"perf_event", "perf_event_uncore",
+                                 "sde",        "appio",
+                                 "cuda",       "infiniband",
+                                 "io",         "lustre",
+                                 "net",        "pcp",
+                                 "rocm",       "rocp_sdk",
+                                 "stealtime"};
+  const bool counts = std::ranges::count(kCounting, component) > 0 ||
+                      support::lowerCase(event.symbol).find("energy") != std::string::npos;
+  return counts && (event.data_type == PAPI_DATATYPE_INT64 || event.data_type == PAPI_DATATYPE_UINT64) &&
          event.value_type == PAPI_VALUETYPE_RUNNING_SUM && event.timescope == PAPI_TIMESCOPE_SINCE_START;
+}
+
+CounterSource::Scope scopeOf(std::string_view component) {
+  if (component == "perf_event") return CounterSource::Thread;
+  return component == "sde" ? CounterSource::Program : CounterSource::Machine;
 }
 
 class PapiGroup : public EventGroup {
  public:
-  PapiGroup() {
+  PapiGroup(CounterSource source, int tid) : source_(source), tid_(tid) {
     const std::lock_guard lock(papi().lookUp);
     ++groupsOfThread;
     papi().registerThread();
@@ -98,7 +127,7 @@ class PapiGroup : public EventGroup {
   ~PapiGroup() override {
     if (papi().isInitialized() == PAPI_NOT_INITED) return;
     const std::lock_guard lock(papi().lookUp);
-    if (started_) papi().stop(eventSet_, nullptr);
+    stop();
     if (eventSet_ != PAPI_NULL) {
       papi().cleanUpSet(eventSet_);
       papi().destroySet(&eventSet_);
@@ -106,20 +135,30 @@ class PapiGroup : public EventGroup {
     if (--groupsOfThread == 0) papi().unregisterThread();
   }
 
+  // The set runs between additions, so that the kernel's events do not take its counters meanwhile.
   std::string add(const std::string& name) override {
     const std::lock_guard lock(papi().lookUp);
+    stop();
     int code = 0;
     int error = papi().nameToCode(name.c_str(), &code);
-    if (error == PAPI_OK && eventSet_ == PAPI_NULL) error = papi().createSet(&eventSet_);
+    if (error == PAPI_OK && eventSet_ == PAPI_NULL) error = createSet();
     if (error == PAPI_OK) error = papi().addEvent(eventSet_, code);
-    return error == PAPI_OK ? "" : papi().describe(error) + papi().hint();
+    std::string why = error == PAPI_OK ? "" : papi().describe(error) + papi().hint();
+    if (source_.scope == CounterSource::Machine) return why;  // a device may be slow to start
+    if (why.empty()) why = tryNewest();
+    if (why.empty()) {
+      ++count_;
+      return {};
+    }
+    stop();
+    if (error == PAPI_OK) papi().removeEvent(eventSet_, code);
+    if (count_ > 0) run();
+    return why;
   }
 
   std::string start() override {
     const std::lock_guard lock(papi().lookUp);
-    const int error = papi().start(eventSet_);
-    started_ = error == PAPI_OK;
-    return started_ ? "" : papi().describe(error);
+    return run();
   }
 
   // A program that opened PAPI late may have shut it down, and then a read would crash.
@@ -131,9 +170,95 @@ class PapiGroup : public EventGroup {
   }
 
  private:
+  int createSet() {
+    int error = papi().createSet(&eventSet_);
+    if (error != PAPI_OK || tid_ == kCallingThread) return error;
+    error = papi().assignComponent(eventSet_, source_.id);
+    if (error == PAPI_OK) error = papi().attach(eventSet_, tid_);
+    if (error != PAPI_OK) papi().destroySet(&eventSet_);
+    return error;
+  }
+
+  void stop() {
+    if (std::exchange(started_, false)) papi().stop(eventSet_, nullptr);
+  }
+
+  std::string run() {
+    const int error = started_ ? PAPI_OK : papi().start(eventSet_);
+    started_ = error == PAPI_OK;
+    return started_ ? "" : papi().describe(error);
+  }
+
+  // Only a read tells whether the newest event fits beside those of others, such as the NMI watchdog. And
+  // only a reading keeps its value through a reset.
+  std::string tryNewest() {
+    if (std::string why = run(); !why.empty()) return why;
+    std::array<std::int64_t, journal::kMaxCounters> first{};
+    std::array<std::int64_t, journal::kMaxCounters> second{};
+    if (!read(first.data())) return source_.scope == CounterSource::Thread ? kNoFreeCounter : kIsUnreadable;
+    const bool isReading = source_.scope == CounterSource::Program && first[count_] != 0 &&
+                           papi().reset(eventSet_) == PAPI_OK && read(second.data()) &&
+                           second[count_] == first[count_];
+    return isReading ? kIsReading : "";
+  }
+
   static inline thread_local int groupsOfThread = 0;
+  CounterSource source_;
+  int tid_;
   int eventSet_ = PAPI_NULL;
+  std::size_t count_ = 0;
   bool started_ = false;
+};
+
+// Starting a set resets the program's own events in every other set too. So the process has one set of them,
+// which runs for ever, and each group counts from its own start.
+class ProgramGroup : public EventGroup {
+ public:
+  explicit ProgramGroup(CounterSource source) : shared_(sharedOf(source)) {}
+
+  std::string add(const std::string& name) override {
+    const std::lock_guard lock(shared_.mutex);
+    const auto place =
+        static_cast<std::size_t>(std::ranges::find(shared_.names, name) - shared_.names.begin());
+    if (place == journal::kMaxCounters) return kNoFreeCounter;
+    if (place == shared_.names.size()) {
+      if (std::string why = shared_.events.add(name); !why.empty()) return why;
+      shared_.names.push_back(name);
+    }
+    places_.push_back(place);
+    return {};
+  }
+
+  std::string start() override { return readAll(atStart_) ? "" : kIsUnreadable; }
+
+  bool read(std::int64_t* values) override {
+    Values all{};
+    if (!readAll(all)) return false;
+    for (const std::size_t place : places_) __builtin_sub_overflow(all[place], atStart_[place], values++);
+    return true;
+  }
+
+ private:
+  using Values = std::array<std::int64_t, journal::kMaxCounters>;
+  struct Shared {
+    PapiGroup events;
+    std::vector<std::string> names = {};
+    std::mutex mutex = {};
+  };
+
+  static Shared& sharedOf(CounterSource source) {
+    static Shared& shared = *new Shared{{source, kCallingThread}};
+    return shared;
+  }
+
+  bool readAll(Values& values) {
+    const std::lock_guard lock(shared_.mutex);
+    return shared_.events.read(values.data());
+  }
+
+  Shared& shared_;
+  std::vector<std::size_t> places_;
+  Values atStart_{};
 };
 
 void addEvents(int first, int component, std::vector<CounterInfo>& events) {
@@ -156,21 +281,27 @@ bool startsLate(const PAPI_component_info_t& component) {
 
 }  // namespace
 
-PapiEvent findPapiEvent(const std::string& name) {
-  if (!papi().failure.empty()) return {0, papi().failure};
+FoundEvent findPapiEvent(const std::string& name) {
+  if (!papi().failure.empty()) return {{}, papi().failure};
   const std::lock_guard lock(papi().lookUp);
   papi().registerThread();
   int code = 0;
   int error = papi().nameToCode(name.c_str(), &code);
   if (error == PAPI_OK && IS_PRESET(code)) error = papi().queryEvent(code);
-  if (error != PAPI_OK) return {0, papi().describe(error) + papi().hint()};
+  if (error != PAPI_OK) return {{}, papi().describe(error) + papi().hint()};
+  const int id = papi().componentOf(code);
+  const PAPI_component_info_t* const component = papi().componentInfo(id);
+  if (component == nullptr) return {{}, papi().describe(PAPI_ENOCMP)};
   const auto event = std::make_unique<PAPI_event_info_t>();  // too large for a small stack
-  if (papi().eventInfo(code, event.get()) == PAPI_OK && !isRunningCount(*event))
-    return {0, "it is a reading or a fraction, and mpitap records only counts that add up"};
-  return {papi().componentOf(code), {}};
+  papi().eventInfo(code, event.get());
+  if (!isRunningCount(*event, component->name)) return {{}, kIsReading};
+  return {{id, scopeOf(component->name)}};
 }
 
-std::unique_ptr<EventGroup> newPapiGroup() { return std::make_unique<PapiGroup>(); }
+std::unique_ptr<EventGroup> newPapiGroup(CounterSource source, int tid) {
+  if (source.scope == CounterSource::Program) return std::make_unique<ProgramGroup>(source);
+  return std::make_unique<PapiGroup>(source, tid);
+}
 
 std::vector<CounterInfo> papiEvents(std::vector<std::string>& remarks) {
   std::vector<CounterInfo> events;
@@ -196,8 +327,8 @@ namespace mpitap::collectors {
 
 constexpr const char* kWithoutPapi = "this mpitap was built without PAPI";
 
-PapiEvent findPapiEvent(const std::string& /*name*/) { return {0, kWithoutPapi}; }
-std::unique_ptr<EventGroup> newPapiGroup() { return nullptr; }
+FoundEvent findPapiEvent(const std::string& /*name*/) { return {{}, kWithoutPapi}; }
+std::unique_ptr<EventGroup> newPapiGroup(CounterSource /*source*/, int /*tid*/) { return nullptr; }
 
 std::vector<CounterInfo> papiEvents(std::vector<std::string>& remarks) {
   remarks.emplace_back(kWithoutPapi);

@@ -11,14 +11,10 @@ namespace mpitap::collectors {
 
 bool programHasPapi();
 
-struct PapiEvent {
-  int component;
-  std::string whyNot;  // empty if it can be recorded
-};
-PapiEvent findPapiEvent(const std::string& name);
+FoundEvent findPapiEvent(const std::string& name);
 
-// For events of one component.
-std::unique_ptr<EventGroup> newPapiGroup();
+// For events of one component. Only those of the scope Thread can count for another thread.
+std::unique_ptr<EventGroup> newPapiGroup(CounterSource source, int tid);
 
 // Adds a remark for each component that is off.
 std::vector<CounterInfo> papiEvents(std::vector<std::string>& remarks);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <climits>
 #include <map>
+#include <memory>
 
 #include "collectors/own_memory.h"
 

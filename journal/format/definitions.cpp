@@ -21,6 +21,7 @@ void append(std::string& out, const Value& value) {
     append(out, value.size());
     out += value;
   } else if constexpr (requires { value.size(); }) {
+    if (requires { Value::kMayBeAbsent; } && value.empty()) return;
     append(out, value.size());
     for (const auto& element : value) append(out, element);
   } else {

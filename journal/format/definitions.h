@@ -49,6 +49,18 @@ struct Counters {
   static auto fields(auto& d) { return std::tie(d.names); }
 };
 
+// A counter has decreased, so it is a momentary reading. Readers leave out all its values, on all ranks.
+struct NotACount {
+  std::string name;
+  static auto fields(auto& d) { return std::tie(d.name); }
+};
+
+// A list that was added to the end of its record later. It takes no bytes if it is empty.
+template <class Element>
+struct AddedList : std::vector<Element> {
+  static constexpr bool kMayBeAbsent = true;
+};
+
 struct Module {
   std::uint32_t id;  // from 1
   std::string path;
@@ -222,7 +234,7 @@ struct Surroundings {
 // The order is part of the format: add at the end.
 using Definition = std::variant<Process, Anchor, Thread, Counters, Module, Site, Group, Communicator,
                                 Topology, Window, File, Name, Phase, Note, Progress, Token, ScriptFrame,
-                                CallCost, SystemThread, Launch, Surroundings>;
+                                CallCost, SystemThread, Launch, Surroundings, NotACount>;
 
 // The definition as a frame of a definitions file.
 std::string encodeFrame(const Definition& definition);

@@ -86,12 +86,18 @@ struct Sample {
   static auto fields(auto& d) { return std::tie(d.threadAndState, d.age, d.stack, d.count, d.file); }
 };
 
+// What each of the file's Counters counted in a thread since its previous sample that has counts. It is empty
+// for a sample off the core, and for a thread without counters.
+using SampleCounts = std::vector<std::int64_t>;
+constexpr std::int64_t kNotCounted = -1;
+
 struct SampleBatch {
   Ticks ticks;
   std::uint32_t firstStack;  // the id of the first of `stacks`
   std::vector<StackNode> stacks;
   std::vector<Sample> samples;
-  static auto fields(auto& d) { return std::tie(d.ticks, d.firstStack, d.stacks, d.samples); }
+  AddedList<SampleCounts> counts = {};  // by sample, or none
+  static auto fields(auto& d) { return std::tie(d.ticks, d.firstStack, d.stacks, d.samples, d.counts); }
 };
 
 // The process, about once a second. Faults and CPU time count from its start.
@@ -131,7 +137,7 @@ struct SamplesEnd {
 
 // The order is part of the format: add at the end.
 using SampleRecord = std::variant<SamplesStart, SampledThread, Module, ScriptLine, UsedFile, SampleBatch,
-                                  Usage, Fault, Note, SamplesEnd, OutOfStack>;
+                                  Usage, Fault, Note, SamplesEnd, OutOfStack, Counters, NotACount>;
 
 std::string encodeSampleRecord(const SampleRecord& record);
 

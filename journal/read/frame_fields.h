@@ -36,6 +36,7 @@ class FrameFields {
       value.assign(in_, in_ + size);
       in_ += size;
     } else if constexpr (requires { value.size(); }) {
+      if (requires { Value::kMayBeAbsent; } && in_ == end_) return;
       value.resize(length());
       for (auto& element : value) take(element);
     } else {

@@ -1,8 +1,20 @@
 #include "journal/write/sample_thinner.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mpitap::journal {
+namespace {
+
+// A sample that stands for others keeps its own rates, since theirs were those of other code.
+SampleCounts scaled(SampleCounts counts, double factor) {
+  for (std::int64_t& count : counts) {
+    if (count > 0) count = std::llround(std::min(factor * static_cast<double>(count), 0x1p62));
+  }
+  return counts;
+}
+
+}  // namespace
 
 SampleThinner::SampleThinner(const SampleNames& names, const SampleEncoder& from, SampleEncoder& to,
                              std::uint32_t least)
@@ -24,7 +36,8 @@ void SampleThinner::add(SampleRecord record, bool isOld) {
   } else if (auto* const fault = std::get_if<Fault>(&record)) {
     fault->stack = from_.nameOfStack(fault->stack);
     to_.add(*fault);
-  } else if (std::holds_alternative<OutOfStack>(record)) {
+  } else if (std::holds_alternative<OutOfStack>(record) || std::holds_alternative<Counters>(record) ||
+             std::holds_alternative<NotACount>(record)) {
     to_.add(std::move(record));
   } else if (const auto* const note = std::get_if<Note>(&record)) {
     if (note->kind != NoteKind::Full) to_.add(*note);
@@ -58,7 +71,8 @@ std::uint32_t SampleThinner::takePeriods(Sum& sum, std::uint32_t count, bool may
 
 void SampleThinner::addBatch(const SampleBatch& batch, bool isOld) {
   SampleBatch kept{batch.ticks};
-  for (Sample sample : batch.samples) {
+  for (std::size_t index = 0; index < batch.samples.size(); ++index) {
+    Sample sample = batch.samples[index];
     std::uint32_t thread = threadOf(sample);
     bool isLast = (sums_[thread].read += sample.count) == from_.periodsOf(thread);
     if (isOld && isShortLived(thread)) {
@@ -72,7 +86,10 @@ void SampleThinner::addBatch(const SampleBatch& batch, bool isOld) {
       lastShortLived_ = sample;
       lastShortLivedAt_ = batch.ticks;
     }
-    if (sample.count != 0) kept.samples.push_back(sample);
+    if (sample.count == 0) continue;
+    kept.samples.push_back(sample);
+    if (index < batch.counts.size())
+      kept.counts.push_back(scaled(batch.counts[index], 1.0 * sample.count / batch.samples[index].count));
   }
   samplesSinceUsage_ += kept.samples.size();
   if (!kept.samples.empty()) to_.add(std::move(kept));

@@ -88,7 +88,13 @@ std::uint32_t SampleLog::addThread(int tid, const std::string& name, bool starte
 
 void SampleLog::endThread(std::uint32_t thread) { names_.threads.at(thread).hasEnded = true; }
 
-void SampleLog::add(std::uint32_t thread, const Sighting& sighting) {
+void SampleLog::nameCounters(const collectors::SampledCounters& counters) {
+  std::vector<std::string> names = counters.ofThread;
+  names.insert(names.end(), counters.ofProgram.begin(), counters.ofProgram.end());
+  file_.records().add(journal::Counters{std::move(names)});
+}
+
+void SampleLog::add(std::uint32_t thread, const Sighting& sighting, journal::SampleCounts counts) {
   const auto [place, isFirst] = lastOfThread_.try_emplace(thread);
   if (!isFirst && (sighting.state == ThreadState::Asleep || sighting.state == ThreadState::Blocked)) {
     Sighting& last = sightings_[place->second].second;
@@ -101,6 +107,9 @@ void SampleLog::add(std::uint32_t thread, const Sighting& sighting) {
   }
   place->second = sightings_.size();
   sightings_.emplace_back(thread, sighting);
+  if (counts.empty()) return;
+  counts_.resize(sightings_.size());
+  counts_.back() = std::move(counts);
 }
 
 void SampleLog::add(const journal::Usage& usage) { file_.records().add(usage); }
@@ -124,6 +133,8 @@ void SampleLog::closeBatch() {
         {std::uint64_t{thread} << journal::Sample::kStateBits | static_cast<unsigned>(seen.state),
          static_cast<std::uint32_t>(age), seen.stack, seen.count, seen.file});
   }
+  if (!counts_.empty()) counts_.resize(sightings_.size());
+  batch.counts = std::exchange(counts_, {});
   sightings_.clear();
   lastOfThread_.clear();
   file_.records().add(std::move(batch));

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collectors/counters.h"
 #include "collectors/python/stacks.h"
 #include "collectors/sampling/code_map.h"
 #include "journal/format/samples.h"
@@ -45,7 +46,8 @@ class SampleLog {
   std::uint32_t addThread(int tid, const std::string& name, bool startedMpi);
   // It gets no more samples.
   void endThread(std::uint32_t thread);
-  void add(std::uint32_t thread, const Sighting& sighting);
+  void nameCounters(const collectors::SampledCounters& counters);
+  void add(std::uint32_t thread, const Sighting& sighting, journal::SampleCounts counts = {});
   void add(const journal::Usage& usage);
   // For a record that must follow the samples so far.
   void addAfterBatch(const journal::SampleRecord& record);
@@ -75,6 +77,7 @@ class SampleLog {
   Nanoseconds period_;
 
   std::vector<std::pair<std::uint32_t, Sighting>> sightings_;  // with their threads
+  journal::AddedList<journal::SampleCounts> counts_;           // of the first so many
   std::unordered_map<std::uint32_t, std::size_t> lastOfThread_;
 
   std::unordered_map<NodeKey, std::uint32_t, NodeHash> stacks_;

@@ -95,8 +95,9 @@ struct Sampler::Rhythm {
   Nanoseconds nextUsage = 0;
 
   void planLook(const Watch& watch, Nanoseconds now) {
-    const Nanoseconds usual =
-        watch.period * (now < watch.pollUntil ? 1 : Nanoseconds{collectors::kSnapshotsHeld} - 1);
+    // A new thread counts only from when it is found.
+    const bool polls = now < watch.pollUntil || !watch.counters.ofThread.empty();
+    const Nanoseconds usual = watch.period * (polls ? 1 : Nanoseconds{collectors::kSnapshotsHeld} - 1);
     const Nanoseconds play = std::min(watch.period, kLongestRound);
     nextLook = now + std::min(usual, kLongestRound) - play / 2 + static_cast<Nanoseconds>(random()) % play;
   }
@@ -145,20 +146,25 @@ void Sampler::sample() {
   // Until start() rings, its thread may still be inside pthread_create, which blocks the timers' signal.
   request_.wait(0, kLongestWait);
   const Nanoseconds period = kSecond / plan_.rate;
-  if (python_) collectors::preemptWhenWoken();
+  const bool counts = !plan_.counters.empty();
+  if (python_ || counts) collectors::preemptWhenWoken();
   SampleLog log(
       {plan_.path, {plan_.token, static_cast<std::uint64_t>(period)}, plan_.sizeLimit, plan_.onNetwork});
   StackTaker stacks(log, python_.get());
   Watch watch{period, log, stacks,
               [this] { return collectors::timersAreHarmless() && plan_.catchTimerSignal(); }};
   watch.stackOfMpiThread = stackOfMpiThread_;
+  watch.counters = plan_.counters;
+  if (counts) log.nameCounters(watch.counters);
   ThreadRoll threads(watch, mpiThread_);
   Rhythm rhythm{std::minstd_rand(mpiThread_)};
   for (bool last = false; !last && !log.failure();) {
     const std::uint32_t heard = request_.rings();
     last = stopWanted_;
     const Nanoseconds now = playRound(watch, threads, rhythm, last);
-    if (!last) sleep(heard, rhythm.nextLook, stacks.readsScripts() || now < watch.promptUntil, threads);
+    // Counters and a script's frames are not in a snapshot, so they must be read right after it.
+    const bool prompt = counts || stacks.readsScripts() || now < watch.promptUntil;
+    if (!last) sleep(heard, rhythm.nextLook, prompt, threads);
   }
   outOfRoom_ = support::isOutOfRoom(log.failure());
   if (log.failure())

@@ -10,6 +10,7 @@
 #include <memory>
 #include <string>
 
+#include "collectors/counters.h"
 #include "collectors/python/stacks.h"
 #include "collectors/sampling/source.h"
 #include "support/in_job/bell.h"
@@ -32,6 +33,7 @@ class Sampler {
     // Puts the handler of the timers' signal in place. The sampling thread calls it if it needs timers,
     // and does without them if it returns false.
     std::function<bool()> catchTimerSignal;
+    collectors::SampledCounters counters = {};
   };
 
   // These three belong inside slowPath(). The thread that has started MPI calls the first. The others wait

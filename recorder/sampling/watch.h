@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "collectors/counters.h"
 #include "collectors/sampling/memory_map.h"
 #include "collectors/sampling/open_files.h"
 #include "recorder/sampling/stack_taker.h"
@@ -23,6 +24,7 @@ struct Watch {
   std::function<bool()> allowTimers;
   // A place in the stack of the thread that started MPI, which may never be caught blocked.
   std::uintptr_t stackOfMpiThread = 0;
+  collectors::SampledCounters counters = {};
   // Until then the sampler looks at the threads once a period; and wakes for each snapshot.
   Nanoseconds pollUntil = 0;
   Nanoseconds promptUntil = 0;

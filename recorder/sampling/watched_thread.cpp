@@ -64,6 +64,7 @@ void WatchedThread::chooseSource(Nanoseconds period, Nanoseconds now) {
   const bool muchUnseen =
       std::exchange(unseen_, 0) * watch_.period * 20 > now - nextChoice_ + kBetweenChoices;
   nextChoice_ = now + kBetweenChoices;
+  if (!counts_ && !watch_.counters.empty()) counts_.emplace(watch_, tid(), kind_ == Kind::StartedMpi);
   if (std::exchange(usesTimer_, false) || !source_) {
     source_ = collectors::openPerfSource(tid(), period);
     beforeSource_ = source_ ? owedCpu_ : 0;
@@ -139,7 +140,12 @@ void WatchedThread::takeSnapshot(const collectors::Snapshot& snapshot) {
 }
 
 void WatchedThread::collect() {
-  if (source_) source_->drain([this](const collectors::Snapshot& snapshot) { takeSnapshot(snapshot); });
+  if (!source_) return;
+  bool hasRead = !counts_;
+  source_->drain([&](const collectors::Snapshot& snapshot) {
+    if (!std::exchange(hasRead, true)) counts_->read();
+    takeSnapshot(snapshot);
+  });
 }
 
 void WatchedThread::confirmPageFaults(Nanoseconds now) {
@@ -305,6 +311,7 @@ std::optional<Nanoseconds> WatchedThread::look(Nanoseconds now) {
   if (!cpu || *cpu < cpu_) return std::nullopt;
   const Nanoseconds ran = *cpu - std::exchange(cpu_, *cpu);
   owedCpu_ += ran;
+  if (counts_ && ran != 0 && fresh_.empty()) counts_->read();  // for time that gives no snapshots
   const Nanoseconds queued = ran == 0 ? queued_ : status_.queuedTime().value_or(queued_);
   const Nanoseconds waited = queued - std::exchange(queued_, queued);
   owedQueued_ += waited;
@@ -329,8 +336,12 @@ void WatchedThread::logPaid(Nanoseconds now) {
   std::ranges::stable_sort(paid_, {}, &Sighting::time);
   const Nanoseconds until = now < hidesUntil_ ? now - std::min(3 * watch_.period, kShortLife) : now;
   const auto end = until == now ? paid_.end() : std::ranges::upper_bound(paid_, until, {}, &Sighting::time);
-  for (const Sighting& seen : std::span(paid_.begin(), end)) watch_.log.add(index(), seen);
+  for (const Sighting& seen : std::span(paid_.begin(), end)) log(index(), seen);
   paid_.erase(paid_.begin(), end);
+}
+
+void WatchedThread::log(std::uint32_t thread, const Sighting& seen) {
+  watch_.log.add(thread, seen, counts_ ? counts_->takeFor(seen) : journal::SampleCounts());
 }
 
 WatchedThread::Remains WatchedThread::leave(bool ended) {
@@ -342,8 +353,7 @@ WatchedThread::Remains WatchedThread::leave(bool ended) {
     last.count = takePeriods(owedCpu_);
     if (last.count != 0) paid_.push_back(last);
   }
-  for (const Sighting& seen : paid_)
-    watch_.log.add(ended && !index_ ? journal::kShortLivedThreads : index(), seen);
+  for (const Sighting& seen : paid_) log(ended && !index_ ? journal::kShortLivedThreads : index(), seen);
   if (index_) watch_.log.endThread(*index_);
   Remains remains{owedCpu_, fresh_.empty() ? latest_ : fresh_, index_.has_value()};
   if (remains.wasLongLived && !remains.sightings.empty()) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "recorder/sampling/hidden_time.h"
+#include "recorder/sampling/thread_counts.h"
 
 namespace mpitap::recorder {
 
@@ -63,6 +64,7 @@ class WatchedThread {
   Sighting guessBlockage(Nanoseconds now) const;
   void payBlocked(Nanoseconds now);
   void logPaid(Nanoseconds now);
+  void log(std::uint32_t thread, const Sighting& seen);
   bool seesKernel() const { return source_ && source_->seesKernel(); }
   void chooseSource(Nanoseconds period, Nanoseconds now);
   std::uint32_t takePeriods(Nanoseconds& owed) const;
@@ -70,6 +72,7 @@ class WatchedThread {
   Watch& watch_;
   collectors::ThreadStatus status_;
   HiddenTime hidden_;
+  std::optional<ThreadCounts> counts_;
   Kind kind_;
   Nanoseconds foundAt_;
   std::optional<std::uint32_t> index_;

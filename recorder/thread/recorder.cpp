@@ -18,7 +18,7 @@ Recorder::Recorder(std::uint32_t thread)
       thread_(thread),
       live_(store_.liveState(), thread),
       skipped_(live_),
-      wantsCounters_(!state().settings().counters.empty()) {
+      wantsCounters_(state().settings().readsCountersAtCalls()) {
   if (state().settings().maxSize > 0)
     writer_.limitBlockTo(std::max(output().allowance().spend(0), output().allowance().leastRoom()));
 }
@@ -31,7 +31,7 @@ void Recorder::retire() {
   setBusy(true);
   openFolds_ = usualAt_ = countingAt_ = caughtUpAt_ = 0;
   if (counters_) support::withEnoughStack([this] { counters_.reset(); });
-  wantsCounters_ = !state().settings().counters.empty();
+  wantsCounters_ = state().settings().readsCountersAtCalls();
   ofThisThread = nullptr;
   setBusy(false);
   showCallsToSampler(nullptr);

@@ -280,10 +280,11 @@ class alignas(64) Recorder {
   [[gnu::always_inline]] std::span<const std::int64_t> readCounters() {
     if (!counters_) [[likely]]
       return {};
-    const bool hadFailed = counters_->hasFailed();
-    return addToEarlier(counters_->read(), hadFailed);
+    const collectors::CounterSet::Troubles known = counters_->troubles();
+    return addToEarlier(counters_->read(), known);
   }
-  std::span<const std::int64_t> addToEarlier(std::span<const std::int64_t> values, bool hadFailed);
+  std::span<const std::int64_t> addToEarlier(std::span<const std::int64_t> values,
+                                             collectors::CounterSet::Troubles known);
   std::span<const std::int64_t> countersAtEnter(const Frame& frame) const;
   void writeEnter(const Frame& frame);
   void leaveFolded(Frame& frame, Ticks now);

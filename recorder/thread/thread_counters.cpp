@@ -1,4 +1,5 @@
 // Starts a thread's counters, and carries them on from the threads that had its recorder before.
+#include "recorder/counter_choice.h"
 #include "recorder/output/output.h"
 #include "recorder/state.h"
 #include "recorder/thread/recorder.h"
@@ -10,15 +11,10 @@ namespace mpitap::recorder {
 void Recorder::startCounters() {
   wantsCounters_ = false;
   countersBefore_ = countersNow_;
-  static const std::vector<std::string>& working = *[&] {
-    std::vector<std::string> complaints;
-    counters_ = std::make_unique<collectors::CounterSet>(state().settings().counters, complaints);
-    if (!collectors::whyNoCounters().empty())
-      complaints.push_back("counters are left out: " + collectors::whyNoCounters());
-    for (std::size_t i = 0; i < complaints.size(); ++i)
-      output().remark("counter-" + std::to_string(i), complaints[i]);
-    output().define(journal::Counters{counters_->names()});
-    return new std::vector(counters_->names());
+  static const std::vector<std::string>& working = [&]() -> const std::vector<std::string>& {
+    const std::vector<std::string>& names = workingCounters(&counters_);
+    output().define(journal::Counters{names});
+    return names;
   }();
   std::vector<std::string> complaints;
   if (!counters_) counters_ = std::make_unique<collectors::CounterSet>(working, complaints);
@@ -29,12 +25,19 @@ void Recorder::startCounters() {
 void Recorder::forgetCounters() {
   static_cast<void>(
       counters_.release());  // NOLINT(*-unused-return-value): closing them would stop the parent's
-  wantsCounters_ = !state().settings().counters.empty();
+  wantsCounters_ = state().settings().readsCountersAtCalls();
 }
 
-std::span<const std::int64_t> Recorder::addToEarlier(std::span<const std::int64_t> values, bool hadFailed) {
-  if (counters_->hasFailed() && !hadFailed) {
-    slowPath([] { output().lose("the counters can no longer be read, and stand still from here on"); });
+std::span<const std::int64_t> Recorder::addToEarlier(std::span<const std::int64_t> values,
+                                                     collectors::CounterSet::Troubles known) {
+  if (const auto now = counters_->troubles(); now != known) [[unlikely]] {
+    slowPath([&] {
+      if (now.stopped != known.stopped) output().lose(wordsForStopped(counters_->namesOf(now.stopped)));
+      for (const std::string& name : counters_->namesOf(now.fallen & ~known.fallen)) {
+        output().define(journal::NotACount{name});
+        output().remark("reading-" + std::to_string(std::hash<std::string>()(name)), wordsForFallen(name));
+      }
+    });
   }
   for (std::size_t i = 0; i < values.size(); ++i)
     __builtin_add_overflow(countersBefore_[i], values[i], &countersNow_[i]);

@@ -7,6 +7,7 @@
 #include "analysis/waits/wait_groups.h"
 #include "model/collectives.h"
 #include "report/cause_words.h"
+#include "report/database/routine_counters.h"
 #include "report/database/sqlite.h"
 #include "report/findings.h"
 #include "support/outside_job/staging.h"
@@ -198,6 +199,7 @@ void writeDatabase(const Results& report, const std::filesystem::path& path, boo
       writer.addThread(location);
     writer.addEstimatedWaits();
     if (withSamples) writer.addSamples();
+    if (withSamples) addRoutineCounters(report, file);
     file.commit();
   }
   staging.publish();

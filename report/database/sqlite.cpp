@@ -82,6 +82,7 @@ void SqliteFile::Inserter::bind(std::size_t index) {
   switch (value.kind) {
     case Value::Kind::Null: sqlite3_bind_null(statement_.get(), parameter); break;
     case Value::Kind::Number: sqlite3_bind_int64(statement_.get(), parameter, value.number); break;
+    case Value::Kind::Real: sqlite3_bind_double(statement_.get(), parameter, value.real); break;
     case Value::Kind::Text: sqlite3_bind_text(statement_.get(), parameter, value.text, -1, SQLITE_STATIC);
   }
 }

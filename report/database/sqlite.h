@@ -1,6 +1,7 @@
 // A new SQLite file that is only ever added to. Every failure is an exception that gives the cause.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <deque>
 #include <filesystem>
@@ -21,7 +22,7 @@ class SqliteFile {
    public:
     Inserter(const SqliteFile& file, std::string table);
 
-    // An integer, a text, or an optional one of those for each column.
+    // A number, a text, or an optional one of those for each column.
     void operator()(const auto&... values) {
       (add(values), ...);
       if (used_ == values_.size()) insert();
@@ -30,9 +31,10 @@ class SqliteFile {
    private:
     friend class SqliteFile;
     struct Value {
-      enum class Kind : std::uint8_t { Null, Number, Text } kind = Kind::Null;
+      enum class Kind : std::uint8_t { Null, Number, Real, Text } kind = Kind::Null;
       std::int64_t number = 0;
       const char* text = nullptr;
+      double real = 0;
     };
     struct Finalizer {
       void operator()(sqlite3_stmt* statement) const;
@@ -42,6 +44,10 @@ class SqliteFile {
     void add(std::int64_t number) {
       const Value& before = values_[used_++];
       if (before.kind != Value::Kind::Number || before.number != number) set({Value::Kind::Number, number});
+    }
+    void add(std::floating_point auto real) {
+      ++used_;
+      set({.kind = Value::Kind::Real, .real = real});
     }
     void add(const char* lasting) {
       const Value& before = values_[used_++];

@@ -71,13 +71,17 @@ class FuzzedSamples {
       } else {
         batch.samples.push_back(
             {number(at) - 64, number(at + 1), number(at + 2), number(at + 3), number(at + 4)});
+        if (number(at + 4) % 2 != 0)
+          batch.counts.push_back(
+              {std::int64_t{number(at + 1)} << 31, static_cast<std::int32_t>(number(at + 2))});
       }
     }
     stacks_ += batch.stacks.size();
     return batch;
   }
 
-  std::string start_ = encodeSampleRecord(SamplesStart{0, 10'000'000});
+  std::string start_ = encodeSampleRecord(SamplesStart{0, 10'000'000}) +
+                       encodeSampleRecord(Counters{{"PAPI_TOT_INS", "PAPI_TOT_CYC", "third"}});
   std::string records_;
   std::uint32_t batches_ = 0;
   std::uint32_t stacks_ = 0;
@@ -101,6 +105,7 @@ inline void checkSamples(const Job& job) {
                       [&](const Sample& sample) {
                         require(sample.stack < code.stacks.size() && samples.threads.contains(sample.thread));
                         require(static_cast<std::size_t>(sample.state) < journal::kThreadStates);
+                        require(sample.counts.empty() || sample.counts.size() == code.counters.size());
                         require(sample.length >= 0 && sample.length <= kLatestTime &&
                                 sample.time <= kLatestTime);
                         require(std::exchange(latest[sample.thread], sample.time) <= sample.time);

@@ -25,6 +25,7 @@ struct Seen {
   std::uint32_t thread;
   std::string routine;
   std::string file;
+  std::vector<std::int64_t> counts;
 };
 
 class ThinnedSamples : public testing::Test {
@@ -56,6 +57,7 @@ class ThinnedSamples : public testing::Test {
     for (std::uint32_t i = 0; i < kPerBatch; ++i) {
       batch.samples.push_back({std::uint64_t{thread} << journal::Sample::kStateBits,
                                (kPerBatch - 1 - i) * 320, stacks[i % stacks.size()], 1, file});
+      if (counts_) batch.counts.push_back({7, 1000 * std::int64_t{stacks[i % stacks.size()]}});
     }
     file_->records().add(batch);
     file_->write();
@@ -69,12 +71,16 @@ class ThinnedSamples : public testing::Test {
     trace::RankSamples samples(job, code, 0);
     const auto nameOf = [&](trace::StackId stack) { return code.frames[code.stacks[stack].frame].symbol; };
     std::vector<Seen> all;
-    samples.read(
-        {.sample =
-             [&](const trace::Sample& one) {
-               all.push_back({one.time, one.length, one.thread, nameOf(one.stack), std::string(one.file)});
-             },
-         .fault = [&](const trace::Fault& fault) { faults_.push_back(nameOf(fault.stack)); }});
+    samples.read({.sample =
+                      [&](const trace::Sample& one) {
+                        all.push_back({one.time,
+                                       one.length,
+                                       one.thread,
+                                       nameOf(one.stack),
+                                       std::string(one.file),
+                                       {one.counts.begin(), one.counts.end()}});
+                      },
+                  .fault = [&](const trace::Fault& fault) { faults_.push_back(nameOf(fault.stack)); }});
     EXPECT_FALSE(samples.mayEndEarly);
     remarks_.clear();
     for (const trace::Problem& problem : code.problems) remarks_.push_back(problem.text);
@@ -104,6 +110,7 @@ class ThinnedSamples : public testing::Test {
   journal::SampleNames names_;
   std::optional<SampleFile> file_;
   Time now_ = 0;
+  bool counts_ = false;  // a period then counts 7, and 1000 times its stack
   std::uintmax_t mostBytes_ = 0;
   std::vector<std::string> faults_;
   std::vector<std::string> remarks_;
@@ -132,6 +139,23 @@ TEST_F(ThinnedSamples, CoverTheWholeRunInItsTrueSharesAndEndWithAllOfTheNewest) 
   EXPECT_THAT(faults_, testing::ElementsAre("mended"));
   EXPECT_THAT(remarks_, testing::ElementsAre(testing::HasSubstr("thinned")));
   EXPECT_GT(trace::unthinnedSize(path_), 10 * kLimit);
+}
+
+TEST_F(ThinnedSamples, KeepEachRoutinesRateOfCountsAndLeaveOutReadings) {
+  start(64 << 10);
+  counts_ = true;
+  file_->records().add(journal::Counters{{"level", "cells"}});
+  file_->records().add(journal::NotACount{"level"});
+  const std::vector<std::uint32_t> stacks{routine("sparse"), routine("dense")};
+  for (int i = 0; i < 2000; ++i) addBatch(stacks);
+
+  const std::vector<Seen> all = read();
+  EXPECT_GT(all.front().length, kPeriod);
+  for (const Seen& seen : all) {
+    const std::int64_t rate = seen.routine == "dense" ? 2000 : 1000;
+    const std::int64_t periods = seen.length / kPeriod;
+    ASSERT_THAT(seen.counts, testing::ElementsAre(periods * rate));
+  }
 }
 
 TEST_F(ThinnedSamples, GoOnWhenNamesFillTheFile) {

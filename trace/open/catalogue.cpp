@@ -103,10 +103,28 @@ void Catalogue::add(Rank rank, const RankJournal& journal, RankSource& source) {
   source.phases = translated(byId<journal::Phase>(journal), [this](const journal::Phase& phase) {
     return intern(phases_, phase.name, job_.phases, [&] { return phase.name; });
   });
+  for (const journal::NotACount& reading : journal.all<journal::NotACount>()) notCounts_.insert(reading.name);
   const auto& counters = journal.all<journal::Counters>();
   if (counters.empty() || counters.back().names.size() > journal::kMaxCounters) return;
+  recordedCounters_.resize(job_.ranks());
   for (const std::string& name : counters.back().names)
-    job_.processes[rank].counters.push_back(intern(counters_, name, job_.counters, [&] { return name; }));
+    recordedCounters_[rank].push_back(intern(counters_, name, counterNames_, [&] { return name; }));
+}
+
+void Catalogue::addCounters() {
+  job_.notCounts.assign(notCounts_.begin(), notCounts_.end());
+  Ids<std::string> kept;
+  for (std::size_t rank = 0; rank < recordedCounters_.size(); ++rank) {
+    RankSource* const source = sources_.ranks[rank].get();
+    if (source == nullptr) continue;
+    source->recordedCounters = recordedCounters_[rank].size();
+    for (std::size_t place = 0; place < source->recordedCounters; ++place) {
+      const std::string& name = counterNames_[recordedCounters_[rank][place]];
+      if (notCounts_.contains(name)) continue;
+      source->keptCounters.push_back(place);
+      job_.processes[rank].counters.push_back(intern(kept, name, job_.counters, [&] { return name; }));
+    }
+  }
 }
 
 SiteId Catalogue::siteId(const std::string& function, std::vector<std::uint32_t> frames) {

@@ -34,6 +34,8 @@ class Catalogue {
   Catalogue(Job& job, Job::Sources& sources);
 
   void add(Rank rank, const RankJournal& journal, RankSource& source);
+  // Follows the last rank, since any may have found that a counter is no count.
+  void addCounters();
   const RawPaths& paths() const { return paths_; }
 
  private:
@@ -62,6 +64,9 @@ class Catalogue {
   Ids<std::pair<std::uint32_t, std::vector<std::uint32_t>>> sites_;
   Ids<std::vector<std::int64_t>> groups_;
   Ids<std::uint64_t> communicators_, windows_, files_;
+  std::vector<std::vector<std::uint32_t>> recordedCounters_;  // by rank, into the next
+  std::vector<std::string> counterNames_;
+  std::set<std::string> notCounts_;
   std::uint64_t members_ = 0;  // of all groups
 };
 

@@ -39,6 +39,9 @@ struct RankSource {
   std::vector<std::uint32_t> groups;
   std::vector<std::uint32_t> phases;
   std::vector<Object> objects;
+  // How many values its counter records have, and which of them are those of Process::counters.
+  std::size_t recordedCounters = 0;
+  std::vector<std::size_t> keptCounters;
   // Stands for every site whose definition is lost.
   SiteId unknownSite = kUndefined;
   std::vector<journal::LiveSnapshot> live;  // one for each location; a position's site is the job's

@@ -196,10 +196,9 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
 }
 
 void RankReader::addCounters(const Thread& thread, Call& row) {
-  const std::size_t count = tables_.counterCount_;
   const auto add = [&](const std::vector<std::int64_t>& values, Call::Flag edge, Call::Flag flag) {
-    tables_.counters_.insert(tables_.counters_.end(), values.begin(), values.end());
-    tables_.counters_.resize(tables_.counters_.size() + count - values.size());
+    for (const std::size_t place : source_.keptCounters)
+      tables_.counters_.push_back(values.empty() ? 0 : values[place]);
     if (!values.empty() && row.has(edge)) row.flags |= flag;
   };
   add(thread.countersAtEnter, Call::kBegins, Call::kCountersAtEnter);
@@ -288,7 +287,7 @@ void RankReader::take(Thread& thread, const journal::Fold& fold) {
 
 // The folds of a loop overlap, so a later one's values may lie below the sums of those before it.
 void RankReader::take(Thread& thread, const journal::CounterValues& counters) const {
-  if (counters.values.size() != tables_.counterCount_) return;
+  if (tables_.counterCount_ == 0 || counters.values.size() != source_.recordedCounters) return;
   thread.afterFold &= !thread.counters.empty();
   thread.counters.resize(counters.values.size());
   for (std::size_t i = 0; i < counters.values.size(); ++i)

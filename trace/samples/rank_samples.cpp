@@ -18,6 +18,37 @@ const char* nameOfUndefinedThread(std::uint32_t id) {
   return id == journal::kShortLivedThreads ? "short-lived threads" : "";
 }
 
+// Puts a rank's counts in the order of the job's counters.
+class CountReader {
+ public:
+  explicit CountReader(const std::vector<std::string>& ofJob)
+      : ofJob_(ofJob), places_(ofJob.size(), SIZE_MAX), counts_(ofJob.size()) {}
+
+  void name(const std::vector<std::string>& ofRank) {
+    for (std::size_t counter = 0; counter < ofJob_.size(); ++counter)
+      places_[counter] = std::ranges::find(ofRank, ofJob_[counter]) - ofRank.begin();
+  }
+
+  std::span<const std::int64_t> of(const journal::SampleBatch& batch, std::size_t sample) {
+    if (sample >= batch.counts.size() || batch.counts[sample].empty()) return {};
+    const journal::SampleCounts& own = batch.counts[sample];
+    std::ranges::transform(places_, counts_.begin(), [&](std::size_t place) {
+      return place < own.size() ? std::max(own[place], journal::kNotCounted) : journal::kNotCounted;
+    });
+    return counts_;
+  }
+
+ private:
+  const std::vector<std::string>& ofJob_;
+  std::vector<std::size_t> places_;
+  std::vector<std::int64_t> counts_;
+};
+
+std::string_view pathIn(const std::map<std::uint32_t, std::string>& files, std::uint32_t id) {
+  const auto found = files.find(id);
+  return found == files.end() ? std::string_view() : found->second;
+}
+
 // Samples that were thinned go on.
 bool mayBeLast(const journal::SampleRecord& record) {
   const auto* const note = std::get_if<journal::Note>(&record);
@@ -44,18 +75,19 @@ void RankSamples::read(const Visitor& visitor) {
     return id;
   };
   std::map<std::uint32_t, Time> latest;  // by thread
+  CountReader counts(code_.counters);
   const auto readBatch = [&](const journal::SampleBatch& batch) {
     while (stackIds.size() < file.stackCount()) stackIds.push_back(stackOf(stackIds.size()));
-    for (const journal::Sample& sample : batch.samples) {
+    for (std::size_t index = 0; index < batch.samples.size(); ++index) {
+      const journal::Sample& sample = batch.samples[index];
       const auto state = sample.threadAndState & ((1U << journal::Sample::kStateBits) - 1);
       if (state >= journal::kThreadStates) continue;
       const std::uint32_t thread = threadOf(sample.threadAndState >> journal::Sample::kStateBits);
       Time& time = latest[thread];
       time = std::max(time, clock.at(batch.ticks) - sample.age * journal::Sample::kAgeUnitNs);
-      const auto path = files_.find(sample.file);
       tell(visitor.sample,
            {time, std::min(sample.count * file.period(), kLatestTime), thread, stackOf(sample.stack),
-            static_cast<ThreadState>(state), path == files_.end() ? std::string_view() : path->second});
+            static_cast<ThreadState>(state), pathIn(files_, sample.file), counts.of(batch, index)});
     }
   };
   std::optional<std::uint32_t> outOfStack;  // a thread
@@ -76,6 +108,8 @@ void RankSamples::read(const Visitor& visitor) {
             stackOf(fault->stack), std::exchange(outOfStack, {}) == fault->thread});
     } else if (const auto* const overflow = std::get_if<journal::OutOfStack>(&*record)) {
       outOfStack = overflow->thread;
+    } else if (const auto* const counters = std::get_if<journal::Counters>(&*record)) {
+      counts.name(counters->names);
     } else if (mayBeLast(*record)) {
       mayEndEarly = true;
     }

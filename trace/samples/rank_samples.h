@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct Sample {
   StackId stack;         // kNoStack if unknown
   ThreadState state;
   std::string_view file;  // of FileIo, if known. It lasts as long as the RankSamples
+  // As SampledCode::counters, or none; see journal::SampleCounts. They last until the next sample.
+  std::span<const std::int64_t> counts = {};
 };
 
 struct Usage {

@@ -1,6 +1,7 @@
 #include "trace/samples/sampled_code.h"
 
 #include <algorithm>
+#include <set>
 
 #include "support/outside_job/mail.h"
 #include "trace/problems.h"
@@ -14,7 +15,9 @@ struct SampledRank {
   Rank rank = 0;
   Time period = 0;
   std::vector<std::string> remarks;
-  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks); }
+  std::vector<std::string> counters;
+  std::vector<std::string> notCounts;
+  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks, r.counters, r.notCounts); }
 };
 
 bool isInFileIo(const journal::Sample& sample) {
@@ -27,6 +30,10 @@ SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   SampledRank found{rank, file.period()};
   while (const auto record = file.next()) {
     if (const auto* const note = std::get_if<journal::Note>(&*record)) found.remarks.push_back(note->text);
+    if (const auto* const counters = std::get_if<journal::Counters>(&*record))
+      found.counters = counters->names;
+    if (const auto* const reading = std::get_if<journal::NotACount>(&*record))
+      found.notCounts.push_back(reading->name);
     const auto* const batch = std::get_if<journal::SampleBatch>(&*record);
     if (batch == nullptr) continue;
     for (const journal::Sample& sample : batch->samples) {
@@ -35,6 +42,19 @@ SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   }
   if (std::string flaw = file.flaw(); !flaw.empty()) found.remarks.push_back(std::move(flaw));
   return found;
+}
+
+std::vector<std::string> countersOf(const Job& job, const std::vector<SampledRank>& ranks) {
+  constexpr std::size_t kMostOfJob = 4 * journal::kMaxCounters;  // hosts may have different ones
+  std::set<std::string> passed(job.notCounts.begin(), job.notCounts.end());
+  for (const SampledRank& rank : ranks) passed.insert(rank.notCounts.begin(), rank.notCounts.end());
+  std::vector<std::string> names;
+  for (const SampledRank& rank : ranks) {
+    for (const std::string& name : rank.counters) {
+      if (names.size() < kMostOfJob && passed.insert(name).second) names.push_back(name);
+    }
+  }
+  return names;
 }
 
 // Innermost first.
@@ -86,11 +106,13 @@ SampledCode::SampledCode(const Job& job, bool symbols)
     for (const std::string& text : rank.remarks) remarks.add(rank.rank, {text, false});
   }
   remarks.appendTo(problems);
+  counters = countersOf(job, everyRank);
   if (processes.leads()) resolve(job, symbols);
   support::broadcast(processes, frames);
   support::broadcast(processes, stacks);
   support::broadcast(processes, periods);
   support::broadcast(processes, inFileIo);
+  support::broadcast(processes, counters);
   support::broadcast(processes, problems);
   support::broadcast(processes, resolved_);
 }

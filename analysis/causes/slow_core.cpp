@@ -1,0 +1,91 @@
+#include "analysis/causes/slow_core.h"
+
+#include <cmath>
+#include <set>
+
+#include "analysis/counters/effort.h"
+
+namespace mpitap::analysis {
+namespace {
+
+bool isAmongLate(const RootCause& cause, Rank rank) { return std::ranges::binary_search(cause.ranks, rank); }
+
+void findHosts(const Results& results, const RootCause& cause, Slowness& slowness) {
+  std::set<std::string> late;
+  std::set<std::string> others;
+  for (const RankBreakdown& rank : results.ranks)
+    (isAmongLate(cause, rank.rank) ? late : others).insert(results.scope.job.processes[rank.rank].host);
+  slowness.hosts.assign(late.begin(), late.end());
+  slowness.isWholeHosts = std::ranges::none_of(late, [&](const auto& host) { return others.contains(host); });
+}
+
+// Factors multiply, so their logarithms tell what part of the slowdown each explains.
+bool isSameWork(const RootCause& cause, const Factors& factors, double timeRatio) {
+  const auto explainsLittle = [&](double factor) {
+    return std::abs(std::log(factor)) <= kMostOfSameInstructions * std::abs(std::log(timeRatio));
+  };
+  if (explainsLittle(timeRatio / factors.frequency)) return true;  // the cycles are the same
+  // Extra work that waits for memory has few instructions too, but the other ranks hardly do it.
+  const auto isExtra = [](const ChiefRoutine& routine) {
+    return share(routine.othersTime, routine.time) < 1 / kMostSlowdown;
+  };
+  return factors.instructions && explainsLittle(*factors.instructions) &&
+         std::ranges::none_of(cause.routines, isExtra);
+}
+
+// Returns how many large routines are slower on the late ranks, or 0 unless all are.
+std::size_t routinesSlowerAlike(const Results& results, const RootCause& cause) {
+  struct Means {
+    double late = 0;
+    double others = 0;
+  };
+  Means all;
+  std::vector<Means> routines;
+  for (const RoutineProfile& routine : results.sampled.routines) {
+    Means& own = routines.emplace_back();
+    for (const auto& [rank, time] : routine.selfByRank) {
+      if (isAmongLate(cause, rank)) {
+        own.late += share(time, cause.ranks.size());
+      } else {
+        own.others += share(time, results.ranks.size() - cause.ranks.size());
+      }
+    }
+    all = {all.late + own.late, all.others + own.others};
+  }
+  const double excess = share(all.late, all.others) - 1;
+  std::erase_if(routines, [&](const Means& own) {
+    return own.late < kLeastOfCause * all.late && own.others < kLeastOfCause * all.others;
+  });
+  const auto isAlike = [&](const Means& own) {
+    const double ownExcess = share(own.late, own.others) - 1;
+    return ownExcess >= kLeastOfSameSlowdown * excess && kLeastOfSameSlowdown * ownExcess <= excess;
+  };
+  return excess > 0 && excess < kMostSlowdown - 1 && std::ranges::all_of(routines, isAlike) ? routines.size()
+                                                                                            : 0;
+}
+
+}  // namespace
+
+Slowness explainSlowness(const Results& results, const RootCause& imbalance) {
+  Slowness slowness;
+  if (imbalance.lateChanges || imbalance.onDevice || imbalance.ranks.size() >= results.ranks.size())
+    return slowness;
+  findHosts(results, imbalance, slowness);
+  const Effort late = meanEffort(results, [&](Rank rank) { return isAmongLate(imbalance, rank); });
+  const Effort others = meanEffort(results, [&](Rank rank) { return !isAmongLate(imbalance, rank); });
+  const auto excess = static_cast<double>(imbalance.time - imbalance.othersTime);
+  const std::optional<Factors> factors = factorsOf(others, late, kMostOfSameInstructions * excess);
+  if (!factors) {
+    // With one rank on the host and one routine, any imbalance would look so.
+    slowness.mayBeHost = slowness.isWholeHosts && slowness.hosts.size() == 1 &&
+                         routinesSlowerAlike(results, imbalance) * imbalance.ranks.size() > 1;
+    return slowness;
+  }
+  // The counters see only user mode, and only the run as a whole.
+  if (late.time - others.time < kNearlyAll * excess || excess <= 0) return slowness;
+  slowness.factors = factors;
+  slowness.isSlowCore = isSameWork(imbalance, *factors, others.time / late.time);
+  return slowness;
+}
+
+}  // namespace mpitap::analysis
