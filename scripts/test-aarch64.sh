@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Builds for aarch64, and runs the tests of what is recorded under qemu and Debian's MPICH. Needs no root
 # from Linux 6.7 on.
-# usage: scripts/test-aarch64.sh [--quick] [PYTEST_ARGUMENT...]
+# usage: scripts/test-aarch64.sh [--quick | --guest] [PYTEST_ARGUMENT...]
 # --quick builds only what enters the job, and runs a few tests. The command of build/ then reads the traces.
+# --guest builds the same, and tests hardware counters and sampling in a whole emulated machine.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -12,26 +13,38 @@ system=$work/root
 libraries=$system/usr/lib/aarch64-linux-gnu
 bin=$work/mpich/bin
 
-fetch_system() {
-  [[ ! -f $system/unpacked ]] || return 0
-  local wanted packages link
+# unpack_for_arm FOLDER PATTERN PACKAGE...: takes those of the packages and their dependencies that match.
+unpack_for_arm() (
+  folder=$1
+  [[ ! -f $folder/unpacked ]] || return 0
   mkdir -p "$work/apt"
   touch "$work/apt/status"
   private_apt "$work/apt" "Dir::State::status \"$work/apt/status\"" 'APT::Architecture "arm64"' \
     'APT::Architectures { "arm64"; }'
-  mapfile -t wanted < <(awk '$1 == "build" && $2 == "header" { print $4 }' scripts/packages.txt)
-  # Only libraries and headers are needed of all that these depend on.
-  mapfile -t packages < <("${apt[@]}" install --simulate --no-install-recommends "${wanted[@]}" libpapi-dev \
-    libmpich-dev | awk '/^Inst / { print $2 }' | grep -E '^(lib|zlib|linux-libc|nlohmann)' |
+  mapfile -t packages < <("${apt[@]}" install --simulate --no-install-recommends "${@:3}" |
+    awk '/^Inst / { print $2 }' | grep -E "$2" |
     grep -vE -- '-12-dev$|san[0-9]$|perl|python|binutils|libcc1|libisl|libpam|libdb|libicu|-data$|-common$')
   (cd "$work/apt/archives" && "${apt[@]}" download "${packages[@]}")
-  mkdir -p "$system"
-  find "$work/apt/archives" -name '*.deb' -print0 | xargs -0 -P "$(parallel_jobs)" -I {} dpkg-deb -x {} "$system"
+  mkdir -p "$folder"
+  find "$work/apt/archives" -name '*.deb' -print0 | xargs -0 -P "$(parallel_jobs)" -I {} dpkg-deb -x {} "$folder"
   rm -rf "$work/apt"
   while IFS= read -rd '' link; do
-    ln -sfnr "$system$(readlink "$link")" "$link"
-  done < <(find "$system" -type l -lname '/*' -print0)
-  touch "$system/unpacked"
+    ln -sfnr "$folder$(readlink "$link")" "$link"
+  done < <(find "$folder" -type l -lname '/*' -print0)
+  touch "$folder/unpacked"
+)
+
+# Only libraries and headers are needed of all that these depend on.
+fetch_system() {
+  local wanted
+  mapfile -t wanted < <(awk '$1 == "build" && $2 == "header" { print $4 }' scripts/packages.txt)
+  unpack_for_arm "$system" '^(lib|zlib|linux-libc|nlohmann)' "${wanted[@]}" libpapi-dev libmpich-dev
+}
+
+fetch_guest() {
+  need_packages guest
+  unpack_for_arm "$work/guest" '^(linux-image-[0-9]|busybox-static|mpich$|libslurm|libhwloc15|libudev)' \
+    linux-image-cloud-arm64 busybox-static mpich
 }
 
 write_tools() {
@@ -68,7 +81,8 @@ with_emulator() {
 need_packages build extra test aarch64
 fetch_system
 write_tools
-if [[ ${1:-} == --quick ]]; then
+mode=${1:-}
+if [[ $mode == --quick || $mode == --guest ]]; then
   shift
   build build -- mpitap
   cross_build
@@ -80,4 +94,9 @@ else
   tests=(tests/record tests/report/test_check.py::test_a_trace_of_each_format_version_stays_readable)
 fi
 export QEMU_LD_PREFIX=$system PATH=$bin:$PATH TEST_BUILD_DIR=$work/build TEST_MPICCS=$bin/mpicc TEST_EMULATED=1
+if [[ $mode == --guest ]]; then
+  fetch_guest
+  TEST_GUEST=$work exec "$python" -m pytest -q --numprocesses "$(parallel_jobs)" --dist loadscope \
+    tests/counters/test_hardware.py tests/guest "$@"
+fi
 with_emulator "$python" -m pytest -q --numprocesses "$(parallel_jobs)" --dist loadfile "${tests[@]}" "$@"
