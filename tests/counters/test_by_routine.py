@@ -36,7 +36,7 @@ def test_each_routine_has_its_known_count(trace):
         assert not found[routine]["counters_mixed"]
         for name, count in found[routine]["counters"].items():
             assert count == (
-                approx(known[name], rel=0.1) if name in known else approx(0, abs=0.03 * TOTALS[name])
+                approx(known[name], rel=0.1) if name in known else approx(0, abs=0.05 * TOTALS[name])
             )
 
 

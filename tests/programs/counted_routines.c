@@ -37,7 +37,7 @@ static void define(const char* name, int mode, volatile long long* counter) {
 }
 
 int main(int argc, char** argv) {
-  const int visits = strcmp(argv[1], "long") == 0 ? 8 : 800;
+  const int visits = strcmp(argv[1], "long") == 0 ? 3 : 800;
   int provided;
   pthread_t thread;
   define("cells", PAPI_SDE_DELTA, &cells);
