@@ -97,7 +97,7 @@ void WatchedThread::guessFile(Sighting& seen, std::uint64_t descriptor) {
 // The sampler may ask well after a snapshot, when the program has given the number to another file. So a late
 // answer counts only if a prompt one was the same.
 bool WatchedThread::hadFileThen(std::uint64_t descriptor, const Sighting& seen, bool blocked) {
-  const Nanoseconds delay = blocked ? 0 : monotonicTime() - seen.time;
+  const Nanoseconds delay = blocked ? 0 : collectors::monotonicTime() - seen.time;
   if (delay <= kPromptAnswer) filesByDescriptor_[descriptor] = seen.file;
   return delay <= watch_.period || filesByDescriptor_[descriptor] == seen.file;
 }
