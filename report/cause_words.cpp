@@ -61,9 +61,9 @@ class CauseSentences {
           what(), CauseSentences(report_, cause_.hidden.front()).what(), subjectOf(report_),
           gainWords(cause_.jointGain), estimateWords(report_), ownAdvice());
     }
-    const std::string slowness = slownessWords(report_, cause_);
-    return what() + "." + (slowness.empty() && soleRoutine() == nullptr ? chiefs() : slowness) + gains() +
-           estimateWords(report_) + " " + ownAdvice();
+    const bool isEverywhere = cause_.slowness.isSlowCore || cause_.slowness.mayBeHost;
+    return what() + "." + (isEverywhere || soleRoutine() != nullptr ? "" : chiefs()) +
+           slownessWords(report_, cause_) + gains() + estimateWords(report_) + " " + ownAdvice();
   }
 
   std::string advice() const {
@@ -98,18 +98,22 @@ class CauseSentences {
         removed == gainWords(cause_.gain) ? "" : "; if the extra work went away, at most " + removed);
   }
 
+  std::string sharingAdvice() const {
+    if (2 * cause_.ranks.size() > report_.ranks.size())
+      return "Let the other ranks take a share of this work.";
+    return fmt::format("Give {} less of this work.", one_ ? "that rank" : "those ranks");
+  }
+
   std::string ownAdvice() const {
     using enum CauseKind;
     switch (cause_.kind) {
       case Imbalance:
-        if (cause_.slowness.isSlowCore || cause_.slowness.mayBeHost) return slownessAdvice(cause_);
+        if (cause_.slowness.isSlowCore) return slownessAdvice(cause_);
         if (cause_.onDevice)
           return "Share the devices' work evenly, and check that each rank has a device like the others'.";
         if (cause_.lateChanges)
           return "Share the work out anew as it moves, so that all ranks have as much at any time.";
-        if (2 * cause_.ranks.size() > report_.ranks.size())
-          return "Let the other ranks take a share of this work.";
-        return fmt::format("Give {} less of this work.", one_ ? "that rank" : "those ranks");
+        return sharingAdvice() + (cause_.slowness.mayBeHost ? " " + slownessAdvice(cause_) : "");
       case ThreadImbalance:
         if (cause_.lock && cause_.lock->isInScript())
           return "Use ranks or processes in place of Python's threads.";

@@ -9,6 +9,8 @@
 namespace mpitap::report {
 namespace {
 
+constexpr double kLeastShown = 0.02;
+
 std::string lateHostWords(const Slowness& slowness) {
   constexpr std::size_t kMostNamed = 2;
   constexpr std::size_t kLongestName = 40;
@@ -23,7 +25,6 @@ std::string lateHostWords(const Slowness& slowness) {
 
 // Those that make a difference.
 std::vector<std::string> factorParts(const Factors& factors) {
-  constexpr double kLeastShown = 0.02;
   std::vector<std::string> parts;
   const auto add = [&](double ratio, const char* form, const char* above, const char* below) {
     if (std::abs(ratio - 1) >= kLeastShown)
@@ -49,25 +50,26 @@ std::string slownessWords(const Results& report, const RootCause& cause) {
   if (!slowness.factors) return "";
   const std::string parts = listWords(factorParts(*slowness.factors));
   if (!slowness.isSlowCore) {
-    if (!slowness.factors->instructions)
+    if (!slowness.factors->instructions && report.scope.job.counters.empty())
       return " The samples cannot tell the program's instructions from MPI's here; --counters-at calls can.";
-    return parts.empty() ? "" : fmt::format(" {} {}.", one ? "It has" : "They have", parts);
+    if (!slowness.factors->instructions) return " The counters cannot tell work from spinning here.";
+    const bool mayPause = report.sampled.ranks.empty() && slowness.factors->frequency < 1 - kLeastShown;
+    return parts.empty() ? ""
+                         : fmt::format(" {} {}{}.", one ? "It has" : "They have", parts,
+                                       mayPause ? ", or pauses that samples would show" : "");
   }
   const std::string who =
       slowness.isWholeHosts && !one
           ? fmt::format("All ranks of {} are slow: they do", lateHostWords(slowness))
           : fmt::format("{} on {} {} slow: {}", one ? "Its core" : "Their cores", lateHostWords(slowness),
                         one ? "is" : "are", one ? "it does" : "they do");
-  // Only samples tell a low frequency from time off the core.
-  const bool maySleep = report.sampled.ranks.empty() && isMostlyFrequency(*slowness.factors);
-  return fmt::format(" {} the same work with {}{}.", who, parts,
-                     maySleep ? ", or with pauses, which samples would show" : "");
+  return fmt::format(" {} the same work with {}.", who, parts);
 }
 
 std::string slownessAdvice(const RootCause& cause) {
   const Slowness& slowness = cause.slowness;
   if (!slowness.isSlowCore || !slowness.factors)
-    return "Trace with --counters ipc to tell a slow host from more work, or run without that host.";
+    return "Trace with --counters ipc to tell a slow host from more work.";
   const std::string what = isMostlyFrequency(*slowness.factors)
                                ? "throttling, power limits and slower kinds of core"
                                : "shared cores, distant or crowded memory and data that miss the caches";

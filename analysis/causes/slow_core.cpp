@@ -19,18 +19,31 @@ void findHosts(const Results& results, const RootCause& cause, Slowness& slownes
   slowness.isWholeHosts = std::ranges::none_of(late, [&](const auto& host) { return others.contains(host); });
 }
 
+// Extra work that waits for memory adds few instructions. It shows in routines that the other ranks hardly
+// run, or whose own rates explain the instructions that there are.
+bool isExtraWork(const Results& results, const RootCause& cause, double extraInstructions) {
+  double atOwnRates = 0;
+  double shareOfCause = 0;
+  for (const ChiefRoutine& routine : cause.routines) {
+    if (share(routine.othersTime, routine.time) < 1 / kMostSlowdown) return true;
+    if (const std::optional<double> rate = instructionRateOf(results, routine.frame)) {
+      atOwnRates += *rate * static_cast<double>(routine.time - routine.othersTime);
+      shareOfCause += routine.share;
+    }
+  }
+  return atOwnRates > 0 && 2 * shareOfCause * extraInstructions > atOwnRates;
+}
+
 // Factors multiply, so their logarithms tell what part of the slowdown each explains.
-bool isSameWork(const RootCause& cause, const Factors& factors, double timeRatio) {
+bool isSameWork(const Results& results, const RootCause& cause, const Factors& factors, const Effort& late,
+                const Effort& others) {
   const auto explainsLittle = [&](double factor) {
-    return std::abs(std::log(factor)) <= kMostOfSameInstructions * std::abs(std::log(timeRatio));
+    return std::abs(std::log(factor)) <= kMostOfSameInstructions * std::log(late.time / others.time);
   };
-  if (explainsLittle(timeRatio / factors.frequency)) return true;  // the cycles are the same
-  // Extra work that waits for memory has few instructions too, but the other ranks hardly do it.
-  const auto isExtra = [](const ChiefRoutine& routine) {
-    return share(routine.othersTime, routine.time) < 1 / kMostSlowdown;
-  };
+  // Only samples tell a low frequency from time in the kernel or off the core.
+  if (explainsLittle(late.cycles / others.cycles)) return !results.sampled.ranks.empty();
   return factors.instructions && explainsLittle(*factors.instructions) &&
-         std::ranges::none_of(cause.routines, isExtra);
+         !isExtraWork(results, cause, late.instructions - others.instructions);
 }
 
 // Returns how many large routines are slower on the late ranks, or 0 unless all are.
@@ -82,9 +95,10 @@ Slowness explainSlowness(const Results& results, const RootCause& imbalance) {
     return slowness;
   }
   // The counters see only user mode, and only the run as a whole.
-  if (late.time - others.time < kNearlyAll * excess || excess <= 0) return slowness;
+  const double inRuntimes = std::max(late.inRuntimes - others.inRuntimes, 0.0);
+  if (late.time - others.time - inRuntimes < kNearlyAll * excess || excess <= 0) return slowness;
   slowness.factors = factors;
-  slowness.isSlowCore = isSameWork(imbalance, *factors, others.time / late.time);
+  slowness.isSlowCore = isSameWork(results, imbalance, *factors, late, others);
   return slowness;
 }
 

@@ -26,7 +26,8 @@ Effort timeOfEffort(const Results& results, const RankBreakdown& rank) {
   Time outsideMpi = system->noCoreOutsideMpi - main.sum(NoCore, MpiRunning, MpiBlocked);
   for (const Time time : main.times) outsideMpi += time;
   return {.time = computing * share(main.sum(Running, Formatting, Pickling) + spinning, outsideMpi),
-          .doubtfulTime = computing * share(spinning, outsideMpi)};
+          .doubtfulTime = computing * share(spinning, outsideMpi),
+          .inRuntimes = computing * share(main.sum(Formatting, Pickling) + spinning, outsideMpi)};
 }
 
 // These counts are exact, if they are one thread's and each call has its readings.
@@ -79,10 +80,20 @@ Effort meanEffort(const Results& results, const std::function<bool(Rank)>& isCho
         !(atSamples && countAtSamples(results, rank.rank, *atSamples, inShortCalls, own)))
       return {};
     sum = {sum.time + own.time, sum.instructions + own.instructions, sum.cycles + own.cycles,
-           sum.doubtfulTime + own.doubtfulTime};
+           sum.doubtfulTime + own.doubtfulTime, sum.inRuntimes + own.inRuntimes};
     ++ranks;
   }
   return sum.times(share(1, ranks));
+}
+
+std::optional<double> instructionRateOf(const Results& results, const trace::Frame& routine) {
+  const std::optional<Ratio> counters = instructionsAndCycles(results.code.counters);
+  const auto found = std::ranges::find(results.sampled.routines, routineNameOf(routine),
+                                       [](const RoutineProfile& any) { return routineNameOf(any.frame); });
+  if (!counters || found == results.sampled.routines.end() || !found->counts.of(counters->numerator))
+    return std::nullopt;
+  const Counts::Count& instructions = found->counts.byCounter[counters->numerator];
+  return share(instructions.value, instructions.time);
 }
 
 std::optional<Factors> factorsOf(const Effort& reference, const Effort& compared, double mostDoubt) {

@@ -59,15 +59,32 @@ def test_fewer_instructions_per_cycle_are_a_slow_core(tmp_path, way):
     assert "% fewer instructions per cycle" in cause["text"] and "memory" in cause["advice"]
 
 
-@EACH_WAY
-def test_a_lower_frequency_is_a_slow_core(tmp_path, way):
-    report = run(tmp_path, frequency=0.6, **way).report()
+@pytest.mark.parametrize("at", ["calls", "samples"])
+def test_a_lower_frequency_is_a_slow_core(tmp_path, at):
+    report = run(tmp_path, frequency=0.6, counters_at=at).report()
     (cause,) = report["causes"]
     assert (cause["kind"], cause["ranks"], cause["hosts"]) == ("slow_core", [3], ["south"])
     assert cause["factors"] == factors(frequency=0.6)
     assert cause["gain_s"] == approx(0.4 * report["elapsed_s"], rel=0.05)
     assert "south" in report["summary"] and "throttling" in report["summary"]
     assert "less of this work" not in report["summary"]
+
+
+def test_without_samples_a_sleep_is_not_taken_for_a_lower_frequency(tmp_path):
+    cause = cause_in(run(tmp_path, extra={"state": "asleep"}, **WAYS["calls-without-samples"]))
+    assert (cause["kind"], cause["hosts"]) == ("imbalance", []) and "pauses" in cause["text"]
+
+
+@pytest.mark.parametrize("at", ["calls", "samples"])
+def test_more_of_a_routine_that_waits_for_memory_is_no_slow_core(tmp_path, at):
+    job = PaperJob(4, hosts=HOSTS, counters_at=at)
+    for _ in range(10):
+        for rank in job.ranks:
+            job.work(rank, 100 * MS, "solve", ipc=2)
+            job.work(rank, (70 if rank == 3 else 20) * MS, "search", ipc=0.1)
+        job.reduce(10)
+    cause = cause_in(job.trace(tmp_path))
+    assert (cause["kind"], cause["code"]["symbol"]) == ("imbalance", "search")
 
 
 def test_a_slow_host_is_named_as_a_whole(tmp_path):
@@ -106,6 +123,7 @@ def test_without_counters_a_host_that_is_slower_throughout_is_suspected(tmp_path
     cause = cause_in(run(tmp_path, late=(2, 3), frequency=0.6))
     assert (cause["kind"], cause["hosts"], cause["factors"]) == ("imbalance", ["south"], None)
     assert "that host may be the cause" in cause["text"] and "--counters ipc" in cause["advice"]
+    assert "less of this work" in cause["advice"]
 
 
 @pytest.mark.parametrize(
