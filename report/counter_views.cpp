@@ -82,8 +82,11 @@ Table routineCountsTable(const Results& report, std::size_t most) {
       if (isKnown && routine->counts.isMixed()) cell.text.insert(0, "~");
       row.push_back(isKnown ? std::move(cell) : Cell{"-", 0});
     };
-    for (std::size_t counter = 0; counter < counters.size(); ++counter)
-      add(counterCell(routine->counts.of(counter).value_or(0)), routine->counts.of(counter).has_value());
+    for (std::size_t counter = 0; counter < counters.size(); ++counter) {
+      Cell cell = counterCell(routine->counts.of(counter).value_or(0));
+      if (!routine->counts.isWhole(counter)) cell.text.insert(0, ">");
+      add(std::move(cell), routine->counts.of(counter).has_value());
+    }
     for (const Ratio& ratio : ratios)
       add(ratioCell(routine->counts.of(ratio)), routine->counts.of(ratio).has_value());
     row.push_back(textCell(routineWords(routine->frame)));
@@ -118,11 +121,15 @@ std::vector<std::string> counterCaveats(const Results& report) {
 }
 
 Json routineCountsJson(const Results& report, const RoutineProfile& routine) {
-  Json json{
-      {"counters", Json::object()}, {"ratios", Json::object()}, {"counters_mixed", routine.counts.isMixed()}};
+  Json json{{"counters", Json::object()},
+            {"ratios", Json::object()},
+            {"counters_mixed", routine.counts.isMixed()},
+            {"counters_too_low", Json::array()}};
   for (std::size_t counter = 0; counter < report.code.counters.size(); ++counter) {
-    if (const auto count = routine.counts.of(counter))
-      json["counters"][report.code.counters[counter]] = *count;
+    const std::optional<std::int64_t> count = routine.counts.of(counter);
+    if (!count) continue;
+    json["counters"][report.code.counters[counter]] = *count;
+    if (!routine.counts.isWhole(counter)) json["counters_too_low"].push_back(report.code.counters[counter]);
   }
   if (json["counters"].empty()) return json;
   for (const Ratio& ratio : ratiosAmong(report.code.counters)) {

@@ -105,8 +105,11 @@ bool isRunningCount(const PAPI_event_info_t& event, std::string_view component) 
                                  "net",        "pcp",
                                  "rocm",       "rocp_sdk",
                                  "stealtime"};
-  const bool counts = std::ranges::count(kCounting, component) > 0 ||
-                      support::lowerCase(event.symbol).find("energy") != std::string::npos;
+  const auto isNamed = [name = support::lowerCase(event.symbol)](const char* part) {
+    return name.find(part) != std::string::npos;
+  };
+  const bool counts =
+      std::ranges::count(kCounting, component) > 0 || (isNamed("energy") && !isNamed("range"));
   return counts && (event.data_type == PAPI_DATATYPE_INT64 || event.data_type == PAPI_DATATYPE_UINT64) &&
          event.value_type == PAPI_VALUETYPE_RUNNING_SUM && event.timescope == PAPI_TIMESCOPE_SINCE_START;
 }

@@ -13,6 +13,7 @@ from support.known_loops import (
     trace_loops,
     unit_on,
 )
+from support.machine import Guest
 from support.paje import rows
 from support.sampling import routines_of
 
@@ -81,7 +82,8 @@ def test_of_more_events_than_fit_the_rest_are_exact(machine, mpich, at):
     trace = trace_loops(machine, mpich, ",".join([*names, FAULTS]), at=at)
     counted = {row["name"]: row["computing"] for row in trace.report()["counters"]}
     left_out = [name for name in names if messages_on(trace, f"counter {name} is left out")]
-    assert left_out and sorted([*counted, *left_out]) == sorted([*names, FAULTS])
+    assert left_out or not isinstance(machine, Guest)  # which has six counters; some processors have 31
+    assert sorted([*counted, *left_out]) == sorted([*names, FAULTS])
     assert counted.pop(FAULTS) == approx(PAGES, rel=0.05)
     assert len(counted) >= 2
     assert counted == approx(

@@ -28,8 +28,12 @@ bool isInFileIo(const journal::Sample& sample) {
 SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   SamplesFile file(job, rank, tree, true);
   SampledRank found{rank, file.period()};
+  bool isThinned = false;
   while (const auto record = file.next()) {
-    if (const auto* const note = std::get_if<journal::Note>(&*record)) found.remarks.push_back(note->text);
+    if (const auto* const note = std::get_if<journal::Note>(&*record)) {
+      found.remarks.push_back(note->text);
+      isThinned |= note->kind == journal::NoteKind::Full;
+    }
     if (const auto* const counters = std::get_if<journal::Counters>(&*record))
       found.counters = counters->names;
     if (const auto* const reading = std::get_if<journal::NotACount>(&*record))
@@ -40,6 +44,9 @@ SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
       if (isInFileIo(sample)) tree.noteFileIo(file.rawStackOf(sample.stack));
     }
   }
+  if (isThinned && !found.counters.empty())
+    found.remarks.emplace_back(
+        "the counts of thinned samples are estimates, which may miss or overstate a brief burst");
   if (std::string flaw = file.flaw(); !flaw.empty()) found.remarks.push_back(std::move(flaw));
   return found;
 }
