@@ -47,10 +47,11 @@ void CountTally::add(const trace::Sample& sample, bool ofMain, Span asked) {
   if (length <= 0) return;
   if (ofMain && sample.state != Running) mainInKernel_ += length;
   Transitions& transitions = ofMain ? ofMain_ : ofOthers_;
-  if (sample.length > period_) {
-    before = place;  // its true predecessor is not known
-  } else {
+  // A sample is also long if its timer came late, and then it follows its true predecessor.
+  if (sample.length <= period_) {
     transitions.singlePeriods[{before, place}] += length;
+  } else if (isThinned_) {
+    before = place;
   }
   Counts counts{std::vector<Counts::Count>(counters_), length};
   for (std::size_t counter = 0; counter < sample.counts.size(); ++counter) {

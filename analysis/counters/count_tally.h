@@ -18,7 +18,10 @@ namespace mpitap::analysis {
 class CountTally {
  public:
   CountTally(const trace::SampledCode& code, const Routines& routines, Rank rank)
-      : routines_(routines), counters_(code.counters.size()), period_(code.periods[rank]) {}
+      : routines_(routines),
+        counters_(code.counters.size()),
+        period_(code.periods[rank]),
+        isThinned_(code.thinned[rank] != 0) {}
 
   // Takes each of the rank's samples. Only their parts within `asked` count.
   void add(const trace::Sample& sample, bool ofMain, Span asked);
@@ -32,7 +35,7 @@ class CountTally {
   // Sums by the places of a sample's predecessor and of itself.
   struct Transitions {
     std::map<std::pair<Place, Place>, Counts> counts;
-    std::map<std::pair<Place, Place>, Time> singlePeriods;  // the time of samples that were not thinned
+    std::map<std::pair<Place, Place>, Time> singlePeriods;  // the time of samples of one period
   };
 
   Place placeOf(const trace::Sample& sample, bool ofMain) const;
@@ -41,6 +44,7 @@ class CountTally {
   const Routines& routines_;
   std::size_t counters_;
   Time period_;
+  bool isThinned_;
   std::map<std::uint32_t, Place> previous_;  // by thread
   Transitions ofMain_;
   Transitions ofOthers_;

@@ -19,11 +19,9 @@ static volatile long long cells, bytes, level, temperature = 55;
     counter = before + (long long)((rate) * (done < (milliseconds) ? done : (milliseconds))); \
   }
 
-ROUTINE void dense(double milliseconds){COUNT(cells, 9000, milliseconds)} ROUTINE
-    void sparse(double milliseconds){COUNT(cells, 1000, milliseconds)} ROUTINE
-    void copy(double milliseconds) {
-  COUNT(bytes, 4000, milliseconds)
-}
+ROUTINE void dense(double milliseconds) { COUNT(cells, 9000, milliseconds); }
+ROUTINE void sparse(double milliseconds) { COUNT(cells, 1000, milliseconds); }
+ROUTINE void copy(double milliseconds) { COUNT(bytes, 4000, milliseconds); }
 
 static void* call(void* unused) {
   int size;

@@ -14,10 +14,13 @@ namespace {
 struct SampledRank {
   Rank rank = 0;
   Time period = 0;
+  bool isThinned = false;
   std::vector<std::string> remarks;
   std::vector<std::string> counters;
   std::vector<std::string> notCounts;
-  static auto fields(auto& r) { return std::tie(r.rank, r.period, r.remarks, r.counters, r.notCounts); }
+  static auto fields(auto& r) {
+    return std::tie(r.rank, r.period, r.isThinned, r.remarks, r.counters, r.notCounts);
+  }
 };
 
 bool isInFileIo(const journal::Sample& sample) {
@@ -28,11 +31,10 @@ bool isInFileIo(const journal::Sample& sample) {
 SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
   SamplesFile file(job, rank, tree, true);
   SampledRank found{rank, file.period()};
-  bool isThinned = false;
   while (const auto record = file.next()) {
     if (const auto* const note = std::get_if<journal::Note>(&*record)) {
       found.remarks.push_back(note->text);
-      isThinned |= note->kind == journal::NoteKind::Full;
+      found.isThinned |= note->kind == journal::NoteKind::Full;
     }
     if (const auto* const counters = std::get_if<journal::Counters>(&*record))
       found.counters = counters->names;
@@ -44,7 +46,7 @@ SampledRank scanSamples(const Job& job, Rank rank, RawStacks& tree) {
       if (isInFileIo(sample)) tree.noteFileIo(file.rawStackOf(sample.stack));
     }
   }
-  if (isThinned && !found.counters.empty())
+  if (found.isThinned && !found.counters.empty())
     found.remarks.emplace_back(
         "the counts of thinned samples are estimates, which may miss or overstate a brief burst");
   if (std::string flaw = file.flaw(); !flaw.empty()) found.remarks.push_back(std::move(flaw));
@@ -91,7 +93,7 @@ std::vector<Frame> framesOfNode(const journal::StackNode& node, const RawStacks:
 }  // namespace
 
 SampledCode::SampledCode(const Job& job, bool symbols)
-    : periods(job.ranks()), raw_(std::make_unique<RawStacks>()) {
+    : periods(job.ranks()), thinned(job.ranks()), raw_(std::make_unique<RawStacks>()) {
   support::WorkerGroup& processes = job.processGroup();
   RawStacks own;
   std::vector<SampledRank> ranks;
@@ -110,6 +112,7 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   RankProblems remarks;
   for (const SampledRank& rank : everyRank) {
     periods[rank.rank] = rank.period;
+    thinned[rank.rank] = rank.isThinned ? 1 : 0;
     for (const std::string& text : rank.remarks) remarks.add(rank.rank, {text, false});
   }
   remarks.appendTo(problems);
@@ -118,6 +121,7 @@ SampledCode::SampledCode(const Job& job, bool symbols)
   support::broadcast(processes, frames);
   support::broadcast(processes, stacks);
   support::broadcast(processes, periods);
+  support::broadcast(processes, thinned);
   support::broadcast(processes, inFileIo);
   support::broadcast(processes, counters);
   support::broadcast(processes, problems);

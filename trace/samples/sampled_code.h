@@ -40,6 +40,7 @@ class SampledCode {
   std::vector<Frame> frames;
   std::vector<Stack> stacks;          // by id; that of kNoStack means nothing
   std::vector<Time> periods;          // by rank; 0 for one without samples
+  std::vector<std::uint8_t> thinned;  // by rank
   std::vector<Problem> problems;      // none makes the trace incomplete, as samples are no events
   std::vector<StackId> inFileIo;      // those that were sampled in a call on a file
   std::vector<std::string> counters;  // that were read with the samples
