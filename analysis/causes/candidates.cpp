@@ -88,8 +88,9 @@ double boundOf(const JobModel& model, const Candidate& candidate) {
   double waited = 0;
   for (const Wait& wait : results.waits) {
     const bool mendable = candidate.kind == CauseKind::LockContention ? wait.kind == WaitKind::LockContention
-                          : candidate.kind == CauseKind::NoProgress   ? wait.kind == WaitKind::NoProgress
-                                                                      : wait.kind != WaitKind::NoCore;
+                          : candidate.kind == CauseKind::NoProgress
+                              ? wait.kind == WaitKind::NoProgress
+                              : wait.kind != WaitKind::NoCore && wait.causeRank != wait.rank;
     waited += mendable ? static_cast<double>(wait.time) : 0;
   }
   waited *= 1 + gaps.timesRecorded;
@@ -143,9 +144,8 @@ std::vector<Candidate> findCandidates(const JobModel& model) {
                                                  .drop(DependencyKind::Message)
                                                  .drop(DependencyKind::HandOver)
                                                  .drop(DependencyKind::Rendezvous)}};
-  const bool anyMessages = std::ranges::any_of(model.results.waits, [&](const Wait& wait) {
-    return wait.causeRank != wait.rank && isWaitInTurn(model.results, wait);
-  });
+  const bool anyMessages = std::ranges::any_of(
+      model.results.waits, [&](const Wait& wait) { return isWaitInTurn(model.results, wait); });
   std::erase_if(all, [&](const Candidate& candidate) {
     return boundOf(model, candidate) <= leastGainOf(model.results, candidate) ||
            (candidate.kind == Barrier && model.barrier == kNoSite) ||
@@ -157,6 +157,7 @@ std::vector<Candidate> findCandidates(const JobModel& model) {
 bool isWaitInTurn(const Results& results, const Wait& wait) {
   using enum model::Family;
   const model::Family family = results[wait.site].info.family;
+  if (wait.causeRank == wait.rank) return false;
   if (wait.kind == WaitKind::Collective) return family != Barrier && family != AllToAll && family != Other;
   return wait.kind < WaitKind::LockContention && wait.kind != WaitKind::Creation;
 }

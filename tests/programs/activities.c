@@ -70,6 +70,17 @@ ROUTINE void fall_silent(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
+ROUTINE void poll_for_itself(void) {
+  for (int step = 0; step < 2000; step++) {
+    MPI_Request request;
+    int value = 0, done = 0;
+    MPI_Irecv(&value, 1, MPI_INT, rank, 0, MPI_COMM_WORLD, &request);
+    for (int poll = 0; poll < 1000; poll++) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Send(&step, 1, MPI_INT, rank, 0, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
 ROUTINE void search_queue(void) {
   enum { kMessages = 6000 };
   static MPI_Request requests[2 * kMessages];
@@ -154,11 +165,12 @@ ROUTINE void do_nothing(void) {}
 static const struct {
   const char* name;
   void (*play)(void);
-} kScenes[] = {SCENE(print_table),    SCENE(make_keys),       SCENE(await_child),      SCENE(write_pieces),
-               SCENE(run_team),       SCENE(exchange),        SCENE(send_first),       SCENE(fall_silent),
-               SCENE(search_queue),   SCENE(do_nothing),      SCENE(exchange_columns), SCENE(leave_to_thread),
-               SCENE(fill_in_team),   SCENE(pin_to_one_core), SCENE(chatter_and_lag),  SCENE(sleep_for_ever),
-               SCENE(take_first_core)};
+} kScenes[] = {SCENE(print_table),    SCENE(make_keys),        SCENE(await_child),
+               SCENE(write_pieces),   SCENE(run_team),         SCENE(exchange),
+               SCENE(send_first),     SCENE(fall_silent),      SCENE(search_queue),
+               SCENE(do_nothing),     SCENE(exchange_columns), SCENE(leave_to_thread),
+               SCENE(fill_in_team),   SCENE(pin_to_one_core),  SCENE(chatter_and_lag),
+               SCENE(sleep_for_ever), SCENE(take_first_core),  SCENE(poll_for_itself)};
 
 int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &(int){0});

@@ -100,3 +100,9 @@ def test_a_script_that_ended_on_one_rank_is_named(openmpi):
         f"the script of rank 0 has ended after script_activities.py:{line_of('script_activities.py', 'last')}"
     )
     assert_comes_to_say(openmpi, words, "script_activities.py", "fail_on_one_rank")
+
+
+def test_a_rank_does_not_take_turns_with_itself(mpich):
+    report = mpich.trace(program_of(mpich), "poll_for_itself", ranks=1, options=OPTIONS).report()
+    assert report["by_rank"][0]["waiting_s"] > 0
+    assert "serialisation" not in [cause["kind"] for cause in report["causes"]]
