@@ -73,7 +73,8 @@ bool waitsForThreads(const SystemProfile* system) {
 // wait first.
 double heldUpOf(const SystemProfile& system) {
   if (system.cores == 0 || system.team <= 1) return 0;
-  Time queued = 0;
+  // The mean counts where threads come and go, or are too many to be listed.
+  Time queued = (system.all[Activity::NoCore] - system.main[Activity::NoCore]) / (system.team - 1);
   for (const ThreadProfile& thread : system.byThread)
     queued = std::max(queued, thread.isMain ? 0 : thread.times[Activity::NoCore]);
   const Time inPool = system.main.inPool();

@@ -95,11 +95,15 @@ void WatchedThread::guessFile(Sighting& seen, std::uint64_t descriptor) {
 }
 
 // The sampler may ask well after a snapshot, when the program has given the number to another file. So a late
-// answer counts only if a prompt one was the same.
+// answer counts only if all prompt ones were the same.
 bool WatchedThread::hadFileThen(std::uint64_t descriptor, const Sighting& seen, bool blocked) {
   const Nanoseconds delay = blocked ? 0 : collectors::monotonicTime() - seen.time;
-  if (delay <= kPromptAnswer) filesByDescriptor_[descriptor] = seen.file;
-  return delay <= watch_.period || filesByDescriptor_[descriptor] == seen.file;
+  auto known = filesByDescriptor_.find(descriptor);
+  if (delay <= kPromptAnswer) {
+    known = filesByDescriptor_.try_emplace(descriptor, seen.file).first;
+    if (known->second != seen.file) known->second = 0;
+  }
+  return delay <= watch_.period || (known != filesByDescriptor_.end() && known->second == seen.file);
 }
 
 void WatchedThread::markCall(Sighting& seen, const collectors::SystemCall& call, bool blocked) {

@@ -16,7 +16,8 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   for (int step = 0; step < 6; ++step) {
     const int input = open("table.dat", O_RDONLY);
-    for (const double start = cpu_seconds(); cpu_seconds() < start + 0.04;) {
+    // The sampler looks at least once during the first step's reads, and may miss those of the others.
+    for (const double end = cpu_seconds() + (step == 0 ? 0.1 : 0.04); cpu_seconds() < end;) {
       if (pread(input, table, kBytes, 0) != kBytes) abort();
     }
     close(input);
