@@ -40,8 +40,10 @@ bool isSameWork(const Results& results, const RootCause& cause, const Factors& f
   const auto explainsLittle = [&](double factor) {
     return std::abs(std::log(factor)) <= kMostOfSameInstructions * std::log(late.time / others.time);
   };
-  // Only samples tell a low frequency from time in the kernel or off the core.
-  if (explainsLittle(late.cycles / others.cycles)) return !results.sampled.ranks.empty();
+  // Only samples tell a slow core from pauses, and from extra work that waits for memory.
+  if (std::ranges::any_of(cause.ranks, [&](Rank rank) { return results.sampled.systemOf(rank) == nullptr; }))
+    return false;
+  if (explainsLittle(late.cycles / others.cycles)) return true;
   return factors.instructions && explainsLittle(*factors.instructions) &&
          !isExtraWork(results, cause, late.instructions - others.instructions);
 }

@@ -51,9 +51,9 @@ def test_more_instructions_are_an_imbalance(tmp_path, way):
     assert "% more instructions" in cause["text"] and "less of this work" in cause["advice"]
 
 
-@EACH_WAY
-def test_fewer_instructions_per_cycle_are_a_slow_core(tmp_path, way):
-    cause = cause_in(run(tmp_path, ipc=0.6, **way))
+@pytest.mark.parametrize("at", ["calls", "samples"])
+def test_fewer_instructions_per_cycle_are_a_slow_core(tmp_path, at):
+    cause = cause_in(run(tmp_path, ipc=0.6, counters_at=at))
     assert (cause["kind"], cause["ranks"], cause["hosts"]) == ("slow_core", [3], ["south"])
     assert cause["factors"] == factors(ipc=0.6) and not cause["whole_hosts"]
     assert "% fewer instructions per cycle" in cause["text"] and "memory" in cause["advice"]
@@ -70,8 +70,9 @@ def test_a_lower_frequency_is_a_slow_core(tmp_path, at):
     assert "less of this work" not in report["summary"]
 
 
-def test_without_samples_a_sleep_is_not_taken_for_a_lower_frequency(tmp_path):
-    cause = cause_in(run(tmp_path, extra={"state": "asleep"}, **WAYS["calls-without-samples"]))
+@pytest.mark.parametrize("ipc", [1, 0.8])
+def test_without_samples_a_sleep_is_not_taken_for_a_slow_core(tmp_path, ipc):
+    cause = cause_in(run(tmp_path, ipc=ipc, extra={"state": "asleep"}, **WAYS["calls-without-samples"]))
     assert (cause["kind"], cause["hosts"]) == ("imbalance", []) and "pauses" in cause["text"]
 
 
