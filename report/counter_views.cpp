@@ -103,6 +103,14 @@ std::vector<std::string> counterCaveats(const Results& report) {
     lines.emplace_back(
         "counts with a ~ are mixed with those of other code, as the routine runs for only a few samples at a "
         "time; a higher --sample parts them better");
+  const auto lacksCounts = [&](const RoutineProfile& routine) {
+    for (std::size_t counter = 0; counter < report.code.counters.size(); ++counter) {
+      if (routine.counts.of(counter) && !routine.counts.isWhole(counter)) return true;
+    }
+    return false;
+  };
+  if (std::ranges::any_of(report.sampled.routines, lacksCounts))
+    lines.emplace_back("counts with a > lack over a tenth of their routine's time");
   Counts all;
   for (const SystemProfile& rank : report.sampled.ranks) all.add(rank.counts.computing);
   for (std::size_t counter = 0; counter < all.byCounter.size(); ++counter) {

@@ -33,6 +33,7 @@ CREATE TABLE causes (kind TEXT, ranks TEXT, gain_ns INT, routine TEXT, file TEXT
 CREATE TABLE stacks (id INTEGER PRIMARY KEY, caller INT, routine TEXT, file TEXT, line INT, module TEXT);
 CREATE TABLE sample_rows (rank INT, tid INT, main INT, end_ns INT, time_ns INT, state TEXT, in_mpi INT,
   stack INT, charged INT, path TEXT);
-CREATE TABLE routine_counters (routine TEXT, file TEXT, line INT, module TEXT, name TEXT, value NUMERIC, mixed INT);
+CREATE TABLE routine_counters (routine TEXT, file TEXT, line INT, module TEXT, name TEXT, value NUMERIC, mixed INT,
+  too_low INT);
 CREATE VIEW samples AS
   SELECT p.*, routine, file, line FROM sample_rows p LEFT JOIN stacks s ON s.id = charged;

@@ -8,7 +8,7 @@ from pytest import approx
 from support import mpitap
 from support.known_loops import messages_on
 from support.page import Page
-from support.paper_job import MS, PaperJob
+from support.paper_job import COUNTERS, MS, PaperJob
 from support.sampling import confined, routines_of
 
 CELLS, BYTES, LEVEL, TEMPERATURE = (
@@ -36,7 +36,7 @@ def test_each_routine_has_its_known_count(trace):
         assert not found[routine]["counters_mixed"]
         for name, count in found[routine]["counters"].items():
             assert count == (
-                approx(known[name], rel=0.1) if name in known else approx(0, abs=0.05 * TOTALS[name])
+                approx(known[name], rel=0.1) if name in known else approx(0, abs=0.03 * TOTALS[name])
             )
 
 
@@ -98,3 +98,16 @@ def test_text_json_page_and_sql_have_counts_and_ratios(tmp_path, browser):
     page = Page(browser, (tmp_path / "page.html").as_uri())
     cells = page.script("return [...document.querySelectorAll('td')].map(cell => cell.textContent).join(' ')")
     assert " ".join(row) in cells
+
+
+def test_a_count_that_lacks_some_of_its_routines_time_is_marked(tmp_path):
+    job = PaperJob(1, counters_at="samples")
+    job.work(0, 920 * MS, "solve")
+    job.work(0, 40 * MS, "pack")
+    job.work(0, 40 * MS, "pack", ipc=None)
+    trace = job.trace(tmp_path)
+    found = routines_of(trace.report())
+    assert (found["solve"]["counters_too_low"], found["pack"]["counters_too_low"]) == ([], COUNTERS)
+    assert "counts with a > lack" in " ".join(mpitap("report", trace.folder).stdout.split())
+    query = "SELECT DISTINCT routine FROM routine_counters WHERE too_low"
+    assert sqlite3.connect(trace.convert("sqlite")).execute(query).fetchall() == [("pack",)]

@@ -75,8 +75,10 @@ class PaperJob:
     def _say(self, *words: object) -> None:
         self._script.append(" ".join(map(str, words)))
 
-    def _count(self, rank: int, time: int, state: str, ipc: float) -> None:
-        if self._counters_at:
+    def _count(self, rank: int, time: int, state: str, ipc: float | None) -> None:
+        if ipc is None:
+            self._say(rank, "rates")
+        elif self._counters_at:
             rates = [ipc * self.gigahertz[rank], self.gigahertz[rank]] if state == "running" else [0, 0]
             self._say(rank, "rates", *([] if state in ("no core", "asleep") else rates))
             self._counts[rank] = [count + rate * time for count, rate in zip(self._counts[rank], rates)]
@@ -93,9 +95,10 @@ class PaperJob:
         state: str = "running",
         file: str = "-",
         helper: str = "",
-        ipc: float = 1,
+        ipc: float | None = 1,
     ) -> None:
-        """`stack` has the routines below main. A second thread runs the routine `helper` meanwhile."""
+        """`stack` has the routines below main. A second thread runs the routine `helper` meanwhile. Without
+        `ipc`, the samples lack their counts."""
         begin, end = self.now[rank], self.now[rank] + time
         self._count(rank, time, state, ipc)
         self._say(rank, "spend", begin, end, STATES.index(state), 1, file, "main", stack)
