@@ -143,8 +143,8 @@ constexpr std::array kSettings{
             "How long finalize waits for a rank that makes no progress (default: 10)", setPatience},
     Setting{"--counters", "MPITAP_COUNTERS", "LIST", "PAPI events to count, or the sets ipc, cache and flops",
             setCounters},
-    Setting{"--counters-at", "MPITAP_COUNTERS_AT", "calls|samples",
-            "Read counters at each call and each sample, or only at samples, which is cheap (default: calls)",
+    Setting{"--counters-at", "MPITAP_COUNTERS_AT", "WHEN",
+            "Read counters at calls, or only at samples, which is cheap (default: calls)",
             [](Settings& settings, std::string_view value) {
               return choose(settings.countersOnlyAtSamples, value, "samples", "calls");
             }},
