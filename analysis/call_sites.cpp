@@ -5,6 +5,8 @@
 #include <span>
 #include <tuple>
 
+#include "model/effects.h"
+
 namespace mpitap::analysis {
 namespace {
 
@@ -43,6 +45,8 @@ CallSites::CallSites(const trace::Job& job, const FrameFilter& filter) : sites_(
   std::vector<bool> passedOver;
   for (const trace::Frame& frame : job.frames) passedOver.push_back(filter.passesOver(frame));
   const std::vector<std::uint32_t> places = placesOf(job.frames);
+  std::vector<bool> progresses;
+  for (const std::string& function : job.functions) progresses.push_back(model::makesProgress(function));
   std::map<std::pair<std::uint32_t, std::uint32_t>, CallSiteId> knownSites;
   std::map<std::pair<CallSiteId, std::vector<std::uint32_t>>, CallPathId> knownPaths;
   for (const trace::Site& path : job.sites) {
@@ -59,10 +63,13 @@ CallSites::CallSites(const trace::Job& job, const FrameFilter& filter) : sites_(
     const std::string& function = job.functions[path.function];
     if (isNew) {
       sites_.push_back({function, own.front() == kNoFrame ? trace::Frame{} : job.frames[own.front()],
-                        model::functionInfo(function), model::isLocal(function)});
+                        model::functionInfo(function), model::isLocal(function),
+                        model::createsTogether(function)});
       paths_.push_back(static_cast<trace::SiteId>(ids_.size()));
     }
-    ids_.push_back({site->second, role(site->second), sites_[site->second].local});
+    const CallSite& known = sites_[site->second];
+    ids_.push_back({site->second, known.info.role, known.local, progresses[path.function],
+                    known.info.role == model::Role::Other && !known.creates});
 
     own.erase(own.begin());
     const auto [callPath, isNewPath] = knownPaths.try_emplace({site->second, own}, callPaths_.size());

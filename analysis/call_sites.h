@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct CallSite {
   std::string function;
   trace::Frame frame;
   model::FunctionInfo info = {};
-  bool local = false;  // see model::isLocal()
+  bool local = false;    // see model::isLocal()
+  bool creates = false;  // see model::createsTogether()
 
   bool outsideRun() const { return info.role == model::Role::Start || info.role == model::Role::End; }
 };
@@ -42,9 +44,12 @@ class CallSites {
     CallSiteId id = kNoSite;
     model::Role role = model::Role::Other;
     bool local = false;
+    bool progresses = false;  // see model::makesProgress()
+    bool usual = false;       // it has no role, and creates nothing
   };
 
   [[gnu::always_inline]] OfPath ofPath(trace::SiteId path) const { return ids_[path]; }
+  std::span<const OfPath> ofPaths() const { return ids_; }
   CallSiteId of(trace::SiteId path) const { return ids_[path].id; }
   trace::SiteId anyPathOf(CallSiteId site) const { return paths_[site]; }
   model::Role role(CallSiteId site) const { return sites_[site].info.role; }

@@ -21,6 +21,7 @@ TimeProfiler::TimeProfiler(const Scope& scope, PathStore& path, DetailCollector*
   sums_.sites.resize(scope.sites.size());
   sums_.paths.resize(scope.sites.callPaths().size());
   sums_.functions.resize(scope.job.functions.size());
+  addNewRegions();
 }
 
 RankProfile TimeProfiler::add(Rank rank, Time end) {
@@ -69,17 +70,9 @@ void TimeProfiler::readRank() {
   addRegions();
 }
 
-[[gnu::always_inline]] inline void TimeProfiler::spend(const Thread& thread, const Piece& piece,
-                                                       std::uint64_t calls) {
+void TimeProfiler::spend(const Thread& thread, const Piece& piece, std::uint64_t calls) {
   tallies_[piece.path].time += window_.overlap(piece.span);
-  if (detail_ != nullptr) [[unlikely]]
-    detail_->addPiece(thread.location, piece, calls);
-}
-
-[[gnu::always_inline]] inline void TimeProfiler::count(const Call& call, Time entered, std::uint64_t calls) {
-  if (!window_.holds(entered)) return;
-  tallies_[call.site].calls += calls;
-  own_.calls += calls;
+  if (detail_ != nullptr) detail_->addPiece(thread.location, piece, calls);
 }
 
 [[gnu::always_inline]] inline Time TimeProfiler::takePath(Thread& thread, Span span) {
@@ -98,30 +91,29 @@ void TimeProfiler::advancePath(Thread& thread) {
   thread.onPath = path_.take(thread.location);
 }
 
-[[gnu::always_inline]] inline void TimeProfiler::addPass(Thread& thread, const Pass& pass) {
-  const std::uint32_t index = regions_.of(pass.from, pass.to);
-  while (index >= sums_.regions.size()) [[unlikely]] {
-      const auto [from, to] = regions_.keys()[sums_.regions.size()];
-      sums_.regions.push_back(
-          {.from = from, .to = to, .counters = std::vector<std::int64_t>(scope_.job.counters.size())});
-    }
-  ComputeRegion& region = sums_.regions[index];
-  if (included_) {
-    region.passes += window_.holds(pass.span.end) || (scope_.options.phase && pass.computing > 0) ? 1 : 0;
-    region.time.add(pass.computing);
-  }
-  const Time onPath = std::exchange(thread.passOnPath, 0);
-  region.onPath.add(onPath);
+[[gnu::noinline]] void TimeProfiler::addNewRegions() {
+  for (const auto& [from, to] : std::span(regions_.keys()).subspan(sums_.regions.size()))
+    sums_.regions.push_back(
+        {.from = from, .to = to, .counters = std::vector<std::int64_t>(scope_.job.counters.size())});
+  regionTallies_.resize(sums_.regions.size());
+}
+
+// Returns its region.
+[[gnu::always_inline]] inline std::uint32_t TimeProfiler::addPass(Thread& thread, const Pass& pass,
+                                                                  bool endsInWindow) {
+  const std::uint32_t index = regions_.of(
+      pass.from, pass.to, [this]() __attribute__((always_inline)) { addNewRegions(); });
+  RegionTally& region = regionTallies_[index];
+  region.passes += endsInWindow || (scope_.options.phase && pass.computing > 0) ? 1 : 0;
+  region.time += pass.computing;
   if (thread.main) {
     passes_.add(index, pass);
     own_.between += pass.computing;
   }
   if (detail_ != nullptr) [[unlikely]]
-    detail_->addPass(thread.location, pass, onPath);
-  if (thread.passCounters.empty()) [[likely]]
-    return;
-  std::ranges::transform(region.counters, thread.passCounters, region.counters.begin(), std::plus());
-  thread.passCounters.clear();
+    detail_->addPass(thread.location, pass, thread.passOnPath);
+  if (thread.passOnPath != 0) region.onPath += std::exchange(thread.passOnPath, 0);
+  return index;
 }
 
 struct TimeProfiler::Intervals {
@@ -142,10 +134,33 @@ struct TimeProfiler::Intervals {
   void betweenPolls(const Piece& piece) const {
     profiler.sums_.reductions.betweenPolls += profiler.window_.overlap(piece.span);
   }
-  [[gnu::always_inline]] void pass(const Pass& pass) const { profiler.addPass(thread, pass); }
+  void pass(const Pass& pass) const {
+    const std::uint32_t region = profiler.addPass(thread, pass, profiler.window_.holds(pass.span.end));
+    std::vector<std::int64_t>& counters = profiler.sums_.regions[region].counters;
+    std::transform(thread.passCounters.begin(), thread.passCounters.end(), counters.begin(), counters.begin(),
+                   std::plus());
+    thread.passCounters.clear();
+  }
 
   TimeProfiler& profiler;
   Thread& thread;
+};
+
+// For usual calls, which have no counters.
+struct TimeProfiler::UsualIntervals : Intervals {
+  [[gnu::always_inline]] void pass(const Pass& pass) const { profiler.addPass(thread, pass, window.inside); }
+  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site) const {
+    if (window.inside) [[likely]] {
+      ++tallies[call.site].calls;
+      tallies[call.site].time += call.leave - call.enter;
+    }
+    if (detail != nullptr) [[unlikely]]
+      detail->addPiece(thread.location, {{call.enter, call.leave}, site.id, call.site}, 1);
+  }
+
+  Stay window;
+  Tally* tallies;
+  DetailCollector* detail;
 };
 
 void TimeProfiler::leave(Thread& thread, const trace::RankTables& tables, const Call& call) {
@@ -153,8 +168,10 @@ void TimeProfiler::leave(Thread& thread, const trace::RankTables& tables, const 
   const Time entered = thread.walker.entered();
   const Piece piece = thread.walker.leave(call, fold);
   spend(thread, piece, fold.calls);
-  count(call, entered, fold.calls);
-  if (call.has(Call::kFold) && window_.holds(entered)) sums_.reductions.foldedPolls += fold.calls;
+  if (window_.holds(entered)) {
+    tallies_[call.site].calls += fold.calls;
+    if (call.has(Call::kFold)) sums_.reductions.foldedPolls += fold.calls;
+  }
   if (call.has(Call::kCountersAtLeave))
     readCounters(thread, call.leave, tables.counters(call, Call::kCountersAtLeave), false);
   if (call.has(Call::kUnfinished) && detail_ != nullptr)
@@ -195,17 +212,14 @@ void TimeProfiler::setRecording(Thread& thread, Time time, bool records) {
 
 void TimeProfiler::addCalls(const trace::RankTables& tables) {
   const LocationId first = threads_.front().location;
-  for (const Call& call : tables.calls()) {
-    Thread& thread = threads_[call.location - first];
-    if (!thread.walker.isUsual(call, scope_.sites)) [[unlikely]] {
-      addRow(thread, tables, call);
-      continue;
+  for (std::span<const Call> rows = tables.calls(); !rows.empty(); rows = rows.subspan(1)) {
+    if (Thread& thread = threads_[rows.front().location - first]; thread.passCounters.empty()) {
+      const UsualIntervals intervals{
+          {*this, thread}, {window_, thread.walker.since()}, tallies_.data(), detail_};
+      rows = thread.walker.takeUsual(rows, thread.location, intervals.window.until, intervals);
+      if (rows.empty()) return;
     }
-    const CallSites::OfPath site = scope_.sites.ofPath(call.site);
-    Intervals intervals{*this, thread};
-    thread.walker.enterUsual(call, site, intervals);
-    spend(thread, thread.walker.leaveUsual(call, site), 1);
-    count(call, call.enter, 1);
+    addRow(threads_[rows.front().location - first], tables, rows.front());
   }
 }
 
@@ -229,7 +243,6 @@ void TimeProfiler::addTotal(const trace::Total& total) {
   tallies_[total.site].time += total.time;
   sums_.sites[scope_.sites.of(total.site)].bytes += total.bytes;
   sums_.paths[scope_.sites.callPathOf(total.site)].bytes += total.bytes;
-  own_.calls += total.calls;
   sums_.reductions.unrecorded.at(static_cast<std::size_t>(total.reason)) += total.calls;
 }
 
@@ -273,12 +286,15 @@ void TimeProfiler::endRank() {
 void TimeProfiler::addRegions() {
   for (std::uint32_t index = 0; index < sums_.regions.size(); ++index) {
     ComputeRegion& region = sums_.regions[index];
-    const double onPath = std::min(share(region.onPath.added(), region.time.added()), 1.0);
+    RegionTally tally = std::exchange(regionTallies_[index], {});
+    if (!included_) tally = {.onPath = tally.onPath};
+    const double onPath = std::min(share(tally.onPath, tally.time), 1.0);
     region.mainPasses.addRank(rank_,
                               static_cast<Time>(passes_.endRegion(index, {region.from, region.to}, onPath)));
-    own_.onPath += region.onPath.added();
-    region.time.endRank(rank_);
-    region.onPath.endRank(rank_);
+    own_.onPath += tally.onPath;
+    region.passes += tally.passes;
+    region.time.addRank(rank_, tally.time);
+    region.onPath.addRank(rank_, tally.onPath);
   }
 }
 
@@ -287,6 +303,7 @@ void TimeProfiler::addTallies() {
   for (trace::SiteId id = 0; id < tallies_.size(); ++id) {
     if (tallies_[id].calls == 0 && tallies_[id].time == 0) continue;
     const Tally tally = std::exchange(tallies_[id], {});
+    own_.calls += tally.calls;
     PathProfile& path = sums_.paths[scope_.sites.callPathOf(id)];
     path.calls += tally.calls;
     path.time += tally.time;

@@ -45,7 +45,14 @@ class TimeProfiler {
     std::vector<std::int64_t> passCounters = {};  // as Job::counters, or empty
   };
 
+  struct RegionTally {
+    std::uint64_t passes = 0;
+    Time time = 0;
+    Time onPath = 0;
+  };
+
   struct Intervals;
+  struct UsualIntervals;
 
   void narrow();
   void mark(Thread& thread, const trace::Call& call);
@@ -55,10 +62,10 @@ class TimeProfiler {
   void addRow(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
   void leave(Thread& thread, const trace::RankTables& tables, const trace::Call& call);
   void spend(const Thread& thread, const Piece& piece, std::uint64_t calls);
-  void count(const trace::Call& call, Time entered, std::uint64_t calls);
   Time takePath(Thread& thread, Span span);
   void advancePath(Thread& thread);
-  void addPass(Thread& thread, const Pass& pass);
+  std::uint32_t addPass(Thread& thread, const Pass& pass, bool endsInWindow);
+  void addNewRegions();
   void addRegions();
   void readCounters(Thread& thread, Time time, std::span<const std::int64_t> values, bool computed);
   void addCounted(const std::vector<trace::Total>& totals);
@@ -87,6 +94,7 @@ class TimeProfiler {
   Time pathInVisits_ = 0;  // less the length at the start of a visit that is under way
   std::vector<Thread> threads_;
   std::vector<Tally> tallies_;  // as Job::sites
+  std::vector<RegionTally> regionTallies_;
 };
 
 }  // namespace mpitap::analysis

@@ -162,9 +162,7 @@ void forEachCycle(const Scope& scope, Span run, const Marker& marker, bool onlyL
   RankRows rows(scope, marker.rank, false);
   for (const trace::RankTables* tables = rows.next(); tables != nullptr && walker.since() <= run.end;
        tables = rows.next()) {
-    for (const trace::Call& call : tables->calls()) {
-      if (call.location == main) walker.take(*tables, call, cutter);
-    }
+    walker.take(*tables, main, cutter);
     visit(cutter.cycles);
     cutter.cycles.clear();
   }

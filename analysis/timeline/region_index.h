@@ -18,11 +18,17 @@ class RegionIndex {
  public:
   RegionIndex() { find({kNoSite, kNoSite}); }  // what the cache holds at first
 
-  [[gnu::always_inline]] std::uint32_t of(CallSiteId from, CallSiteId to) {
+  // Calls `mayBeNew` after each region that is new, and after a few others.
+  [[gnu::always_inline]] std::uint32_t of(CallSiteId from, CallSiteId to, const auto& mayBeNew) {
     Cached& cached = cache_[(from * 37 + to) % cache_.size()];
-    if (cached.from != from || cached.to != to) [[unlikely]]
+    if (cached.from != from || cached.to != to) [[unlikely]] {
       cached = {from, to, find({from, to})};
+      mayBeNew();
+    }
     return cached.index;
+  }
+  [[gnu::always_inline]] std::uint32_t of(CallSiteId from, CallSiteId to) {
+    return of(from, to, [] {});
   }
 
   const std::vector<RegionKey>& keys() const { return keys_; }

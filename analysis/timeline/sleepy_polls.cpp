@@ -33,11 +33,8 @@ std::vector<CallSiteId> findSleepyPolls(const Scope& scope, Rank rank, std::span
   PollVotes sums{.votes = votes};
   RankRows rows(scope, rank, false);
   for (const trace::RankTables* tables = rows.next(); tables != nullptr && !sums.votes.empty();
-       tables = rows.next()) {
-    for (const trace::Call& call : tables->calls()) {
-      if (call.location == main) walker.take(*tables, call, sums);
-    }
-  }
+       tables = rows.next())
+    walker.take(*tables, main, sums);
   walker.end(walker.loopEnd(), sums);
   std::vector<CallSiteId> sleepy;
   for (const auto& [site, time] : sums.asleep) {

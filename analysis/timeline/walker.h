@@ -33,6 +33,21 @@ struct Pass {
   bool counts;     // some of it lies there
 };
 
+// Whether a span holds the times from some instant on, and until when that stays so. A loop over calls asks
+// once, and need then clip none of them.
+struct Stay {
+  Stay(Span span, Time now)
+      : inside(span.length() > 0 && span.clamp(now) == now),
+        until(inside                                  ? span.end
+              : now < span.begin && span.length() > 0 ? span.begin
+                                                      : kForever) {}
+
+  [[gnu::always_inline]] Time overlap(Span span) const { return span.length() & -Time{inside}; }
+
+  bool inside;
+  Time until;
+};
+
 // What a Walker tells of. A visitor derives from this, and hides the functions that it needs.
 struct IntervalVisitor {
   static void computing(Span /*span*/) {}
@@ -44,6 +59,8 @@ struct IntervalVisitor {
   // Computing that has been told of already, and lies between unsuccessful polls.
   static void betweenPolls(const Piece& /*piece*/) {}
   static void pass(const Pass& /*pass*/) {}
+  // A whole call that Walker::takeUsual() has met, after the computing and the pass before it.
+  static void usualCall(const trace::Call& /*call*/, CallSites::OfPath /*site*/) {}
 };
 
 class Walker {
@@ -53,32 +70,59 @@ class Walker {
   Walker(const CallSites& sites, bool isMain, std::span<const CallSiteId> sleepyPolls)
       : sites_(&sites), sleepyPolls_(sleepyPolls), isMain_(isMain), started_(isMain) {}
 
-  // Takes any row, for a visitor that needs nothing but intervals. The others use the steps below.
-  [[gnu::always_inline]] void take(const trace::RankTables& tables, const trace::Call& call, auto& visitor) {
-    if (isUsual(call, *sites_)) [[likely]] {
-      enterUsual(call, sites_->ofPath(call.site), visitor);
-      return visitor.inCall(leaveUsual(call, sites_->ofPath(call.site)));
+  // Takes the location's rows, for a visitor that needs nothing but intervals. The others use the steps
+  // below.
+  void take(const trace::RankTables& tables, LocationId location, auto& visitor) {
+    for (std::span<const trace::Call> rows = tables.calls(); !rows.empty(); rows = rows.subspan(1)) {
+      rows = takeUsual(rows, location, kForever, visitor);
+      if (rows.empty()) return;
+      const trace::Call& call = rows.front();
+      if (call.location != location) continue;
+      call.has(trace::Call::kBegins) ? enter(call, visitor) : mark(call, visitor);
+      if (call.has(trace::Call::kEnds)) visitor.inCall(leave(call, tables.foldOf(call)));
     }
-    call.has(trace::Call::kBegins) ? enter(call, visitor) : mark(call, visitor);
-    if (call.has(trace::Call::kEnds)) visitor.inCall(leave(call, tables.foldOf(call)));
   }
 
-  // Whether the quicker enterUsual() and leaveUsual() will do: the row is a whole call, and no poll, callback
-  // or pause is involved.
-  [[gnu::always_inline]] bool isUsual(const trace::Call& call, const CallSites& sites) const {
+  // A quicker way for the rows at the front that are whole calls of the location and end before `until`, with
+  // no poll, callback, pause or edge of `counted` involved. Returns the rest. Meanwhile, the visitor must not
+  // ask the Walker for times.
+  [[gnu::always_inline]] std::span<const trace::Call> takeUsual(std::span<const trace::Call> rows,
+                                                                LocationId location, Time until,
+                                                                auto& visitor) {
     constexpr unsigned kWhole = trace::Call::kBegins | trace::Call::kEnds;
-    return (call.flags & ~trace::Call::kCompletes) == kWhole && usual_ &&
-           sites.ofPath(call.site).role == model::Role::Other;
-  }
-  [[gnu::always_inline]] void enterUsual(const trace::Call& call, CallSites::OfPath site, auto& visitor) {
-    compute({since_, call.enter}, visitor);
-    if (!site.local) endPass(site.id, call.enter, visitor);
-  }
-  [[gnu::always_inline]] Piece leaveUsual(const trace::Call& call, CallSites::OfPath site) {
-    since_ = call.leave;
-    call_.path = call.site;
-    if (!site.local) passBegin_ = call.leave;
-    return {{call.enter, call.leave}, site.id, call.site};
+    if (!usual_) return rows;
+    const Stay stay(counted, since_);
+    const Time limit = std::min(until, stay.until);
+    const CallSites::OfPath* const sites = sites_->ofPaths().data();
+    // Copies stay in registers.
+    Time since = since_;
+    Time passBegin = passBegin_;
+    Time computed = computed_;
+    CallSiteId from = from_;
+    auto call = rows.begin();
+    for (; call != rows.end() && (call->flags & ~trace::Call::kCompletes) == kWhole &&
+           call->location == location && call->leave < limit && sites[call->site].usual;
+         ++call) {
+      const CallSites::OfPath site = sites[call->site];
+      const Span gap{std::exchange(since, call->leave), call->enter};
+      computed += stay.overlap(gap);
+      visitor.computing(gap);
+      if (!site.local) {
+        const Time computing = std::exchange(computed, 0);
+        visitor.pass(Pass{std::exchange(from, site.id),
+                          site.id,
+                          {std::exchange(passBegin, since), gap.end},
+                          computing,
+                          stay.inside || computing > 0});
+      }
+      visitor.usualCall(*call, site);
+    }
+    if (call != rows.begin()) call_.path = call[-1].site;
+    since_ = since;
+    passBegin_ = passBegin;
+    computed_ = computed;
+    from_ = from;
+    return {call, rows.end()};
   }
 
   void enter(const trace::Call& call, auto& visitor) {
@@ -156,12 +200,7 @@ class Walker {
     trace::SiteId path = 0;
   };
 
-  [[gnu::always_inline]] void compute(Span span, auto& visitor) {
-    computed_ += counted.overlap(span);
-    visitor.computing(span);
-  }
-
-  [[gnu::always_inline]] void endPass(CallSiteId to, Time time, auto& visitor) {
+  void endPass(CallSiteId to, Time time, auto& visitor) {
     const Time computing = std::exchange(computed_, 0);
     const bool counts = computing > 0 || (counted.clamp(time) == time && counted.length() > 0);
     visitor.pass(Pass{std::exchange(from_, to), to, {passBegin_, time}, computing, counts});
@@ -191,7 +230,8 @@ class Walker {
     if (const Time inCallUntil = inCall_ ? gap.end : takeSpin(gap, lastPoll); inCallUntil > gap.begin)
       visitor.inCall(spend({std::exchange(gap.begin, inCallUntil), inCallUntil}));
     if (paused_) return visitor.notRecorded(gap);
-    compute(gap, visitor);
+    computed_ += counted.overlap(gap);
+    visitor.computing(gap);
     if (lastPoll > gap.begin) visitor.betweenPolls(Piece{{gap.begin, lastPoll}, site(), call_.path});
   }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "model/effects.h"
-
 namespace mpitap::analysis {
 namespace {
 
@@ -26,8 +24,8 @@ constexpr auto kOpens = [] {
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Timekeeper::Thread::spend(const Piece& piece, bool local) {
-  inMpi += walker.counted.overlap(piece.span);
+[[gnu::always_inline]] inline void Timekeeper::Thread::spend(const Piece& piece, Time counted, bool local) {
+  inMpi += counted;
   if (displaces(piece.span, longCall.span)) {
     longCall.span.begin = piece.span.begin;
     longCall.span.end = piece.span.end;
@@ -47,10 +45,6 @@ constexpr auto kOpens = [] {
 Timekeeper::Timekeeper(const Scope& scope, trace::Slices& slices, Matching& matching,
                        TrafficProfiler& traffic, DependencyFinders& others)
     : scope_(scope), matching_(matching), traffic_(traffic), others_(others), slices_(slices) {
-  std::vector<Effects> byFunction;
-  for (const std::string& name : scope.job.functions)
-    byFunction.push_back({model::makesProgress(name), model::createsTogether(name)});
-  for (const trace::Site& site : scope.job.sites) effects_.push_back(byFunction[site.function]);
   for (std::size_t index = 0; index < slices.size(); ++index) {
     const Rank rank = slices[index].rank;
     const std::vector<LocationId>& locations = scope.job.processes[rank].locations;
@@ -148,7 +142,7 @@ struct Timekeeper::Intervals : IntervalVisitor {
   }
   void inCall(const Piece& piece) const {
     const CallSites::OfPath site = keeper.scope_.sites.ofPath(piece.path);
-    thread.spend(piece, site.local);
+    thread.spend(piece, thread.walker.counted.overlap(piece.span), site.local);
     if (site.role == model::Role::Poll) keeper.addEvent(thread, Event::Kind::Polls, piece);
   }
   [[gnu::always_inline]] void pass(const Pass& pass) const {
@@ -198,8 +192,9 @@ void Timekeeper::enter(Own& own, Thread& thread, const Call& call) {
     event.mayHaveRareDependencies = askForDependencies(thread, call, piece.span);
 }
 
-[[gnu::always_inline]] inline void Timekeeper::spendInCall(Thread& thread, const Piece& piece, bool local) {
-  thread.spend(piece, local);
+[[gnu::always_inline]] inline void Timekeeper::spendInCall(Thread& thread, const Piece& piece, Time counted,
+                                                           bool local) {
+  thread.spend(piece, counted, local);
   if (thread.file != TrafficProfiler::kNoFile) [[unlikely]]
     traffic_.addFileTime(std::exchange(thread.file, TrafficProfiler::kNoFile), piece.span);
 }
@@ -210,8 +205,8 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
   const Piece piece = thread.walker.leave(call, fold);
   const bool looks = site.role == model::Role::Poll || site.role == model::Role::Probe;
   thread.stuck = call.has(Call::kUnfinished) && call.has(Call::kThreadsLast);
-  if (effects_[call.site].progresses) thread.progressed = std::max(piece.span.end, thread.walker.loopEnd());
-  if (effects_[call.site].creates) others_.creations.end(slices_[index_], call);
+  if (site.progresses) thread.progressed = std::max(piece.span.end, thread.walker.loopEnd());
+  if (creates(call)) others_.creations.end(slices_[index_], call);
   thread.endsRareOperation |= endsOperations && site.role == model::Role::Poll && thread.hasPolled;
   thread.hasPolled |= looks;
   if (looks && !endsOperations) {
@@ -221,7 +216,7 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
   } else if (!site.local || hasEntries || thread.endedRegion != kNoRegion) {
     endCall(thread, call, piece, endsOperations);
   }
-  spendInCall(thread, piece, site.local);
+  spendInCall(thread, piece, thread.walker.counted.overlap(piece.span), site.local);
   if (site.role == model::Role::End && std::exchange(thread.finalizing, false))
     own.run.finalize.span.end = piece.span.end;
 }
@@ -258,7 +253,7 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
   } else if (const auto* const access = std::get_if<trace::RmaOperation>(&row.what)) {
     if (!entry.ends()) others_.stalls.start(row, *access);
   } else if (std::holds_alternative<trace::Created>(row.what)) {
-    thread.endsRareOperation |= effects_[call.site].creates;
+    thread.endsRareOperation |= creates(call);
   }
 }
 
@@ -281,7 +276,7 @@ void Timekeeper::leave(Own& own, Thread& thread, const Call& call, const trace::
       asked = true;
     }
   }
-  return asked || effects_[call.site].creates;
+  return asked || creates(call);
 }
 
 void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
@@ -327,21 +322,26 @@ void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
   return endsOperations;
 }
 
-[[gnu::always_inline]] inline void Timekeeper::addUsualCall(Matching::Ends& ends, Thread& thread,
-                                                            const Call& call, CallSites::OfPath site,
-                                                            std::span<const Entry> entries) {
-  Intervals intervals(*this, thread);
-  thread.walker.enterUsual(call, site, intervals);
-  if (effects_[call.site].progresses) {
-    enterProgress(thread, call);
-    thread.progressed = call.leave;
+struct Timekeeper::UsualIntervals : Intervals {
+  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site) {
+    if (site.progresses) {
+      keeper.enterProgress(thread, call);
+      thread.progressed = call.leave;
+    }
+    const std::span entries(next, first + call.entriesEnd);
+    next = first + call.entriesEnd;
+    const bool endsOperations = keeper.addEntries(ends, thread, call, entries, call.enter);
+    const Piece piece{{call.enter, call.leave}, site.id, call.site};
+    if (endsOperations || (keeper.inGraph_ && (!site.local || !entries.empty())))
+      keeper.endCall(thread, call, piece, endsOperations);
+    keeper.spendInCall(thread, piece, counted.overlap(piece.span), site.local);
   }
-  const bool endsOperations = addEntries(ends, thread, call, entries, call.enter);
-  const Piece piece = thread.walker.leaveUsual(call, site);
-  if (endsOperations || (inGraph_ && (!site.local || !entries.empty())))
-    endCall(thread, call, piece, endsOperations);
-  spendInCall(thread, piece, site.local);
-}
+
+  Matching::Ends& ends;
+  Stay counted;
+  const Entry* first;  // of the slice
+  const Entry* next;
+};
 
 [[gnu::noinline]] void Timekeeper::addRow(Own& own, Matching::Ends& ends, Thread& thread, const Call& call,
                                           std::span<const Entry> entries) {
@@ -355,8 +355,8 @@ void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
     thread.gapBegin = since;
   }
   if (call.has(Call::kBegins)) {
-    if (effects_[call.site].progresses) enterProgress(thread, call);
-    if (effects_[call.site].creates)
+    if (scope_.sites.ofPath(call.site).progresses) enterProgress(thread, call);
+    if (creates(call))
       others_.creations.start({{call.enter, call.site, call.location}, thread.stamp(call.enter)});
   }
   const bool endsOperations = addEntries(ends, thread, call, entries, since);
@@ -375,19 +375,25 @@ void Timekeeper::addRank(std::size_t index) {
   Own& own = ranks_[index];
   Matching::Ends& ends = matching_.beginRank(index);
   const std::vector<LocationId>& locations = scope_.job.processes[own.rank].locations;
-  Thread* thread = &threads_[own.firstThread];
   index_ = index;
   own.firstEvent = events_.size();
   traffic_.beginRank(index, own.rank);
   traffic_.narrowTo(own.gate.narrow(scope_.window));
-  const auto add = [&](const Call& call, std::span<const Entry> entries) __attribute__((always_inline)) {
-    if (call.location == thread->location && thread->walker.isUsual(call, scope_.sites) &&
-        !effects_[call.site].creates) [[likely]]
-      return addUsualCall(ends, *thread, call, scope_.sites.ofPath(call.site), entries);
-    thread = &threads_[own.firstThread + call.location - locations.front()];
-    addRow(own, ends, *thread, call, entries);
+  const trace::RankTables& tables = ends.tables;
+  const auto threadOf = [&](const Call& call) -> Thread& {
+    return threads_[own.firstThread + call.location - locations.front()];
   };
-  ends.tables.forEachCall(add);
+  for (std::span<const Call> rows = tables.calls(); !rows.empty(); rows = rows.subspan(1)) {
+    Thread& thread = threadOf(rows.front());
+    UsualIntervals intervals{{*this, thread},
+                             ends,
+                             {thread.walker.counted, thread.walker.since()},
+                             tables.entriesOf(tables.calls().front()).data(),
+                             tables.entriesOf(rows.front()).data()};
+    rows = thread.walker.takeUsual(rows, thread.location, kForever, intervals);
+    if (rows.empty()) break;
+    addRow(own, ends, threadOf(rows.front()), rows.front(), tables.entriesOf(rows.front()));
+  }
   traffic_.endRank();
   own.endEvent = events_.size();
   if (locations.size() > 1) std::ranges::stable_sort(events_.from(own.firstEvent), {}, &Event::location);

@@ -115,17 +115,12 @@ class Timekeeper {
     [[gnu::always_inline]] Stamp stamp(Time time) const {
       return {nextPoint, longCall.site, RecentSpan::of(longCall.span, time), RecentSpan::of(longGap, time)};
     }
-    void spend(const Piece& piece, bool local);
+    void spend(const Piece& piece, Time counted, bool local);
     void computeUntil(Time time);
   };
 
   struct Intervals;
-
-  // What a site's function does; see model/effects.h.
-  struct Effects {
-    bool progresses;
-    bool creates;
-  };
+  struct UsualIntervals;
 
   struct Own {
     Rank rank;
@@ -146,14 +141,13 @@ class Timekeeper {
   Event& addEventAfterComputing(const Thread& thread, Event::Kind kind, const Piece& piece);
   Event& addVertex(Thread& thread, Event::Kind kind, const Piece& piece);
   void endPassNearGaps(Thread& thread, Pass pass);
-  void addUsualCall(Matching::Ends& ends, Thread& thread, const trace::Call& call, CallSites::OfPath site,
-                    std::span<const trace::Entry> entries);
   void addRow(Own& own, Matching::Ends& ends, Thread& thread, const trace::Call& call,
               std::span<const trace::Entry> entries);
   bool addEntries(Matching::Ends& ends, Thread& thread, const trace::Call& call,
                   std::span<const trace::Entry> entries, Time time);
+  bool creates(const trace::Call& call) const { return scope_.sites[scope_.sites.of(call.site)].creates; }
   void endCall(Thread& thread, const trace::Call& call, const Piece& piece, bool endsOperations);
-  void spendInCall(Thread& thread, const Piece& piece, bool local);
+  void spendInCall(Thread& thread, const Piece& piece, Time counted, bool local);
   void enterProgress(Thread& thread, const trace::Call& call);
   void noteAbsence(const Thread& thread, const trace::Call& call);
   void addRareEntry(Thread& thread, const trace::Call& call, trace::Entry entry, Time time);
@@ -170,8 +164,7 @@ class Timekeeper {
   TrafficProfiler& traffic_;
   DependencyFinders& others_;
   trace::Slices& slices_;
-  std::vector<Effects> effects_;  // by the trace's site
-  std::size_t index_ = 0;         // of the rank being added
+  std::size_t index_ = 0;  // of the rank being added
   std::vector<Own> ranks_;
   std::vector<Thread> threads_;
   bool inGraph_ = true;
