@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <stdexcept>
 
 #include "analysis/causes/diagnose.h"
@@ -77,10 +78,15 @@ Efficiency efficiencyOfRun(const Results& results, const Graph& graph,
   Time ideal = 0;
   for (Rank rank = 0; rank < std::ssize(idealEnds); ++rank)
     ideal = std::max(ideal, idealEnds[rank].time - results.profile.ranks[rank].counted);
-  // A graph of windows only estimates the computing, so the exact figure replaces that part of the result.
+  // A graph of windows only estimates the computing, so the exact sum corrects that part of the result. One
+  // rank's would not do: where the work moves, the windows' error for one is made up by another.
   if (graph.isSampled()) {
-    ideal += std::ranges::max(results.profile.ranks, {}, &RankProfile::between).between -
-             std::ranges::max(idealEnds, {}, &Retimed::End::computed).computed;
+    double exact = 0;
+    double estimated = 0;
+    for (const RankProfile& rank : results.profile.ranks) exact += static_cast<double>(rank.between);
+    for (const Retimed::End& end : idealEnds) estimated += static_cast<double>(end.computed);
+    ideal += std::llround(share(exact - estimated, estimated) *
+                          std::ranges::max(idealEnds, {}, &Retimed::End::computed).computed);
   }
   std::vector<Time> computing;
   for (const RankBreakdown& rank : results.ranks) computing.push_back(rank.parts.computing);

@@ -11,7 +11,6 @@ namespace mpitap::bench {
 namespace {
 
 constexpr const char* kJobKey = "built";
-constexpr std::int64_t kSecond = 1'000'000'000;
 
 void require(std::error_code error, const std::string& folder) {
   if (error) throw std::system_error(error, "cannot write to " + folder);
@@ -38,6 +37,7 @@ ThreadBuilder& ThreadBuilder::enter(const std::string& function, Ticks time, std
 ThreadBuilder& ThreadBuilder::leave(Ticks time) {
   if (!countersAtLeave.empty()) writer.counters(countersAtLeave);
   writer.leave(time);
+  rank_.lastLeave = std::max(rank_.lastLeave, time);
   writer.publish();
   return *this;
 }
@@ -100,13 +100,12 @@ ThreadBuilder& ThreadBuilder::polls(const std::string& function, When when, std:
 
 RankBuilder::RankBuilder(std::string journalFolder, int rank, int size, const Host& host,
                          const std::string& jobKey)
-    : folder_(std::move(journalFolder)), rank_(rank) {
+    : folder_(std::move(journalFolder)), rank_(rank), wallNs_(host.wallNs) {
   const journal::FileHeader header;
   definitions_.assign(reinterpret_cast<const char*>(&header), sizeof header);
   define(journal::Process{
       rank, size, 1000 + rank, jobKey, host.name, "boot", false, {"built"}, "no MPI", 1, ""});
   define(journal::Anchor{0, 0, host.wallNs});
-  define(journal::Anchor{kSecond, kSecond, host.wallNs + kSecond});
   define(journal::Group{1, {{0, static_cast<std::uint32_t>(size), size == 1 ? 0 : 1}}});
   define(journal::Communicator{kWorldObject, journal::kWorldIdentity, 0, 1, 0});
 }
@@ -163,6 +162,8 @@ void RankBuilder::finalize() {
 }
 
 void RankBuilder::kill() {
+  const auto lastNs = static_cast<std::int64_t>(lastLeave);
+  define(journal::Anchor{lastLeave, lastNs, wallNs_ + lastNs});
   writeFile(journal::definitionsPath(folder_, rank_), definitions_);
   if (samples_) writeFile(journal::samplesPath(folder_, rank_), samples_->finish(finalized_));
   samples_.reset();

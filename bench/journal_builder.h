@@ -98,9 +98,12 @@ class RankBuilder {
   void finalize();
   void kill();
 
+  Ticks lastLeave = 0;  // where its last anchor goes
+
  private:
   std::string folder_;
   int rank_;
+  std::int64_t wallNs_;
   std::string definitions_;
   std::string source_;
   std::map<std::uint32_t, std::unique_ptr<ThreadBuilder>> threads_;

@@ -20,15 +20,17 @@ class SliceSampler {
  private:
   struct Density {
     std::uint64_t calls = 0;
-    Time longest = 0;  // pass or call
     Time latest = 0;
+    bool isUnique = false;  // it has something that no window can stand for
 
     void add(const Density& other) {
-      *this = {calls + other.calls, std::max(longest, other.longest), std::max(latest, other.latest)};
+      *this = {calls + other.calls, std::max(latest, other.latest), isUnique || other.isUnique};
     }
   };
 
-  Time longestIn(const trace::RankTables& tables);
+  bool endsInterval(const trace::Call& call, LocationId main) const;
+  bool hasLongInterval(const trace::RankTables& tables, Time longest);
+  bool hasUniqueRow(const trace::RankTables& tables);
   SliceRole::Kind chooseAmongDense(Time begin, std::uint64_t calls);
 
   const Scope& scope_;
@@ -36,6 +38,7 @@ class SliceSampler {
   support::Mailbox<Density> densities_;
   std::vector<Time>
       lastCalls_;  // by location: when it last began or ended one that is neither local nor a poll
+  Time expectedLength_;
   std::uint64_t calls_ = 0;
   Time latest_ = 0;
   Time slicesSoFar_ = 0;

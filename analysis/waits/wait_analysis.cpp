@@ -27,7 +27,8 @@ void WaitAnalysis::run(const std::function<void()>& afterSlice) {
     for (const trace::ShortReceive& receive : matching.outcomes().shortReceives) traffic.correct(receive);
     collectives_.exchange(matching);
     others_.exchange();
-    matching.forEachKeptStart([&](const Start& start) { keepIfOld(graph_, slices, start); });
+    if (graph_.takesCalls())
+      matching.forEachKeptStart([&](const Start& start) { keepIfOld(graph_, slices, start); });
     findWaits();
     if (afterSlice) afterSlice();
   }
