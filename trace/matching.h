@@ -57,7 +57,18 @@ class Matching {
     return slices_.next(messages_.waiting() + collectives_.waiting());
   }
 
+  // For a loop that is at the rank at `index`.
+  [[gnu::always_inline]] void prefetchAfter(std::size_t index) {
+    if (slices_.fitsCaches() || index + 2 >= slices_.size()) return;
+    support::prefetch(&slices_[index + 2]);
+    const Ends& next = messages_[index + 1];
+    next.tables.prefetch();
+    support::prefetch(std::span(next.receipts));
+    support::prefetch(std::span(next.posts));
+  }
+
   Ends& beginRank(std::size_t index) {
+    prefetchAfter(index);
     messages_.beginSlice(messages_[index]);
     return messages_[index];
   }

@@ -9,7 +9,7 @@ namespace {
 // The number of workers has no part in it, so that it cannot change a result.
 std::size_t suitableCalls(std::size_t ranks) {
   return std::min(4096 * ranks,
-                  std::max(std::clamp<std::size_t>(256 * ranks, 16 << 10, 64 << 10), 48 * ranks));
+                  std::max(std::clamp<std::size_t>(128 * ranks, 8 << 10, 64 << 10), 48 * ranks));
 }
 
 }  // namespace
@@ -60,7 +60,12 @@ Slices::Progress Slices::readUntil(Time until, std::size_t kept) {
   };
   const std::size_t fairShare = calls_ / job.processes.size() + 1;
   Progress own{.kept = kept};
-  for (const auto& reader : readers_) {
+  for (std::size_t index = 0; index < size(); ++index) {
+    if (!fitsCaches() && index + 2 < size()) {
+      support::prefetch(readers_[index + 2].get());
+      readers_[index + 1]->tables().prefetch();
+    }
+    RankReader* const reader = readers_[index].get();
     reader->read(until, 2 * std::clamp(reader->tables().calls().size(), fairShare, calls_ + 1));
     add(own, {reader->reached(), reader->earliest(), reader->rows(), 0});
   }

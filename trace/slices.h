@@ -42,6 +42,8 @@ class Slices {
   // slices grow with them, so that going through them each time costs no more than the slice does.
   bool next(std::size_t kept = 0);
   Span span() const { return span_; }
+  // Otherwise a rank's rows have left them by its next turn; see support/outside_job/prefetch.h.
+  bool fitsCaches() const { return size() <= 256; }
   bool isLast() const { return span_.end == kForever; }
 
   // This worker's ranks, lowest first. One without a journal is nobody's.

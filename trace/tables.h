@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "support/outside_job/column.h"
+#include "support/outside_job/prefetch.h"
 #include "trace/events.h"
 
 namespace mpitap::trace {
@@ -200,6 +201,8 @@ class Table {
     next_ = 0;
   }
 
+  [[gnu::always_inline]] void prefetch() const { support::prefetch(std::span(rows_)); }
+
   // Calls visit(index, row) for the rows that later slices need.
   void forEachKept(const auto& visit) const {
     for (std::uint32_t row = 0; row < size_; ++row) {
@@ -231,6 +234,13 @@ class RankTables {
   Table<OtherOperation> others;
 
   std::span<const Call> calls() const { return {calls_.begin(), callCount_}; }
+
+  [[gnu::always_inline]] void prefetch() const {
+    support::prefetch(calls());
+    support::prefetch(entries_.from(0));
+    sends.prefetch();
+    receives.prefetch();
+  }
 
   // Calls visit(call, entries) for each row.
   [[gnu::always_inline]] void forEachCall(const auto& visit) const {

@@ -16,12 +16,15 @@ struct RankEnd {
 };
 
 // The time of a cause that the graph has left out.
-const ScenarioTimes kLongAgo(-1e300);
+constexpr double kLongAgo = -1e300;
 
 // One pass through the graph. A call ends when its thread and all its causes have come, plus the time that it
 // really took after the last of them. Each lane is followed until it needs a point that is not known yet, and
 // then that point's lane is.
+template <std::size_t Width>
 class Sweep {
+  using Times = FirstScenarioTimes<Width>;
+
  public:
   Sweep(const JobModel& model, std::span<const Scenario> scenarios,
         std::function<void(const RetimedMark&)> onMark)
@@ -49,7 +52,7 @@ class Sweep {
       for (const Graph::Run& run : reader.runs) follow(run.lane);
       decltype(older_) kept;
       for (const Point point : reader.kept) {
-        if (const ScenarioTimes* const times = timesAt(point)) kept[{point.lane, point.index}] = *times;
+        if (const Times* const times = timesAt(point)) kept[{point.lane, point.index}] = *times;
       }
       older_ = std::move(kept);
     }
@@ -63,7 +66,7 @@ class Sweep {
     std::uint32_t first = 0;
     std::uint32_t count = 0;
     std::uint32_t known = 0;
-    ScenarioTimes* times = nullptr;
+    Times* times = nullptr;
   };
 
   // The call whose dependencies are being read.
@@ -75,7 +78,7 @@ class Sweep {
   };
 
   struct Lane {
-    ScenarioTimes clock{0};
+    Times clock{0};
     const std::byte* next = nullptr;
     const std::byte* end = nullptr;
     std::array<Points, 2> points;  // by the slice's parity
@@ -88,15 +91,15 @@ class Sweep {
   };
 
   void beginSlice(const std::vector<Graph::Run>& runs) {
-    std::vector<ScenarioTimes>& times = times_[++slice_ % 2];
+    std::vector<Times>& times = times_[++slice_ % 2];
     std::size_t points = 0;
     for (const Graph::Run& run : runs) points += run.points;
     if (times.size() < points) times.resize(points);
-    ScenarioTimes* next = times.data();
+    Times* next = times.data();
     for (const Graph::Run& run : runs) {
       if (run.lane >= lanes_.size()) lanes_.resize(run.lane + 1);
       Lane& lane = lanes_[run.lane];
-      if (lane.regions == nullptr) lane.clock = ScenarioTimes(0);
+      if (lane.regions == nullptr) lane.clock = Times(0);
       lane.next = run.records;
       lane.end = run.records + run.bytes;
       lane.points[slice_ % 2] = {slice_, run.firstPoint, run.points, 0,
@@ -109,7 +112,7 @@ class Sweep {
   }
 
   // Null unless it is known.
-  [[gnu::always_inline]] const ScenarioTimes* timesAt(Point point) const {
+  [[gnu::always_inline]] const Times* timesAt(Point point) const {
     const Points& current = lanes_[point.lane].points[slice_ % 2];
     if (current.slice == slice_ && point.index - current.first < current.known) [[likely]]
       return current.times + (point.index - current.first);
@@ -122,7 +125,7 @@ class Sweep {
     return current.slice == slice_ && place >= current.known && place < current.count;
   }
 
-  [[gnu::noinline]] const ScenarioTimes* olderTimesAt(Point point) const {
+  [[gnu::noinline]] const Times* olderTimesAt(Point point) const {
     const Points& before = lanes_[point.lane].points[(slice_ - 1) % 2];
     if (before.slice == slice_ - 1 && point.index - before.first < before.known)
       return before.times + (point.index - before.first);
@@ -160,7 +163,7 @@ class Sweep {
         continue;
       }
       const Point cause = Dependency::of(record, {id, points.known}).cause;
-      if (const ScenarioTimes* const times = timesAt(cause)) {
+      if (const Times* const times = timesAt(cause)) {
         lane.clock.raiseTo(*times);
       } else if (isToCome(cause)) {
         return cause;
@@ -172,7 +175,7 @@ class Sweep {
   std::optional<Point> advanceThread(LaneId id) {
     Lane& lane = lanes_[id];
     Points& points = lane.points[slice_ % 2];
-    ScenarioTimes clock = lane.clock;
+    Times clock = lane.clock;
     std::optional<Point> lacking;
     for (const std::byte* after = lane.next; after != lane.end; lane.next = after) {
       const Record record = Record::take(after);
@@ -184,12 +187,13 @@ class Sweep {
         lane.call = {pass.end, stretched(record.third), 0, region.site};
       } else if (record.type == RecordType::Dependency) {
         const Dependency dependency = Dependency::of(record, {id, points.first + points.known});
-        const ScenarioTimes* const times = timesAt(dependency.cause);
+        const Times* const times = timesAt(dependency.cause);
         if (times == nullptr && isToCome(dependency.cause)) {
           lacking = dependency.cause;
           break;
         }
-        await(lane, clock, dependency.kind, stretched(dependency.late), times != nullptr ? *times : kLongAgo);
+        await(lane, clock, dependency.kind, stretched(dependency.late),
+              times != nullptr ? *times : Times(kLongAgo));
       } else if (record.type == RecordType::Local) {
         lane.call.begin = endCall(lane, clock) + stretched(record.first);
         clock.add(static_cast<double>(stretched(record.first)), edits_.local);
@@ -203,26 +207,25 @@ class Sweep {
     return lacking;
   }
 
-  [[gnu::always_inline]] ScenarioTimes factorsOfCall(const Lane& lane) const {
+  [[gnu::always_inline]] Times factorsOfCall(const Lane& lane) const {
     const EditTables::Site& site = edits_.sites[lane.call.site];
     const EditTables::CallParts& parts = edits_.ranks[lane.rank].calls[site.company];
-    ScenarioTimes factors = parts.stalled;
+    Times factors(parts.stalled);
     factors.add(parts.transferring, site.factors);
     return factors;
   }
 
   // Leaves a call without length open. Returns the real time.
-  [[gnu::always_inline]] Time endCall(Lane& lane, ScenarioTimes& clock) const {
+  [[gnu::always_inline]] Time endCall(Lane& lane, Times& clock) const {
     clock.add(static_cast<double>(lane.call.length - lane.call.waited), factorsOfCall(lane));
     lane.call = {lane.call.begin + lane.call.length};
     return lane.call.begin;
   }
 
-  [[gnu::always_inline]] void compute(Lane& lane, ScenarioTimes& clock, GraphRegion region, Time length,
-                                      Span pass) {
+  [[gnu::always_inline]] void compute(Lane& lane, Times& clock, GraphRegion region, Time length, Span pass) {
     const bool known = lane.isMain && region.isPass;
     const std::uint32_t passClass = known ? model_.workload.classOf(lane.rank, region.ofWorkload, length) : 0;
-    clock.add(static_cast<double>(pass.length()), ScenarioTimes(edits_.classes[passClass]));
+    clock.add(static_cast<double>(pass.length()), Times(edits_.classes[passClass]));
     lane.computed += pass.length();
     if (!known || !balance_) return;
     const Balance::Change change = balance_->ofPass(lane.rank, region.ofWorkload, pass, weight_,
@@ -232,8 +235,8 @@ class Sweep {
     if (change.noise != 0) clock.add(change.noise, edits_.ranks[lane.rank].noise);
   }
 
-  [[gnu::always_inline]] void await(Lane& lane, ScenarioTimes& clock, DependencyKind kind, Time late,
-                                    ScenarioTimes cause) {
+  [[gnu::always_inline]] void await(Lane& lane, Times& clock, DependencyKind kind, Time late,
+                                    const Times& timesOfCause) {
     OpenCall& call = lane.call;
     const EditTables::Site& site = edits_.sites[call.site];
     if (kind == DependencyKind::Rendezvous && !site.sendsBlock) return;
@@ -246,6 +249,7 @@ class Sweep {
     const Time flight =
         std::min(kind == DependencyKind::Message ? stretched(site.hiddenFlight) : 0, call.length - late);
     call.waited = std::max(call.waited, late + flight);
+    Times cause = timesOfCause;
     if (flight != 0) cause.add(static_cast<double>(flight), factorsOfCall(lane));
     cause.add(edits_.gates[static_cast<std::size_t>(kind)]);
     clock.raiseTo(cause);
@@ -271,7 +275,7 @@ class Sweep {
         mark_.clock = mark_.computed + std::llround(lane.clock[0]) - lane.computed;
         if (onMark_) onMark_(mark_);
         return;
-      case RareRecord::EndsRun: ends_[lane.rank] = {lane.clock, lane.computed}; return;
+      case RareRecord::EndsRun: ends_[lane.rank] = {ScenarioTimes(lane.clock), lane.computed}; return;
     }
   }
 
@@ -283,12 +287,19 @@ class Sweep {
   double weight_ = 1;
   std::uint32_t slice_ = 1;
   std::vector<Lane> lanes_;
-  std::array<std::vector<ScenarioTimes>, 2> times_;  // by the slice's parity
-  absl::flat_hash_map<std::pair<LaneId, std::uint32_t>, ScenarioTimes> older_;
+  std::array<std::vector<Times>, 2> times_;  // by the slice's parity
+  absl::flat_hash_map<std::pair<LaneId, std::uint32_t>, Times> older_;
   std::vector<Point> goals_;
   RetimedMark mark_{};
   std::vector<RankEnd> ends_;
 };
+
+std::vector<RankEnd> sweep(const JobModel& model, std::span<const Scenario> scenarios,
+                           const std::function<void(const RetimedMark&)>& onMark) {
+  if (scenarios.size() <= 2) return Sweep<2>(model, scenarios, onMark).run();
+  if (scenarios.size() <= 4) return Sweep<4>(model, scenarios, onMark).run();
+  return Sweep<kScenariosAtOnce>(model, scenarios, onMark).run();
+}
 
 }  // namespace
 
@@ -313,15 +324,15 @@ Retimed retime(const JobModel& model, std::span<const Scenario> scenarios,
   Time unchanged = model.results.elapsed();
   if (hasGaps && model.graph.isSampled() && !scenarios.empty()) {
     unchanged = 0;
-    for (const RankEnd& end : Sweep(model, std::array{Scenario()}, nullptr).run())
+    for (const RankEnd& end : sweep(model, std::array{Scenario()}, nullptr))
       unchanged = std::max<Time>(unchanged, std::llround(end.clock[0]));
   }
   Retimed retimed{std::vector<Time>(scenarios.size())};
-  support::onAllCores((scenarios.size() + kScenariosAtOnce - 1) / kScenariosAtOnce, [&](std::size_t sweep) {
-    const std::size_t first = sweep * kScenariosAtOnce;
+  support::onAllCores((scenarios.size() + kScenariosAtOnce - 1) / kScenariosAtOnce, [&](std::size_t number) {
+    const std::size_t first = number * kScenariosAtOnce;
     const std::span own = scenarios.subspan(first, std::min(kScenariosAtOnce, scenarios.size() - first));
-    for (const auto& [end, computed] : Sweep(model, own, sweep == 0 ? onMark : nullptr).run()) {
-      if (sweep == 0) retimed.endsInFirst.push_back({std::llround(end[0]), computed});
+    for (const auto& [end, computed] : sweep(model, own, number == 0 ? onMark : nullptr)) {
+      if (number == 0) retimed.endsInFirst.push_back({std::llround(end[0]), computed});
       for (std::size_t place = 0; place < own.size(); ++place)
         retimed.elapsed[first + place] =
             std::max<Time>(retimed.elapsed[first + place], std::llround(std::min(end[place], kLongestRun)));

@@ -43,6 +43,7 @@ WaitFinder::WaitFinder(const Scope& scope, trace::Slices& slices, Matching& matc
 }
 
 void WaitFinder::addRank(std::size_t index, std::span<const Event> events, RankRun& run) {
+  matching_.prefetchAfter(index);
   for (auto event = events.begin(); event != events.end();) {
     Thread& thread = threadOf(index, event->location);
     graph_.beginRun({thread.location, event->nextPoint});

@@ -40,9 +40,10 @@ class Channels {
 
  private:
   std::size_t placeOf(const Channel& channel) const {
-    const std::uint64_t key = (std::uint64_t{channel.communicator + (channel.series << 20)} << 44) ^
-                              (static_cast<std::uint64_t>(channel.sender) << 24) ^
-                              static_cast<std::uint32_t>(channel.tag);
+    // Senders and tags mostly count up, and the golden ratio spreads small steps best.
+    const std::uint64_t key = (std::uint64_t{channel.communicator + (channel.series << 20)} << 32) +
+                              static_cast<std::uint64_t>(channel.sender) +
+                              std::uint64_t{static_cast<std::uint32_t>(channel.tag)} * 89;
     return (key * support::kGoldenRatio) >> shift_;
   }
 

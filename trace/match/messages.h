@@ -144,7 +144,7 @@ class MessageMatcher {
   // Once all ranks' starts and ends of the slice are in, and the conditions are everybody's.
   void exchange(bool anySilentOrPaused) {
     notices_.exchange();
-    notices_.forEach([this](const Notice& notice) { deliver(notice); });
+    for (std::size_t worker = 0; worker < slices_.group.size(); ++worker) deliverAll(notices_.from(worker));
     if (anySilentOrPaused) {
       for (Ends& ends : ranks_)
         ends.channels.forEachAhead([&](Channels::Queue& queue) { giveUp(ends, queue); });
@@ -302,6 +302,22 @@ class MessageMatcher {
     ends.receipts[row].status = Status::Lost;
     ends.receipts[row].loss = loss;
     if (ends.receipts[row].received >= 0) conclude(ends, row);
+  }
+
+  void deliverAll(std::span<const Notice> notices) {
+    constexpr std::size_t kAhead = 32;
+    std::vector<bool> isFetched(slices_.fitsCaches() ? 0 : ranks_.size());
+    const std::size_t fetchUntil = isFetched.empty() ? 0 : notices.size();
+    for (std::size_t at = 0; at < notices.size(); ++at) {
+      if (at + kAhead < fetchUntil) {
+        if (const std::size_t index = slices_.indexOf(notices[at + kAhead].receiver); !isFetched[index]) {
+          isFetched[index] = true;
+          support::prefetch(std::span(ranks_[index].receipts));
+          ranks_[index].tables.receives.prefetch();
+        }
+      }
+      deliver(notices[at]);
+    }
   }
 
   [[gnu::always_inline]] void deliver(const Notice& notice) {

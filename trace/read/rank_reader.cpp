@@ -93,12 +93,14 @@ struct RankReader::UsualSink {
   const Call* const last;
   Time now;
   journal::Ticks ticks;
+  const TickConverter clock = reader.clock_;
+  const Time until = reader.until_;
   bool inCall = false;
 
-  [[gnu::always_inline]] bool wantsMore() const { return next != last && now < reader.until_; }
+  [[gnu::always_inline]] bool wantsMore() const { return next != last && now < until; }
 
   [[gnu::always_inline]] void operator()(const journal::Enter& enter) {
-    call.entered = now = std::max(now, reader.clock_.at(ticks = enter.time));
+    call.entered = now = std::max(now, clock.at(ticks = enter.time));
     call.site = reader.siteOf(enter.site);
     call.flags = Call::kBegins;
     inCall = true;
@@ -106,7 +108,7 @@ struct RankReader::UsualSink {
 
   [[gnu::always_inline]] void operator()(const journal::Leave& leave) {
     if constexpr (WithOperations) reader.addEndings(call);
-    now = std::max(now, reader.clock_.at(ticks = leave.time));
+    now = std::max(now, clock.at(ticks = leave.time));
     *next++ = {call.entered,
                now,
                call.site,
