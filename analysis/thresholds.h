@@ -29,6 +29,10 @@ constexpr Time kPoorPace = 10;
 constexpr Time kTimesShorterThanComputing = 4;
 // With less of its time in MPI spent queueing for a core, a rank has only met the system's usual daemons.
 constexpr double kLeastQueued = 0.1;
+// A thread that loses its core gets it back after another's time slice, and Linux gives at least so much. So
+// a shorter pass has hardly queued, and nor has a sleep: they are this much less likely to.
+constexpr Time kLeastTimeSlice = 1 << 21;
+constexpr double kChanceOfRareQueueing = 0.01;
 
 // ---- Re-timing
 

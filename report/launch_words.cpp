@@ -64,10 +64,10 @@ std::vector<LaunchNote> launchNotes(const Results& report) {
 
 std::string shortageWords(const CoreShortage& shortage) {
   const std::string cores = countWords(shortage.cores.size(), "core");
-  const bool ofThreads = shortage.threads > shortage.ranks;
+  const bool ofThreads = shortage.threads > std::ssize(shortage.ranks);
   const std::string pool = shortage.pool != nullptr ? fmt::format(" ({})", shortage.pool->name) : "";
   const std::string users =
-      ofThreads ? countWords(shortage.threads, "thread") + pool : countWords(shortage.ranks, "rank");
+      ofThreads ? countWords(shortage.threads, "thread") + pool : countWords(shortage.ranks.size(), "rank");
   switch (shortage.reason) {
     case CoreShortage::Binding:
       return fmt::format(": {} are bound to {} of the host's {}", users, cores, shortage.hostCores);
@@ -84,7 +84,8 @@ std::string shortageWords(const CoreShortage& shortage) {
 
 std::string shortageAdvice(const CoreShortage& shortage) {
   const bool hasVariable = shortage.pool != nullptr && *shortage.pool->threadsVariable != '\0';
-  const auto each = std::max<std::ptrdiff_t>(std::ssize(shortage.cores) / std::max(shortage.ranks, 1), 1);
+  const auto each =
+      std::max<std::size_t>(shortage.cores.size() / std::max<std::size_t>(shortage.ranks.size(), 1), 1);
   switch (shortage.reason) {
     case CoreShortage::Binding: return fmt::format("Widen the binding: give {}.", kWiderBinding);
     case CoreShortage::TooManyRanks: return "Run fewer ranks on that host, or ask for more cores.";

@@ -48,7 +48,7 @@ struct CoreShortage {
   enum Reason : std::uint8_t { Unknown, Binding, TooManyRanks, TooManyThreads, OtherProcess };
 
   Reason reason = Unknown;
-  int ranks = 0;
+  std::vector<Rank> ranks;  // that may run on the cores
   int threads = 0;
   std::vector<int> cores;
   int hostCores = 0;

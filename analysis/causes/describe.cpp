@@ -204,6 +204,12 @@ Rank worstOf(const RootCause& cause, const Candidate& candidate) {
 RootCause causeOfNoCore(const Results& results, const Candidate& candidate) {
   RootCause cause = causeOfTime(results, candidate);
   cause.shortage = explainShortage(results, worstOf(cause, candidate));
+  if (cause.shortage.reason == CoreShortage::OtherProcess) return cause;
+  // Where the job's own threads crowd each other, the scheduler chooses which of them queue.
+  std::vector<Rank> crowded;
+  std::ranges::set_union(cause.ranks, cause.shortage.ranks, std::back_inserter(crowded));
+  cause.ranks = std::move(crowded);
+  cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return candidate.byRank[rank].all; }));
   return cause;
 }
 

@@ -19,7 +19,7 @@ CoreShortage explainShortage(const Results& results, Rank rank) {
     const SystemProfile* const system = results.sampled.systemOf(other);
     if (job.processes[other].launch.isFromStart && (system == nullptr || system->cores != cores.size()))
       return {};  // it has bound its threads anew since
-    ++shortage.ranks;
+    shortage.ranks.push_back(other);
     shortage.threads += system != nullptr ? static_cast<int>(system->threads) : 1;
     shared.insert(cores.begin(), cores.end());
   }
@@ -32,8 +32,8 @@ CoreShortage explainShortage(const Results& results, Rank rank) {
   } else if (shortage.threads <= std::ssize(shared) + unusedCores(job, rank)) {
     shortage.reason = CoreShortage::Binding;
   } else {
-    shortage.reason =
-        shortage.threads == shortage.ranks ? CoreShortage::TooManyRanks : CoreShortage::TooManyThreads;
+    shortage.reason = shortage.threads == std::ssize(shortage.ranks) ? CoreShortage::TooManyRanks
+                                                                     : CoreShortage::TooManyThreads;
   }
   return shortage;
 }

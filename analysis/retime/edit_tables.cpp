@@ -31,16 +31,6 @@ struct MeanRank {
   double queued;
 };
 
-// `blocked` is a share of a pass's time without its queueing for a core. This gives the share of all its
-// time. Only the part that runs can queue, so a pass that only sleeps has no queueing.
-float shareOfBlocked(const Workload::RankLoad& rank, float blocked) {
-  double all = 0;
-  for (const Spent& use : rank.uses.values) all += use.all;
-  const double queuedPerRunning =
-      share(all * rank.queued / (1 - rank.queued), all - rank.uses[Use::Blocked].all);
-  return static_cast<float>(blocked / (1 + queuedPerRunning * (1 - blocked)));
-}
-
 }  // namespace
 
 EditTables::EditTables(const JobModel& model, std::span<const Scenario> scenarios)
@@ -68,12 +58,20 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
   for (std::size_t index = 1; index < classes.size(); ++index) {
     const Workload::Class& passes = workload.classes[index];
     const Workload::RankLoad& rank = workload.ranks[passes.rank];
+    const auto removed = [&](Use use) {
+      return scenario.removedUses[static_cast<std::size_t>(use)] ? passes.uses[use] : 0;
+    };
     double factor =
         1 - (1 - factorOfWork(rank)) * (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]);
-    ByUse<float> uses = passes.uses;
-    if (!scenario.enoughCores) uses[Use::Blocked] = shareOfBlocked(rank, uses[Use::Blocked]);
-    for (std::size_t use = 0; use < kUses; ++use) factor -= scenario.removedUses[use] ? uses.values[use] : 0;
-    if (scenario.enoughCores) factor = (factor - passes.heldUp) * (1 - rank.queued);
+    for (std::size_t use = 0; use < kUses; ++use) factor -= removed(static_cast<Use>(use));
+    if (scenario.enoughCores) {
+      factor = (factor - passes.heldUp) * (1 - passes.queued);
+    } else {
+      // The queueing shrinks with the time in which the pass can lose its core.
+      const double blocked = (1 - kChanceOfRareQueueing) * passes.uses[Use::Blocked];
+      const double stillBlocked = blocked - (1 - kChanceOfRareQueueing) * removed(Use::Blocked);
+      factor = std::lerp(factor, (factor - stillBlocked) / (1 - blocked), double{passes.queued});
+    }
     if (!scenario.classes.empty()) factor *= scenario.classes[index];
     classes[index][place] = static_cast<float>(std::max(factor, 0.0));
   }

@@ -299,17 +299,47 @@ void Workload::addTransfers(const Results& results, const std::vector<RankPasses
   }
 }
 
+// A class queues in proportion to the time in which it can lose its core, at the rate that gives the rank's
+// sum.
+void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own) const {
+  const std::uint32_t ofGaps = regionOf(kRegionOfGaps);
+  const auto chanceOf = [&](const Class& passes) {
+    const bool isShort = passes.region != kOtherRegions && passes.region != ofGaps &&
+                         longestInClass(passes.length) <= kLeastTimeSlice;
+    return isShort ? kChanceOfRareQueueing : std::lerp(1.0, kChanceOfRareQueueing, passes.uses[Use::Blocked]);
+  };
+  double all = 0;
+  for (const Class& passes : own) all += passes.spent.all;
+  // The rate is the odds of this share.
+  double least = 0;
+  double most = 1;
+  for (int halving = 0; halving < 24 && rank.queued > 0; ++halving) {
+    const double middle = std::midpoint(least, most);
+    double queued = 0;
+    for (Class& passes : own) {
+      const double odds = chanceOf(passes) * middle / (1 - middle);
+      passes.queued = static_cast<float>(odds / (1 + odds));
+      queued += passes.queued * passes.spent.all;
+    }
+    (queued < rank.queued * all ? least : most) = middle;
+  }
+}
+
 void Workload::sumRanks(const Results& results) {
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    const std::size_t end = rank + 1 < ranks.size() ? ranks[rank + 1].firstClass : classes.size();
+    shareOutQueueing(ranks[rank], std::span(classes).first(end).subspan(ranks[rank].firstClass));
+  }
   std::vector<double> heldUp(ranks.size());
   for (const SystemProfile& system : results.sampled.ranks) heldUp[system.rank] = heldUpOf(system);
   for (Class& passes : std::span(classes).subspan(1)) {
     RankLoad& rank = ranks[passes.rank];
     passes.heldUp = static_cast<float>(heldUp[passes.rank] * passes.uses[Use::WaitingForThreads]);
     passes.uses[Use::WaitingForThreads] -= passes.heldUp;
-    rank.noCore.add(passes.spent, rank.queued + (1 - rank.queued) * passes.heldUp);
+    rank.noCore.add(passes.spent, passes.queued + (1 - passes.queued) * passes.heldUp);
     for (std::size_t use = 0; use < kUses; ++use)
-      rank.uses.values[use].add(passes.spent, (1 - rank.queued) * passes.uses.values[use]);
-    passes.work = static_cast<float>((1 - rank.queued) *
+      rank.uses.values[use].add(passes.spent, (1 - passes.queued) * passes.uses.values[use]);
+    passes.work = static_cast<float>((1 - passes.queued) *
                                      (passes.uses[Use::Work] + passes.uses[Use::WaitingForThreads]));
   }
   for (Rank rank = 0; rank < std::ssize(ranks); ++rank)

@@ -41,6 +41,7 @@ class Workload {
     Spent spent;
     ByUse<float> uses;  // shares of its time on a core, or blocked
     float heldUp = 0;   // one more such share: waiting for threads that have no core
+    float queued = 0;   // the share of all its time in which it had no core
     float work = 0;     // the share of all its time that another rank could take over
   };
 
@@ -97,6 +98,7 @@ class Workload {
   void findUses();
   void calibrate(Use use, std::vector<float>& shares) const;
   void addTransfers(const Results& results, const std::vector<RankPasses>& passes);
+  void shareOutQueueing(const RankLoad& rank, std::span<Class> own) const;
   void sumRanks(const Results& results);
 
   std::set<CallSiteId> withoutPeer_;

@@ -245,6 +245,28 @@ TEST_F(Causes, ALackOfCoresDoesNotLengthenASleep) {
   }
 }
 
+TEST_F(Causes, MoreCoresDoNotShortenASleep) {
+  startSampled(2);
+  repeat(50, [&](int) {
+    work({5, 5}, {{"main", "relax"}}), work({10, 0}, {{"main", "relax"}, State::NoCore}), meet();
+    work({5, 5}, {{"main", "nap"}, State::Asleep}), meet("MPI_Barrier");
+  });
+  EXPECT_EQ(kindOf(first()), std::string("no_core"));
+  EXPECT_NEAR(shareOfRun(first().gain), 0.5, 0.02);
+}
+
+// Another process takes the core for a whole time slice, so it lengthens some passes and leaves the others.
+TEST_F(Causes, ALackOfCoresLiesInThePassesThatItHit) {
+  startSampled(2);
+  repeat(600, [&](int step) {
+    work({1.5, 1.5}, {{"main", "relax"}});
+    if (step % 3 == 0) work({0, 4.5}, {{"main", "relax"}, State::NoCore});
+    meet();
+  });
+  EXPECT_THAT(causes(), testing::MatchesRegex("no_core of 1: [0-9]+"));
+  EXPECT_NEAR(shareOfRun(report_->diagnosis.causes.at(0).gain), 0.5, 0.02);
+}
+
 TEST_F(Causes, ARankThatDiedWhileItsMemoryGrewNamesWhereItLastGrew) {
   startSampled(2);
   repeat(8, [&](int step) {
@@ -352,6 +374,15 @@ TEST_F(Causes, AnInnerLoopOfTheSameCallIsNoStep) {
     repeat(50, [&](int) { job_->spend(0, 1000), meet(); });
   });
   EXPECT_EQ(analyse().steps.value().lengths.count, 12);
+}
+
+TEST_F(Causes, InterruptsInALoopThatOnlyIssuesCallsAreNoSteps) {
+  start(1);
+  repeat(40, [&](int round) {
+    repeat(500 + round * 37 % 200, [&](int) { job_->spend(0, 200), meet("MPI_Allreduce", 1000); });
+    job_->spend(0, 30'000);
+  });
+  EXPECT_EQ(steps(), 0);
 }
 
 TEST_F(Causes, ASolversIterationsAreNoSteps) {
