@@ -65,6 +65,7 @@ struct Slowness {
 };
 
 struct RootCause {
+  bool has(Rank rank) const { return std::ranges::binary_search(ranks, rank); }
   // Those whose mending `gain` stands for.
   std::vector<Rank> ranksToMend() const {
     if (hidden.empty() || gain != jointGain) return ranks;

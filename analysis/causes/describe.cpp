@@ -32,9 +32,8 @@ std::vector<CallSiteId> waitSites(const Results& results, const WaitFilter& coun
 
 // The late ranks also wait for each other now and then. Those waits count only if the late one changes.
 void addWaitSites(const Results& results, RootCause& cause) {
-  const auto isLate = [&](Rank rank) { return std::ranges::binary_search(cause.ranks, rank); };
   cause.waitSites = waitSites(results, [&](const Wait& wait) {
-    return isLate(wait.causeRank) && (cause.lateChanges || !isLate(wait.rank));
+    return cause.has(wait.causeRank) && (cause.lateChanges || !cause.has(wait.rank));
   });
 }
 
@@ -89,8 +88,7 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
   std::vector<ComparedSample> samples;
   Series series;
   for (const JoinedSample& sample : workload.samples) {
-    if (!sample.ofMain || !std::ranges::binary_search(cause.ranks, workload.classes[sample.passClass].rank))
-      continue;
+    if (!sample.ofMain || !cause.has(workload.classes[sample.passClass].rank)) continue;
     const double length = share(sample.length, cause.ranks.size());
     samples.push_back({model.results.routines.chargedIn(sample.stack), sample.use == use ? length : 0, 0,
                        sample.use == use ? 0 : length, sample.looks});
@@ -210,6 +208,7 @@ RootCause causeOfNoCore(const Results& results, const Candidate& candidate) {
   std::ranges::set_union(cause.ranks, cause.shortage.ranks, std::back_inserter(crowded));
   cause.ranks = std::move(crowded);
   cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return candidate.byRank[rank].all; }));
+  addWaitSites(results, cause);
   return cause;
 }
 

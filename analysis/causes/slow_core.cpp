@@ -8,13 +8,11 @@
 namespace mpitap::analysis {
 namespace {
 
-bool isAmongLate(const RootCause& cause, Rank rank) { return std::ranges::binary_search(cause.ranks, rank); }
-
 void findHosts(const Results& results, const RootCause& cause, Slowness& slowness) {
   std::set<std::string> late;
   std::set<std::string> others;
   for (const RankBreakdown& rank : results.ranks)
-    (isAmongLate(cause, rank.rank) ? late : others).insert(results.scope.job.processes[rank.rank].host);
+    (cause.has(rank.rank) ? late : others).insert(results.scope.job.processes[rank.rank].host);
   slowness.hosts.assign(late.begin(), late.end());
   slowness.isWholeHosts = std::ranges::none_of(late, [&](const auto& host) { return others.contains(host); });
 }
@@ -59,7 +57,7 @@ std::size_t routinesSlowerAlike(const Results& results, const RootCause& cause) 
   for (const RoutineProfile& routine : results.sampled.routines) {
     Means& own = routines.emplace_back();
     for (const auto& [rank, time] : routine.selfByRank) {
-      if (isAmongLate(cause, rank)) {
+      if (cause.has(rank)) {
         own.late += share(time, cause.ranks.size());
       } else {
         own.others += share(time, results.ranks.size() - cause.ranks.size());
@@ -86,8 +84,8 @@ Slowness explainSlowness(const Results& results, const RootCause& imbalance) {
   if (imbalance.lateChanges || imbalance.onDevice || imbalance.ranks.size() >= results.ranks.size())
     return slowness;
   findHosts(results, imbalance, slowness);
-  const Effort late = meanEffort(results, [&](Rank rank) { return isAmongLate(imbalance, rank); });
-  const Effort others = meanEffort(results, [&](Rank rank) { return !isAmongLate(imbalance, rank); });
+  const Effort late = meanEffort(results, [&](Rank rank) { return imbalance.has(rank); });
+  const Effort others = meanEffort(results, [&](Rank rank) { return !imbalance.has(rank); });
   const auto excess = static_cast<double>(imbalance.time - imbalance.othersTime);
   const std::optional<Factors> factors = factorsOf(others, late, kMostOfSameInstructions * excess);
   if (!factors) {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/change_point.h"
+#include "analysis/retime/network.h"
 
 namespace mpitap::analysis {
 namespace {
@@ -122,9 +123,8 @@ void GapLoad::addSites(const Results& results, const std::vector<RankPasses>& pa
     if (function.role == model::Role::Poll) return 0;
     if (function.family == model::Family::FileData || function.family == model::Family::FileMetadata)
       return static_cast<double>(site.time);
-    const auto calls = static_cast<double>(site.calls);
-    const double most = quickest[site.site] * calls;
-    return function.makesOrFrees ? most : std::min(most, kLeastStall * calls + 1.0 * kFairPace * site.bytes);
+    const double most = quickest[site.site] * static_cast<double>(site.calls);
+    return function.makesOrFrees ? most : std::min(most, fairTransfer(site.calls, site.bytes));
   };
   for (const RankPasses& rank : passes) {
     if (!rank.gaps.byTotals) continue;

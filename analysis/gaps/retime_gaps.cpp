@@ -28,8 +28,8 @@ ScenarioTimes gainOfStretches(const JobModel& model, const EditTables& edits) {
       if (balance) {
         const Balance::Change change = balance->ofPass(rank, region, {0, std::llround(cell.computing)}, 1,
                                                        workload.classes[cell.passClass].work);
-        own.add(change.ifShared, edits.ranks[rank].shared);
-        own.add(change.ifExcessRemoved, edits.ranks[rank].excessRemoved);
+        edits.ranks[rank].addChange(own, {change.ifShared, change.ifExcessRemoved},
+                                    workload.classes[cell.passClass]);
       }
       busiest = std::max(busiest, cell.computing);
       edited.raiseTo(own);
@@ -58,8 +58,11 @@ double gainOfRecordedStretch(const Workload& workload, const EditTables& edits, 
     ranks[passes.rank].work += passes.spent.all * passes.work;
     meanWork += share(passes.spent.all * passes.work, ranks.size());
   }
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank)
-    ranks[rank].edited += (meanWork - ranks[rank].work) * edits.ranks[rank].shared[place];
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    ScenarioTimes moved(0);
+    edits.ranks[rank].shared.addTo(moved, meanWork - ranks[rank].work, edits.ranks[rank].queuedPerWork);
+    ranks[rank].edited += moved[place];
+  }
   return std::ranges::max(ranks, {}, &Sums::computing).computing -
          std::ranges::max(ranks, {}, &Sums::edited).edited;
 }

@@ -77,10 +77,14 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
   }
   for (std::size_t index = 0; index < ranks.size(); ++index) {
     const Workload::RankLoad& rank = workload.ranks[index];
-    const double ofWork = factorOfWork(rank) / (scenario.enoughCores ? 1 : 1 - mean.queuedOf(rank));
-    if (scenario.shareWork) ranks[index].shared.set(place, ofWork);
-    if (scenario.keepNoise) ranks[index].noise.set(place, ofWork);
-    if (scenario.removeExcess) ranks[index].excessRemoved.set(place, ofWork);
+    const auto move = [&](MovedWork& work) {
+      work.onCore.set(place, factorOfWork(rank));
+      work.queued.set(place, scenario.enoughCores ? 0 : factorOfWork(rank));
+    };
+    if (scenario.shareWork) move(ranks[index].shared);
+    if (scenario.keepNoise) move(ranks[index].noise);
+    if (scenario.removeExcess) move(ranks[index].excessRemoved);
+    ranks[index].queuedPerWork = mean.queuedOf(rank) / (1 - mean.queuedOf(rank));
   }
 }
 

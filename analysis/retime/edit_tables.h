@@ -23,12 +23,33 @@ struct EditTables {
     double transferring = 1;
   };
 
+  // What a nanosecond of work that is given or taken does, apart from its queueing for a core and by that.
+  struct MovedWork {
+    [[gnu::always_inline]] void addTo(auto& clock, double work, double queuedPerWork) const {
+      clock.add(work, onCore);
+      if (queuedPerWork != 0) clock.add(work * queuedPerWork, queued);
+    }
+
+    ScenarioTimes onCore{0};
+    ScenarioTimes queued{0};
+  };
+
   struct OfRank {
+    // Work that goes takes its pass's queueing along. Work that comes meets the rank's.
+    [[gnu::always_inline]] void addChange(auto& clock, const Balance::Change& change,
+                                          const Workload::Class& passes) const {
+      const double ofPass = passes.queued / (1 - passes.queued);
+      shared.addTo(clock, change.ifShared, change.ifShared < 0 ? ofPass : queuedPerWork);
+      excessRemoved.addTo(clock, change.ifExcessRemoved, ofPass);
+      if (change.noise != 0) noise.addTo(clock, change.noise, change.ifShared < 0 ? ofPass : queuedPerWork);
+    }
+
     ByCompany<CallParts> calls;
     // For the parts of a Balance::Change.
-    ScenarioTimes shared{0};
-    ScenarioTimes excessRemoved{0};
-    ScenarioTimes noise{0};
+    MovedWork shared;
+    MovedWork excessRemoved;
+    MovedWork noise;
+    double queuedPerWork = 0;
   };
 
   EditTables(const JobModel& model, std::span<const Scenario> scenarios);

@@ -2,7 +2,13 @@
 
 #include <cmath>
 
+#include "analysis/thresholds.h"
+
 namespace mpitap::analysis {
+
+double fairTransfer(std::uint64_t calls, std::uint64_t bytes) {
+  return kLeastStall * static_cast<double>(calls) + kFairPace * static_cast<double>(bytes);
+}
 
 void TransferTimes::addReceive(std::uint64_t bytes, Span call, Time sent) {
   const Time inCall = call.end - call.clamp(sent);

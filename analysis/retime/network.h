@@ -13,6 +13,9 @@
 
 namespace mpitap::analysis {
 
+// The most time that so many calls need for so many bytes on a fair network.
+double fairTransfer(std::uint64_t calls, std::uint64_t bytes);
+
 // Counts by size, in powers of two.
 class TransferTimes {
  public:

@@ -230,9 +230,7 @@ class Sweep {
     if (!known || !balance_) return;
     const Balance::Change change = balance_->ofPass(lane.rank, region.ofWorkload, pass, weight_,
                                                     model_.workload.classes[passClass].work);
-    clock.add(change.ifShared, edits_.ranks[lane.rank].shared);
-    clock.add(change.ifExcessRemoved, edits_.ranks[lane.rank].excessRemoved);
-    if (change.noise != 0) clock.add(change.noise, edits_.ranks[lane.rank].noise);
+    edits_.ranks[lane.rank].addChange(clock, change, model_.workload.classes[passClass]);
   }
 
   [[gnu::always_inline]] void await(Lane& lane, Times& clock, DependencyKind kind, Time late,
@@ -243,7 +241,8 @@ class Sweep {
     if (call.site == model_.barrier && call.site != kNoSite) kind = DependencyKind::Barrier;
     if (balance_ && lane.isMain && late > call.waited) {
       const Span wait{call.begin + call.waited, call.begin + std::min(late, call.length)};
-      clock.add(balance_->ofWait(lane.rank, wait), edits_.ranks[lane.rank].shared);
+      const EditTables::OfRank& rank = edits_.ranks[lane.rank];
+      rank.shared.addTo(clock, balance_->ofWait(lane.rank, wait), rank.queuedPerWork);
     }
     // The message cannot have taken longer than it did.
     const Time flight =

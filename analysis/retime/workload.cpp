@@ -6,12 +6,14 @@
 #include <numeric>
 #include <set>
 
+#include "analysis/retime/network.h"
 #include "analysis/retime/share_estimates.h"
 
 namespace mpitap::analysis {
 namespace {
 
 constexpr std::size_t kMostRegions = 256;
+constexpr double kMostQueued = 0.99;  // so that something is left to divide by
 
 using TimeByRankAndSite = absl::flat_hash_map<std::pair<Rank, CallSiteId>, Time>;
 
@@ -47,9 +49,8 @@ Queued queuedOf(const Results& results, const RankBreakdown& rank) {
   const double even = all * share(rank.parts.computing, rank.parts.computing + inMpi);
   const double outside =
       std::clamp<double>(std::clamp(even, unexplained - chance, unexplained + chance), 0, all);
-  constexpr double kMost = 0.99;  // so that something is left to divide by
-  return {std::min(share(outside, rank.parts.computing), kMost),
-          std::min(share(all - outside, inMpi), kMost)};
+  return {std::min(share(outside, rank.parts.computing), kMostQueued),
+          std::min(share(all - outside, inMpi), kMostQueued)};
 }
 
 std::set<CallSiteId> sitesWithoutPeer(const Results& results) {
@@ -59,6 +60,17 @@ std::set<CallSiteId> sitesWithoutPeer(const Results& results) {
     if (model::isLocal(function) || model::isIndependentIo(function)) sites.insert(site.site);
   }
   return sites;
+}
+
+// For one rank. Only a call that is known to move messages has such a bound.
+std::vector<double> fairTransfersBySite(const Results& results) {
+  std::vector<double> times(results.scope.sites.size(), kForever);
+  for (const SiteProfile& site : results.profile.sites) {
+    if (site.messages.count > 0 && !movesFileData(results, site) && !results[site.site].info.makesOrFrees)
+      times[site.site] =
+          share(fairTransfer(site.calls, std::max(site.bytes, site.messages.bytes)), site.time.ranks());
+  }
+  return times;
 }
 
 // A main thread that blocks while its other threads work is waiting for them.
@@ -113,13 +125,20 @@ void chargeMemoryToPickling(const Routines& routines, std::span<JoinedSample> sa
 
 }  // namespace
 
+// A transfer stalls as often as the rank queues. But a rank that queues when its message comes also turns
+// what would have been a wait into transfer. So the queueing first explains what a fair network does not.
 void addCoreWaits(Results& results, const std::vector<RankPasses>& passes) {
   std::vector<double> queued;
   for (const RankBreakdown& rank : results.ranks) queued.push_back(queuedOf(results, rank).inMpi);
   const double sum = std::accumulate(queued.begin(), queued.end(), 0.0);
   if (sum < kLeastQueued) return;
+  std::vector<double> inWaits;
+  for (std::size_t index = 0; index < queued.size(); ++index)
+    inWaits.push_back(queued[index] * static_cast<double>(results.ranks[index].parts.waiting));
+  const double inAllWaits = std::accumulate(inWaits.begin(), inWaits.end(), 0.0);
   const std::set<CallSiteId> withoutPeer = sitesWithoutPeer(results);
   const TimeByRankAndSite waits = waitsBySite(results.waits);
+  const std::vector<double> fair = fairTransfersBySite(results);
   for (std::size_t index = 0; index < queued.size(); ++index) {
     auto& [rank, parts] = results.ranks[index];
     const double ofPeer = share(sum - queued[index], static_cast<double>(queued.size() - 1));
@@ -128,9 +147,17 @@ void addCoreWaits(Results& results, const std::vector<RankPasses>& passes) {
     // What passes for transfer in calls that were only counted may be any wait.
     if (stalled < kLeastQueued || results.profile.ranks[rank].counted > kLeastGain * results.elapsed())
       continue;
+    const auto stallOf = [&](const SiteTime& site, double ofUnfair) {
+      const auto transfer = static_cast<double>(transferOf(waits, results.ranks[index].rank, site));
+      if (withoutPeer.contains(site.site)) return queued[index] * transfer;
+      return stalled * transfer + ofUnfair * std::max((1 - stalled) * transfer - fair[site.site], 0.0);
+    };
+    double unfair = 0;
+    for (const SiteTime& site : passes[rank].sites) unfair += stallOf(site, 1) - stallOf(site, 0);
+    const double inPeersWaits = share(inAllWaits - inWaits[index], static_cast<double>(queued.size() - 1));
+    const double ofUnfair = std::min(share(inWaits[index] + inPeersWaits, unfair), 1.0);
     for (const SiteTime& site : passes[rank].sites) {
-      const double part = withoutPeer.contains(site.site) ? queued[index] : stalled;
-      const Time time = std::min<Time>(std::llround(part * transferOf(waits, rank, site)), parts.transfer);
+      const Time time = std::min<Time>(std::llround(stallOf(site, ofUnfair)), parts.transfer);
       if (time < results.sampled.period) continue;
       results.waits.push_back({WaitKind::NoCore, rank, site.site, kNoRank, kNoSite, time});
       parts.waiting += time;
@@ -299,13 +326,32 @@ void Workload::addTransfers(const Results& results, const std::vector<RankPasses
   }
 }
 
+// The samples of a pass show how much of it did not queue, if it is far longer than their period. A shorter
+// one gets too many of them, since the same tick of the clock takes both the sample and the core.
+std::vector<double> Workload::mostQueuedByClass(Time period) const {
+  std::vector<double> sampled(classes.size());
+  std::vector<double> looks(classes.size(), 1);
+  for (const JoinedSample& sample : samples) {
+    if (!sample.ofMain) continue;
+    sampled[sample.passClass] += sample.length;
+    looks[sample.passClass] += sample.looks;
+  }
+  std::vector<double> most(classes.size(), 1);
+  for (std::size_t index = 0; index < classes.size(); ++index) {
+    if (hasLength(classes[index]) && longestInClass(classes[index].length) > kLeastPeriods * period)
+      most[index] = std::clamp(
+          1 - share(sampled[index], classes[index].spent.all) + kBeyondChance / std::sqrt(looks[index]), 0.0,
+          1.0);
+  }
+  return most;
+}
+
 // A class queues in proportion to the time in which it can lose its core, at the rate that gives the rank's
 // sum.
-void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own) const {
-  const std::uint32_t ofGaps = regionOf(kRegionOfGaps);
+void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own,
+                                std::span<const double> mostQueued) const {
   const auto chanceOf = [&](const Class& passes) {
-    const bool isShort = passes.region != kOtherRegions && passes.region != ofGaps &&
-                         longestInClass(passes.length) <= kLeastTimeSlice;
+    const bool isShort = hasLength(passes) && longestInClass(passes.length) <= kLeastTimeSlice;
     return isShort ? kChanceOfRareQueueing : std::lerp(1.0, kChanceOfRareQueueing, passes.uses[Use::Blocked]);
   };
   double all = 0;
@@ -316,9 +362,10 @@ void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own) cons
   for (int halving = 0; halving < 24 && rank.queued > 0; ++halving) {
     const double middle = std::midpoint(least, most);
     double queued = 0;
-    for (Class& passes : own) {
+    for (std::size_t index = 0; index < own.size(); ++index) {
+      Class& passes = own[index];
       const double odds = chanceOf(passes) * middle / (1 - middle);
-      passes.queued = static_cast<float>(odds / (1 + odds));
+      passes.queued = static_cast<float>(std::min({odds / (1 + odds), mostQueued[index], kMostQueued}));
       queued += passes.queued * passes.spent.all;
     }
     (queued < rank.queued * all ? least : most) = middle;
@@ -326,9 +373,11 @@ void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own) cons
 }
 
 void Workload::sumRanks(const Results& results) {
+  const std::vector<double> mostQueued = mostQueuedByClass(results.sampled.period);
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     const std::size_t end = rank + 1 < ranks.size() ? ranks[rank + 1].firstClass : classes.size();
-    shareOutQueueing(ranks[rank], std::span(classes).first(end).subspan(ranks[rank].firstClass));
+    shareOutQueueing(ranks[rank], std::span(classes).first(end).subspan(ranks[rank].firstClass),
+                     std::span(mostQueued).subspan(ranks[rank].firstClass));
   }
   std::vector<double> heldUp(ranks.size());
   for (const SystemProfile& system : results.sampled.ranks) heldUp[system.rank] = heldUpOf(system);

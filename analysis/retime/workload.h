@@ -98,7 +98,11 @@ class Workload {
   void findUses();
   void calibrate(Use use, std::vector<float>& shares) const;
   void addTransfers(const Results& results, const std::vector<RankPasses>& passes);
-  void shareOutQueueing(const RankLoad& rank, std::span<Class> own) const;
+  bool hasLength(const Class& passes) const {
+    return passes.region != kOtherRegions && regions[passes.region] != kRegionOfGaps;
+  }
+  std::vector<double> mostQueuedByClass(Time period) const;
+  void shareOutQueueing(const RankLoad& rank, std::span<Class> own, std::span<const double> mostQueued) const;
   void sumRanks(const Results& results);
 
   std::set<CallSiteId> withoutPeer_;

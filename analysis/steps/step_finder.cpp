@@ -223,8 +223,8 @@ class LoopFinder {
     const bool fixed = commonestOf(intervals).second >= kMostCycles * intervals.size();
     // Where the cycles do real work, either they or their rounds may be the steps.
     if (fixed && marker_.usualPass >= kLeastWorkOfStep) return std::nullopt;
-    // Interrupts make long passes too, and also after any number of cycles.
-    if (!fixed && anchor.signature == kLongPass) return std::nullopt;
+    // Among cycles without work, an interrupt makes a long pass too, and after any number of them.
+    if (!fixed && anchor.signature == kLongPass && marker_.usualPass < kLeastWorkOfStep) return std::nullopt;
     StepTally steps;
     forEach([&](const Cycle& cycle) {
       if (rareOf(cycle) != 0 && anchor.take(rareOf(cycle))) steps.add(cycle.begin, scope_.gaps);

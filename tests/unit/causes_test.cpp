@@ -267,6 +267,25 @@ TEST_F(Causes, ALackOfCoresLiesInThePassesThatItHit) {
   EXPECT_NEAR(shareOfRun(report_->diagnosis.causes.at(0).gain), 0.5, 0.02);
 }
 
+TEST_F(Causes, ALongPassWhoseSamplesShowNoQueueingIsGivenNone) {
+  startSampled(1);
+  work({500}, {{"main", "load"}, State::FileIo}), meet("MPI_Barrier");
+  repeat(1500, [&](int) {
+    work({0.75}, {{"main", "relax"}}), work({0.25}, {{"main"}, State::NoCore}), meet();
+  });
+  EXPECT_EQ(kindOf(first()), std::string("io"));
+  EXPECT_NEAR(first().time, 500 * kUnit, 75 * kUnit);
+}
+
+// Each rank lacks its core just when its message comes, for a small part of its time in MPI.
+TEST_F(Causes, AMessageThatFindsItsReceiverWithoutACoreIsNoSlowTransfer) {
+  job_.emplace(2, tests::Machine{.samplePeriod = 97'001, .timeToWake = 2 * kUnit});
+  repeat(200,
+         [&](int step) { job_->spend(step % 2, 8 * kUnit), job_->pass(step % 2, 1 - step % 2, 20'000); });
+  EXPECT_THAT(causes(), AllOf(HasSubstr("no_core of 0,1"), Not(HasSubstr("_messages"))));
+  EXPECT_LT(shareOfRun(report_->mean.transfer), 0.01);
+}
+
 TEST_F(Causes, ARankThatDiedWhileItsMemoryGrewNamesWhereItLastGrew) {
   startSampled(2);
   repeat(8, [&](int step) {
@@ -393,6 +412,9 @@ TEST_F(Causes, ASolversIterationsAreNoSteps) {
       repeat(20 + (step * 7 + solve) % 30, [&](int) { work({1}), meet(); });
     }
   });
+  EXPECT_EQ(steps(), 25);
+  start(1);
+  repeat(25, [&](int step) { work({50}), repeat(200 + step * 37 % 100, [&](int) { work({1}), meet(); }); });
   EXPECT_EQ(steps(), 25);
 }
 

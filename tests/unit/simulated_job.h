@@ -20,6 +20,7 @@ struct Machine {
   double timeOfByte = 0;
   Ticks timeOfCall = 0;
   Ticks samplePeriod = 0;  // 0 for no samples
+  Ticks timeToWake = 0;    // for which a call that has waited then lacks a core
 };
 
 class SimulatedJob {
@@ -170,6 +171,8 @@ class SimulatedJob {
   bench::When callUntil(int rank, Ticks end, Line line) {
     const Ticks enter = now_[rank];
     spend(rank, std::max(enter + machine_.timeOfCall, end) - enter, {{"main", "MPI"}});
+    if (end > enter && machine_.timeToWake > 0)
+      spend(rank, machine_.timeToWake, {{"main", "MPI"}, journal::ThreadState::NoCore});
     return {enter, now_[rank], line};
   }
 
