@@ -13,6 +13,7 @@
 #include "finalize/in_job/finish_signs.h"
 #include "finalize/rendezvous.h"
 #include "finalize/repacking.h"
+#include "finalize/shared_clocks.h"
 #include "finalize/shared_otf2.h"
 #include "finalize/summarize.h"
 #include "journal/format/format.h"
@@ -127,13 +128,22 @@ class Leader {
   // This also stores the symbols, while the programs are as they ran.
   void openJob(bool toWrite) {
     job_.emplace(finishing.folder, trace::OpenOptions{.alignClocks = false});
-    for (const trace::Location& location : job_->locations) bytes_ += location.journalBytes;
+    bytes_ = job_->journalBytes();
     failing_ = finishing.exited && !ranksThat(trace::Ending::Unfinished).empty();
-    if (toWrite && job_->clocks().size() > 1 && bytes_ <= atMost(kMostToRead)) job_.emplace(finishing.folder);
+    if (toWrite && bytes_ <= atMost(kMostToRead)) alignClocks();
     noteProblems(job_->problems);
     noteProblems(code_.emplace(*job_).problems);
     if (toWrite) sampleBytes_ = bytesOfSamples();
     manySamples_ = sampleBytes_ > atMost(kMostSamples);
+  }
+
+  // If that fails, the trace still gets its summary.
+  void alignClocks() {
+    try {
+      finalize::leadAlignment(*job_, rendezvous_);
+    } catch (const std::exception&) {
+      failedAlignment_ = std::current_exception();
+    }
   }
 
   std::uint64_t bytesOfSamples() const {
@@ -146,6 +156,7 @@ class Leader {
   std::uint64_t atMost(std::uint64_t bytes) const { return failing_ ? kMostOfFailure : bytes; }
 
   void write(const std::string& format) {
+    if (failedAlignment_) std::rethrow_exception(failedAlignment_);
     const trace::SampledCode* const samples = code_->hasSamples() && !manySamples_ ? &*code_ : nullptr;
     const finalize::OutputBudget budget(*job_, defaultBounds());
     if (format != "otf2") {
@@ -218,6 +229,7 @@ class Leader {
   std::uint64_t bytes_ = 0;  // of all journals
   std::uint64_t sampleBytes_ = 0;
   bool failing_ = false;
+  std::exception_ptr failedAlignment_;
   bool manySamples_ = false;
   std::vector<std::string> written_;
   std::vector<std::string> unwritten_;
@@ -230,6 +242,17 @@ class Leader {
 bool isSureToBeKept() {
   const recorder::SitePolicy policy = recorder::sitePolicy();
   return !policy.keepsOnlySummary && std::chrono::seconds(finishing.elapsed.value_or(0)) >= policy.leastTime;
+}
+
+// Returns the report for the leader.
+std::string follow(const Rendezvous::Order& order, const Rendezvous& rendezvous) {
+  switch (order.task) {
+    case finalize::Task::Timetable:
+      return finalize::followTimetable(finishing.folder, order.text, rendezvous);
+    case finalize::Task::Bounds: return finalize::followBounds(order.text, rendezvous);
+    case finalize::Task::Otf2: break;
+  }
+  return finalize::followOtf2(finishing.folder, order.text, rendezvous);
 }
 
 int finish() {
@@ -255,8 +278,7 @@ int finish() {
   std::optional<finalize::Repacking> repacking;
   if (isSureToBeKept()) repacking.emplace(finishing.folder, static_cast<Rank>(*finishing.rank));
   if (!rendezvous.leads()) {
-    if (const auto order = rendezvous.awaitOrder())
-      rendezvous.report(finalize::followOtf2(finishing.folder, *order, outputOf("otf2"), rendezvous));
+    while (const auto order = rendezvous.awaitOrder()) rendezvous.report(follow(*order, rendezvous));
     if (repacking) repacking->await();
     // The launcher may kill the whole job as soon as one rank ends.
     if (rendezvous.awaitEnd() && repacking) repacking->publish();

@@ -63,14 +63,10 @@ void OutputBudget::limitTo(std::uint64_t bytes, std::string why) {
 }
 
 void OutputBudget::requireArchiveMayFit(std::uint64_t bytesOfSamples) const {
-  std::uint64_t all = 0;
+  const std::uint64_t all = job_.journalBytes();
   std::uint64_t largest = 0;
-  for (const trace::Process& process : job_.processes) {
-    std::uint64_t bytes = 0;
-    for (const trace::LocationId location : process.locations) bytes += job_.locations[location].journalBytes;
-    all += bytes;
-    largest = std::max(largest, bytes);
-  }
+  for (trace::Rank rank = 0; rank < job_.ranks(); ++rank)
+    largest = std::max(largest, job_.journalBytesOf(rank));
   requireFits(kLeastGrowthOfEvents * all + kLeastGrowthOfSamples * bytesOfSamples);
   if (kUsualGrowthOfEvents * largest > mostOfRank_) {
     throw TooLarge(fmt::format("it would take about {}, and so hold the job up",

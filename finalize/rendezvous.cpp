@@ -1,8 +1,8 @@
 // The rendezvous's folder holds
-//   ranks/RANK.here  the name of the rank's child; touched while it works on its order
-//   ranks/RANK.done  the same file, renamed when it holds the report
+//   ranks/RANK.0     the name of the rank's child; touched while it works on an order
+//   ranks/RANK.N     the same file, renamed when it holds the report of round N
 //   leader           the name of the leader; touched while it works
-//   orders           the orders, then the place of each by rank, then the number of ranks
+//   orders.N         a round's task, its orders, the place of each by rank, and the number of ranks
 //   work/            what the orders produce
 //
 // A network file system may go on saying for half a minute that a name is missing. So no name that is yet to
@@ -35,9 +35,7 @@ namespace {
 constexpr const char* kFolderName = ".mpitap-finish";
 constexpr const char* kRanks = "ranks";
 constexpr const char* kLeader = "leader";
-constexpr const char* kOrders = "orders";
-constexpr const char* kHere = ".here";
-constexpr const char* kDone = ".done";
+constexpr int kHere = 0;  // the round that a rank has reported when it has only arrived
 constexpr int kSignsPerPatience = 5;
 // For ranks that may never come, in a job that should not be kept waiting.
 constexpr auto kShortPatience = 1000ms;
@@ -110,7 +108,9 @@ std::error_code createNew(const fs::path& path, const std::string& text) {
   return {};
 }
 
-std::optional<std::string> readOrder(const fs::path& path, Rank rank) {
+std::string ordersOf(int round) { return "orders." + std::to_string(round); }
+
+std::optional<Rendezvous::Order> readOrder(const fs::path& path, Rank rank) {
   std::ifstream file(path, std::ios::binary);
   const auto readFromEnd = [&](std::uint64_t distance, auto& value) {
     file.seekg(-static_cast<std::streamoff>(distance), std::ios::end);
@@ -122,8 +122,8 @@ std::optional<std::string> readOrder(const fs::path& path, Rank rank) {
       !readFromEnd(sizeof ranks + (ranks - rank) * sizeof place, place) || place.size == 0) {
     return std::nullopt;
   }
-  std::string order(place.size, '\0');
-  file.seekg(static_cast<std::streamoff>(place.offset)).read(order.data(), std::ssize(order));
+  Rendezvous::Order order{static_cast<Task>(file.seekg(0).get()), std::string(place.size, '\0')};
+  file.seekg(static_cast<std::streamoff>(place.offset)).read(order.text.data(), std::ssize(order.text));
   return file ? std::optional(order) : std::nullopt;
 }
 
@@ -182,7 +182,7 @@ void Rendezvous::showProgress() const {
   member_.onProgress();
   // One that only waits shows the others nothing, or two could wait for each other for ever.
   if (leads_ || hasOrder_)
-    utimensat(AT_FDCWD, (leads_ ? folder_ / kLeader : rankFile(rank(), kHere)).c_str(), nullptr, 0);
+    utimensat(AT_FDCWD, (leads_ ? folder_ / kLeader : rankFile(rank(), reported_)).c_str(), nullptr, 0);
 }
 
 void Rendezvous::awaitArrivals() {
@@ -190,7 +190,7 @@ void Rendezvous::awaitArrivals() {
   absent.erase(rank());
   bool hurried = member_.exited || !following_;
   for (Wait wait(watch_); !wait.silentFor(hurried ? kShortPatience : member_.patience); wait.pause()) {
-    for (const Rank arrived : ranksThatAre(kHere)) {
+    for (const Rank arrived : ranksThatReported(kHere)) {
       if (absent.erase(arrived) > 0) wait.news();
     }
     if (absent.empty()) return;
@@ -202,16 +202,19 @@ void Rendezvous::awaitArrivals() {
   }
 }
 
-void Rendezvous::giveOrders(const std::function<std::string(Rank)>& orderFor) {
-  std::set<Rank> others = ranksThatAre(kHere);
-  others.erase(rank());
-  if (others.empty()) return;
+void Rendezvous::giveOrders(Task task, const std::function<std::string(Rank)>& orderFor) {
+  for (const Rank other : ranksThatReported(kHere)) {
+    if (other != rank() && !silent_.contains(other)) ready_.try_emplace(other, kHere);
+  }
+  if (ready_.empty()) return;
   const fs::path draft = folder_ / "orders.new";
   support::OutputFile file(draft);
-  const Rank ranks = *others.rbegin() + 1;
+  const Rank ranks = ready_.rbegin()->first + 1;
   std::vector<OrderPlace> places(ranks);
-  std::uint64_t offset = 0;
-  for (const Rank other : others) {
+  file.write({reinterpret_cast<const char*>(&task), sizeof task});
+  std::uint64_t offset = sizeof task;
+  ordered_.clear();
+  for (const auto& [other, reported] : ready_) {
     const std::string order = orderFor(other);
     if (!order.empty()) ordered_.insert(other);
     file.write(order);
@@ -220,27 +223,32 @@ void Rendezvous::giveOrders(const std::function<std::string(Rank)>& orderFor) {
   file.write({reinterpret_cast<const char*>(places.data()), std::span(places).size_bytes()});
   file.write({reinterpret_cast<const char*>(&ranks), sizeof ranks});
   file.close();
-  fs::rename(draft, folder_ / kOrders);
+  fs::rename(draft, folder_ / ordersOf(round_ + 1));
+  ++round_;
 }
 
 std::map<Rank, std::string> Rendezvous::awaitReports() {
   std::map<Rank, std::string> reports;
   std::map<Rank, Stamp> working;
-  for (const Rank other : ordered_) working[other] = {};
+  for (const Rank other : std::exchange(ordered_, {})) working[other] = {};
   for (Wait wait(watch_); !working.empty(); wait.pause()) {
-    for (const Rank done : ranksThatAre(kDone)) {
+    for (const Rank done : ranksThatReported(round_)) {
       if (working.erase(done) == 0) continue;
-      reports[done] = support::readFile(rankFile(done, kDone));
+      reports[done] = support::readFile(rankFile(done, ready_[done] = round_));
       wait.news();
     }
     // This opens a file for each rank, so it is not done while reports come in.
     if (working.empty() || !wait.silentFor(member_.patience / kSignsPerPatience)) continue;
     for (auto& [other, stamp] : working) {
-      const Stamp now = stampOf(rankFile(other, kHere));
+      const Stamp now = stampOf(rankFile(other, ready_[other]));
       if (std::exchange(stamp, now) != now) wait.news();
       watch_.note();
     }
     if (wait.silentFor(member_.patience)) break;
+  }
+  for (const auto& [other, stamp] : working) {
+    ready_.erase(other);
+    silent_.insert(other);
   }
   return reports;
 }
@@ -270,7 +278,7 @@ void Rendezvous::close() {
 }
 
 // False if the rendezvous is over or the leader silent before the folder has this file.
-bool Rendezvous::followLeaderUntil(const char* file) {
+bool Rendezvous::followLeaderUntil(const std::string& file) {
   Stamp stamp;
   for (Wait wait(watch_); following_ && !wait.silentFor(member_.patience); wait.pause()) {
     const std::set<std::string> names = namesIn(folder_);
@@ -284,19 +292,21 @@ bool Rendezvous::followLeaderUntil(const char* file) {
   return false;
 }
 
-std::optional<std::string> Rendezvous::awaitOrder() {
-  std::optional<std::string> order;
-  if (followLeaderUntil(kOrders)) order = readOrder(folder_ / kOrders, rank());
+std::optional<Rendezvous::Order> Rendezvous::awaitOrder() {
+  std::optional<Order> order;
+  while (!order && followLeaderUntil(ordersOf(++round_)))
+    order = readOrder(folder_ / ordersOf(round_), rank());
   hasOrder_ = order.has_value();
   return order;
 }
 
 void Rendezvous::report(const std::string& bytes) {
   // This needs no new file. On a full disk the report is cut short, which still tells the leader not to wait.
-  std::ofstream(rankFile(rank(), kHere), std::ios::binary) << bytes;
+  std::ofstream(rankFile(rank(), reported_), std::ios::binary) << bytes;
   hasOrder_ = false;
   std::error_code ignored;
-  fs::rename(rankFile(rank(), kHere), rankFile(rank(), kDone), ignored);
+  fs::rename(rankFile(rank(), reported_), rankFile(rank(), round_), ignored);
+  reported_ = round_;
 }
 
 bool Rendezvous::awaitEnd() {
@@ -326,11 +336,12 @@ void Rendezvous::clearAbandoned(const fs::path& traceFolder) {
 
 fs::path Rendezvous::workFolder() const { return folder_ / "work"; }
 
-fs::path Rendezvous::rankFile(Rank rank, const char* state) const {
-  return folder_ / kRanks / (std::to_string(rank) + state);
+fs::path Rendezvous::rankFile(Rank rank, int reported) const {
+  return folder_ / kRanks / (std::to_string(rank) + '.' + std::to_string(reported));
 }
 
-std::set<Rank> Rendezvous::ranksThatAre(const char* state) const {
+std::set<Rank> Rendezvous::ranksThatReported(int round) const {
+  const std::string state = '.' + std::to_string(round);
   std::set<Rank> ranks;
   for (const std::string& name : namesIn(folder_ / kRanks)) {
     Rank rank = -1;

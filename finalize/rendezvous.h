@@ -1,5 +1,5 @@
 // How the ranks' `mpitap finish` processes work together: through files, since MPI is over.
-// One leads, and may give the others an order each. Every wait ends once what it waits for has made no
+// One leads, and may give the others orders, in rounds. Every wait ends once what it waits for has made no
 // progress for a while. docs/finalize.md tells the whole story.
 #pragma once
 
@@ -17,8 +17,15 @@
 
 namespace mpitap::finalize {
 
+enum class Task : std::uint8_t { Timetable, Bounds, Otf2 };
+
 class Rendezvous {
  public:
+  struct Order {
+    Task task;
+    std::string text;
+  };
+
   struct Member {
     trace::Rank rank;
     bool exited;  // its program never finalized MPI
@@ -36,15 +43,16 @@ class Rendezvous {
 
   // The leader's side, in this order.
   void awaitArrivals();
-  // `orderFor` is asked about each other rank that has come. An empty order is none.
-  void giveOrders(const std::function<std::string(trace::Rank)>& orderFor);
+  // A round is these two. `orderFor` is asked about each other rank that has come and has never fallen
+  // silent. An empty order is none.
+  void giveOrders(Task task, const std::function<std::string(trace::Rank)>& orderFor);
   // Lacks the ranks that fell silent.
   std::map<trace::Rank, std::string> awaitReports();
   void dropWork() const;
   void close();
 
-  // The others' side. There is no order if the leader ends or falls silent without giving one.
-  std::optional<std::string> awaitOrder();
+  // The others' side. There is no order if the leader ends or falls silent without giving another.
+  std::optional<Order> awaitOrder();
   void report(const std::string& bytes);
   // Returns whether it has come.
   bool awaitEnd();
@@ -53,8 +61,8 @@ class Rendezvous {
   static void clearAbandoned(const std::filesystem::path& traceFolder);
 
  private:
-  std::filesystem::path rankFile(trace::Rank rank, const char* state) const;
-  std::set<trace::Rank> ranksThatAre(const char* state) const;
+  std::filesystem::path rankFile(trace::Rank rank, int reported) const;
+  std::set<trace::Rank> ranksThatReported(int round) const;
   std::set<trace::Rank> tracedRanks();
   bool isTraced(trace::Rank rank) const;
   bool isLowestTraced() const;
@@ -62,7 +70,7 @@ class Rendezvous {
   bool arrive();
   bool takeLead();
   bool awaitLeader();
-  bool followLeaderUntil(const char* file);
+  bool followLeaderUntil(const std::string& file);
   void showProgress() const;
 
   const std::filesystem::path traceFolder_;
@@ -72,7 +80,12 @@ class Rendezvous {
   std::atomic<bool> leads_ = false;
   std::atomic<bool> hasOrder_ = false;
   bool following_ = false;
+  int round_ = 0;                  // the latest whose orders were given, or seen
+  std::atomic<int> reported_ = 0;  // the latest in which this member did
+  // The rest is the leader's.
+  std::map<trace::Rank, int> ready_;  // those that take orders, each with the round of its latest report
   std::set<trace::Rank> ordered_;
+  std::set<trace::Rank> silent_;
   ProgressWatch watch_;  // last, since its thread uses the rest
 };
 

@@ -1,11 +1,10 @@
 #include "finalize/shared_otf2.h"
 
 #include <algorithm>
-#include <cstring>
-#include <optional>
+#include <numeric>
 #include <tuple>
 
-#include "support/outside_job/mail.h"
+#include "finalize/reports.h"
 #include "trace/consistency.h"
 #include "trace/rank_mapping.h"
 #include "writers/otf2/otf2.h"
@@ -24,41 +23,13 @@ struct Order {
   std::vector<Consistency::Range> leaveOut;
   SampleRefs samples;
   std::vector<Consistency::TrueSize> trueSizes;
+  std::string anchor;  // within the work folder
 
   static auto fields(auto& o) {
     return std::tie(o.refs.sites, o.refs.phases, o.refs.groups, o.refs.communicators, o.refs.windows,
-                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples, o.trueSizes);
+                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples, o.trueSizes, o.anchor);
   }
 };
-
-struct Report {
-  RankSummary written;
-  std::string failure;
-
-  static auto fields(auto& r) { return std::tie(r.written, r.failure); }
-};
-
-// The length comes first, since a full disk may cut a message short.
-std::string packed(const auto& message) {
-  support::Parcel parcel;
-  parcel.extend(sizeof(std::size_t));
-  support::pack(parcel, message);
-  const std::size_t length = parcel.bytes().size();
-  std::memcpy(parcel.bytes().data(), &length, sizeof length);
-  return {reinterpret_cast<const char*>(parcel.bytes().data()), length};
-}
-
-template <class Message>
-std::optional<Message> unpacked(std::string_view text) {
-  const auto* bytes = reinterpret_cast<const std::byte*>(text.data());
-  std::size_t length = 0;
-  if (text.size() <= sizeof length) return std::nullopt;
-  support::unpack(bytes, length);
-  if (length != text.size()) return std::nullopt;
-  Message message;
-  support::unpack(bytes, message);
-  return message;
-}
 
 // Calls `visit` with each table of `to`, the same table of `from`, and its ids in `mapping`.
 void forEachTable(EventRefs& to, const EventRefs& from, const RankMapping& mapping, const auto& visit) {
@@ -98,8 +69,9 @@ EventRefs byJobIds(const EventRefs& refs, const RankMapping& mapping) {
   return result;
 }
 
-RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolder, Rank rank,
-                     const StagedArchive& archive) {
+RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolder,
+                     const Rendezvous& rendezvous) {
+  const Rank rank = rendezvous.rank();
   Job own(traceFolder, {.symbols = false, .alignClocks = false, .onlyRank = rank});
   adoptClock(own, order.clock);
   const EventRefs refs = byJobIds(order.refs, mappingOf(own, rank));
@@ -109,13 +81,7 @@ RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolde
   if (!order.trueSizes.empty()) leaveOut.trueSizes[rank] = order.trueSizes;
   const auto code = order.samples.period == 0 ? nullptr : std::make_unique<SampledCode>(own, false);
   return writeRank({own, refs, code.get()}, {rank, order.metricClass, &leaveOut, order.samples},
-                   archive.locationsAnchor());
-}
-
-std::uint64_t bytesOfAll(const Job& job) {
-  std::uint64_t bytes = 0;
-  for (const Location& location : job.locations) bytes += location.journalBytes;
-  return bytes;
+                   rendezvous.workFolder() / order.anchor);
 }
 
 class Otf2Leader {
@@ -127,49 +93,51 @@ class Otf2Leader {
         rendezvous_(rendezvous),
         archive_(rendezvous.workFolder(), anchor),
         refs_(job, samples),
-        omissions_(job, bytesOfAll(job) <= mostBytes),
+        omissions_(job),
         written_(job.processes.size()) {}
 
   std::vector<Problem> write(const OutputBudget& budget) {
-    rendezvous_.giveOrders([this](Rank rank) { return orderFor(rank); });
-    const Rank own = rendezvous_.rank();
-    if (own < job_.ranks()) writeHere({own});
-    const std::vector<Rank> unwritten = takeReports();
-    if (bytesOf(unwritten) > mostBytes_)
-      throw std::runtime_error(failure_.empty() ? "no answer from rank " + std::to_string(unwritten.front())
-                                                : failure_);
-    takeOver(unwritten);
-    takeOver(omissions_.verify(checksumOf(written_)));
+    std::vector<Rank> all(job_.ranks());
+    std::iota(all.begin(), all.end(), 0);
+    writeTogether(all);
+    writeTogether(omissions_.verify(checksumOf(written_)));
     budget.requireFits(bytesAt(rendezvous_.workFolder()));
     archive_.publish(refs_, written_, checked_.problems);
     return checked_.problems;
   }
 
  private:
+  // The ranks are sorted.
+  void writeTogether(const std::vector<Rank>& ranks) {
+    if (ranks.empty()) return;
+    const auto isWanted = [&](Rank rank) { return std::ranges::binary_search(ranks, rank); };
+    rendezvous_.giveOrders(Task::Otf2, [&](Rank rank) {
+      return isWanted(rank) && canBeOrdered(job_, rank) ? orderFor(rank) : "";
+    });
+    if (isWanted(rendezvous_.rank())) writeHere({rendezvous_.rank()});
+    takeOver(takeReports(ranks));
+  }
+
   std::string orderFor(Rank rank) const {
-    // A journal that was still open when the job was opened has grown since.
-    if (rank >= job_.ranks() || job_.processes[rank].ending == Ending::Unfinished ||
-        job_.processes[rank].ending == Ending::Missing) {
-      return {};
-    }
     const RankMapping mapping = mappingOf(job_, rank);
     return packed(Order{byJournalIds(refs_.events, mapping), mapping.clock, refs_.metricClassOfRank[rank],
                         checked_.listed[rank], refs_.sampleRefsOf(rank),
                         checked_.trueSizes.contains(rank) ? checked_.trueSizes.at(rank)
-                                                          : std::vector<Consistency::TrueSize>()});
+                                                          : std::vector<Consistency::TrueSize>(),
+                        archive_.locationsAnchor().lexically_relative(rendezvous_.workFolder())});
   }
 
   void writeHere(const std::vector<Rank>& ranks) { writeRanks(refs_, ranks, &checked_, archive_, written_); }
 
   // Returns the ranks that are still unwritten.
-  std::vector<Rank> takeReports() {
+  std::vector<Rank> takeReports(const std::vector<Rank>& ranks) {
     std::map<Rank, std::string> reports = rendezvous_.awaitReports();
     std::vector<Rank> unwritten;
-    for (Rank rank = 0; rank < job_.ranks(); ++rank) {
+    for (const Rank rank : ranks) {
       if (rank == rendezvous_.rank()) continue;
-      Report report = unpacked<Report>(reports[rank]).value_or(Report{});
-      if (report.written.locations.size() == job_.processes[rank].locations.size()) {
-        written_[rank] = std::move(report.written);
+      auto report = Report<RankSummary>::in(reports[rank]);
+      if (report.result.locations.size() == job_.processes[rank].locations.size()) {
+        written_[rank] = std::move(report.result);
         continue;
       }
       unwritten.push_back(rank);
@@ -178,17 +146,13 @@ class Otf2Leader {
     return unwritten;
   }
 
-  std::uint64_t bytesOf(const std::vector<Rank>& ranks) const {
-    std::uint64_t bytes = 0;
-    for (const Rank rank : ranks) {
-      for (const LocationId location : job_.processes[rank].locations)
-        bytes += job_.locations[location].journalBytes;
-    }
-    return bytes;
-  }
-
   void takeOver(const std::vector<Rank>& ranks) {
     if (ranks.empty()) return;
+    std::uint64_t bytes = 0;
+    for (const Rank rank : ranks) bytes += job_.journalBytesOf(rank);
+    if (bytes > mostBytes_)
+      throw std::runtime_error(failure_.empty() ? "no answer from rank " + std::to_string(ranks.front())
+                                                : failure_);
     archive_.takeBack(ranks);
     writeHere(ranks);
   }
@@ -217,15 +181,8 @@ std::vector<Problem> leadOtf2(const Job& job, const std::filesystem::path& ancho
 }
 
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,
-                       const std::filesystem::path& anchor, const Rendezvous& rendezvous) {
-  Report report;
-  try {
-    report.written = carryOut(unpacked<Order>(order).value(), traceFolder, rendezvous.rank(),
-                              StagedArchive(rendezvous.workFolder(), anchor));
-  } catch (const std::exception& error) {
-    report.failure = error.what();
-  }
-  return packed(report);
+                       const Rendezvous& rendezvous) {
+  return reportOn<Order>(order, [&](const Order& own) { return carryOut(own, traceFolder, rendezvous); });
 }
 
 }  // namespace mpitap::finalize

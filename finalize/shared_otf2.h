@@ -23,6 +23,6 @@ std::vector<trace::Problem> leadOtf2(const trace::Job& job, const std::filesyste
 
 // Returns the report for the leader, also after a failure.
 std::string followOtf2(const std::filesystem::path& traceFolder, const std::string& order,
-                       const std::filesystem::path& anchor, const Rendezvous& rendezvous);
+                       const Rendezvous& rendezvous);
 
 }  // namespace mpitap::finalize

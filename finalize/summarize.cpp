@@ -26,9 +26,7 @@ struct Costs {
 };
 
 Costs estimateCosts(const trace::Job& job) {
-  Costs costs{.ofRest = kCostOfRank * job.ranks()};
-  for (const trace::Location& location : job.locations)
-    costs.ofCalls += kCostOfEventByte * static_cast<double>(location.journalBytes);
+  Costs costs{kCostOfEventByte * static_cast<double>(job.journalBytes()), kCostOfRank * job.ranks()};
   for (trace::Rank rank = 0; rank < job.ranks(); ++rank) {
     const auto bytes = journal::fileSize(journal::samplesPath(job.journalFolderOf(rank), rank));
     costs.ofRest += kCostOfSampleByte * static_cast<double>(bytes.value_or(0));

@@ -169,9 +169,9 @@ Consistency checkConsistency(const Job& job, Strictness strictness, std::size_t 
   });
 }
 
-Omissions::Omissions(const Job& job, bool mayWriteAgain)
+Omissions::Omissions(const Job& job)
     : job_(job),
-      isChecked_(!mayWriteAgain || mayHaveOmissions(job)),
+      isChecked_(mayHaveOmissions(job)),
       found_(isChecked_ ? checkConsistency(job, Strictness::Unrecorded)
                         : Consistency{{}, job.problems, 0, std::vector<Ranges>(job.ranks())}) {}
 

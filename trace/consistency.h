@@ -59,8 +59,7 @@ Consistency checkConsistency(const Job& job, Strictness strictness, std::size_t 
 // checksum. All the job's processes use it together.
 class Omissions {
  public:
-  // Without `mayWriteAgain`, it matches first in any case.
-  explicit Omissions(const Job& job, bool mayWriteAgain = true);
+  explicit Omissions(const Job& job);
 
   // Only `problems`, `listed` and `trueSizes` hold.
   const Consistency& found() const { return found_; }

@@ -313,7 +313,8 @@ Job::Job(const std::filesystem::path& traceFolder, const OpenOptions& options, s
   for (const auto& source : sources_->ranks) journals_.push_back(source ? 1 : 0);
   opener.finish(options.symbols);
   if (std::ranges::any_of(processes, &Process::endedEarly)) findLastTicks(*sources_, group);
-  alignClocks(*this, *sources_, options);
+  placeByWallClocks(*this);
+  if (options.alignClocks) alignClocks(*this, [this] { return boundsOfAllMessages(*this); });
 }
 
 Job::~Job() = default;
@@ -321,6 +322,18 @@ Job::~Job() = default;
 std::string Job::nameOf(CommunicatorId id) const {
   const auto found = communicatorNames.find(id);
   return found == communicatorNames.end() ? "" : found->second;
+}
+
+std::uint64_t Job::journalBytes() const {
+  std::uint64_t bytes = 0;
+  for (const Location& location : locations) bytes += location.journalBytes;
+  return bytes;
+}
+
+std::uint64_t Job::journalBytesOf(Rank rank) const {
+  std::uint64_t bytes = 0;
+  for (const LocationId location : processes[rank].locations) bytes += locations[location].journalBytes;
+  return bytes;
 }
 
 bool Job::isLocal(Rank rank) const { return sources_->readers[rank] == processGroup_.index(); }

@@ -191,6 +191,8 @@ class Job {
   const std::string& functionOf(SiteId site) const { return functions[sites[site].function]; }
   std::string nameOf(CommunicatorId id) const;  // empty if the program gave none
   bool hasJournal(Rank rank) const { return journals_[rank] != 0; }
+  std::uint64_t journalBytes() const;  // of all locations
+  std::uint64_t journalBytesOf(Rank rank) const;
   bool isLocal(Rank rank) const;  // whether this process is the one to read the rank
   std::string journalFolderOf(Rank rank) const;
   support::WorkerGroup& processGroup() const { return processGroup_; }

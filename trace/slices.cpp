@@ -21,15 +21,11 @@ void onWorkers(const Job& job, const std::function<void(support::WorkerGroup&)>&
 
 std::vector<std::uint32_t> shareOut(const Job& job, const support::WorkerGroup& group) {
   if (job.processGroup().size() > 1) return job.sources().readers;
-  std::vector<double> bytes(job.processes.size(), 1);
-  double total = static_cast<double>(bytes.size());
-  for (const Location& location : job.locations) {
-    bytes[location.rank] += static_cast<double>(location.journalBytes);
-    total += static_cast<double>(location.journalBytes);
-  }
+  const auto total = static_cast<double>(job.journalBytes() + job.processes.size());
   std::vector<std::uint32_t> workers;
   double before = 0;
-  for (const double own : bytes) {
+  for (Rank rank = 0; rank < job.ranks(); ++rank) {
+    const auto own = static_cast<double>(job.journalBytesOf(rank) + 1);
     workers.push_back(
         std::min(static_cast<std::size_t>((before + own / 2) / total * group.size()), group.size() - 1));
     before += own;

@@ -27,8 +27,7 @@ std::string bar(std::uint64_t read, std::uint64_t total) {
 
 Progress::Progress(const trace::Job& job, std::string activity) {
   if (isatty(STDERR_FILENO) == 0 || job.processGroup().size() > 1) return;
-  std::uint64_t total = 1;
-  for (const trace::Location& location : job.locations) total += location.journalBytes;
+  const std::uint64_t total = job.journalBytes() + 1;
   painter_ = std::make_unique<support::Ticker>(
       kFrame, [this, &job, total, before = job.bytesRead(), activity = std::move(activity)] {
         paint(fmt::format("mpitap: {} {}", activity, bar(job.bytesRead() - before, total)));

@@ -41,6 +41,14 @@ def test_each_rank_writes_its_own_events_and_once(mpi, program, options):
     Trace(job.folder / "mpitap-trace", job).audit(partial=bool(options))
 
 
+def test_a_rank_that_has_something_to_leave_out_writes_its_events_again_itself(mpi):
+    watch = ["strace", "-ff", "--seccomp-bpf", "-e", "trace=openat", "-o", "opened"]
+    job = mpi.run([*watch, MPITAP, "run", "--", *mpi.command("freed_receive.c")])
+    by_process = (re.findall(r"(\d+)\.evt", log.read_text()) for log in job.folder.glob("opened.*"))
+    assert sorted(filter(None, by_process)) == [["0", "0"], ["1", "1"]]
+    Trace(job.folder / "mpitap-trace", job).audit(partial=True)
+
+
 def test_the_closing_lines_command_works_as_typed(mpi):
     job = mpi.run("rounds.c", 3, traced=True, options=["-o", "it's a $trace", "--format", "none"])
     (line,) = job.messages
@@ -169,8 +177,44 @@ def test_a_slow_rank_may_take_longer_than_the_patience(tmp_path):
     assert re.findall(r"(\d+)\.evt", (tmp_path / "leader").read_text()) == ["0"]
 
 
-def test_a_file_system_that_remembers_missing_names_holds_nobody_up(trace, tmp_path):
+def on_three_hosts(folder, calls):
+    run([BUILD / "bench" / "generate_journals", folder, 3, calls, 4, 3])
+    return Trace(folder)
+
+
+def assert_fit_is_that_of_one_process(trace):
+    fit = trace.folder / "clocks.json"
+    at_finalize = fit.read_text()
+    fit.unlink()
+    assert "before the send" not in trace.check().stdout
+    assert fit.read_text() == at_finalize
+
+
+def test_the_leader_aligns_the_clocks_without_reading_the_other_ranks_calls(tmp_path):
+    trace = on_three_hosts(tmp_path / "trace", 600_000)
+    size = (trace.folder / "journal" / "1.0.events").stat().st_size
+    watch = ["strace", "-ff", "-y", "-o", tmp_path / "leader", "-e", "trace=read,pread64"]
+    (line,) = messages([start(trace, 1), start(trace, 2), start(trace, 0, limit=watch)])
+    assert "(otf2)" in line
+    reads = "".join(log.read_text() for log in tmp_path.glob("leader.*"))
+    assert 0 < sum(map(int, re.findall(r"/1\.0\.events>.* = (\d+)\n", reads))) < size / 2
+    assert_fit_is_that_of_one_process(trace)
+    assert_no_litter(trace)
+
+
+def test_the_leader_aligns_the_clocks_alone_if_a_rank_was_killed_on_the_way(tmp_path):
+    trace = on_three_hosts(tmp_path / "trace", 200)
+    with start(trace, 1):
+        wait_for_its_sign(trace)
+    assert len(messages([start(trace, 2), start(trace, 0, patience=1)])) == 1
+    assert trace.audit()["ranks"] == 3
+    assert_fit_is_that_of_one_process(trace)
+    assert_no_litter(trace)
+
+
+def test_a_file_system_that_remembers_missing_names_holds_nobody_up(tmp_path):
     """Each rank has its own mount, as on NFS, and a wait in vain would outlast the test."""
+    trace = on_three_hosts(tmp_path / "trace", 200)
     mounts = [f"mkdir {r}; bindfs -f -o negative_timeout=999 trace {r} &" for r in range(3)]
     mounted = [f"until mountpoint -q {r}; do sleep 0.01; done;" for r in range(3)]
     ranks = [

@@ -8,18 +8,23 @@
 #include "support/outside_job/words.h"
 #include "trace/clocks/fit.h"
 #include "trace/clocks/stored_fit.h"
+#include "trace/open/sources.h"
 #include "trace/problems.h"
 
 namespace mpitap::trace {
 namespace {
 
-std::vector<ClockCorrection> findCorrections(const Job& job) {
+constexpr const char* kNotAligned =
+    "the hosts' clocks are not aligned; their uncertainty is that of the wall clocks";
+
+std::vector<ClockCorrection> findCorrections(const Job& job,
+                                             const std::function<std::vector<ClockLink>()>& findBounds) {
   support::WorkerGroup& processes = job.processGroup();
   std::vector<ClockCorrection> corrections;
   if (processes.leads()) corrections = loadFit(job).value_or(corrections);
   support::broadcast(processes, corrections);
   if (!corrections.empty()) return corrections;
-  const std::vector<ClockLink> links = boundsOfAllMessages(job);
+  const std::vector<ClockLink> links = findBounds();
   if (processes.leads()) storeFit(job, corrections = fitClocks(job.sources().clocks.size(), links));
   support::broadcast(processes, corrections);
   return corrections;
@@ -53,17 +58,18 @@ void describeAlignment(Job& job, const Job::Sources& sources) {
 
 }  // namespace
 
-void alignClocks(Job& job, Job::Sources& sources, const OpenOptions& options) {
-  const std::size_t clocks = sources.clocks.size();
-  sources.corrections.resize(clocks);
+void placeByWallClocks(Job& job) {
+  Job::Sources& sources = job.sources();
+  sources.corrections.resize(sources.clocks.size());
   sources.origin = placeClocks(sources.clocks, sources.corrections);
-  if (clocks == 1) return;
-  if (!options.alignClocks) {
-    job.problems.push_back(
-        {"the hosts' clocks are not aligned; their uncertainty is that of the wall clocks", false});
-    return;
-  }
-  sources.corrections = findCorrections(job);
+  if (sources.clocks.size() > 1) job.problems.push_back({kNotAligned, false});
+}
+
+void alignClocks(Job& job, const std::function<std::vector<ClockLink>()>& findBounds) {
+  Job::Sources& sources = job.sources();
+  if (sources.clocks.size() == 1) return;
+  sources.corrections = findCorrections(job, findBounds);
+  std::erase_if(job.problems, [](const Problem& problem) { return problem.text == kNotAligned; });
   sources.bytesRead = 0;
   sources.origin = placeClocks(sources.clocks, sources.corrections);
   describeAlignment(job, sources);

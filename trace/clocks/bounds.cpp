@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "model/collectives.h"
-#include "trace/matching.h"
+#include "journal/format/varint.h"
+#include "support/outside_job/scratch_file.h"
+#include "trace/slices.h"
 
 namespace mpitap::trace {
 namespace {
@@ -29,41 +30,6 @@ void keepLowerHull(std::vector<Bound>& bounds) {
 
 class ClockBounds {
  public:
-  explicit ClockBounds(const Job& job) : job_(job) {
-    for (const Location& location : job.locations)
-      clockOf_.push_back(job.hasJournal(location.rank) ? job.sources().ranks[location.rank]->clock : 0);
-  }
-
-  void add(const MatchedMessage& message) {
-    add(clockOf_[message.send.location], clockOf_[message.receiver], {message.send.time, message.received});
-  }
-
-  // In a blocking collective, those who wait leave after all whom they wait for have entered.
-  void add(const CollectiveInstance<NoStamp>& instance) {
-    if (instance.arrivals.empty() || instance.of.on != ObjectKind::Communicator ||
-        job_.communicators[instance.communicator].otherGroup)
-      return;
-    const auto& first = instance.arrivals.front();
-    const model::CollectiveInfo& info = model::infoOf(first.kind);
-    const auto fits = [&](const auto& one) {
-      return one.kind == first.kind && one.root == first.root && !one.request &&
-             (one.block != 0 || one.kind == CollectiveKind::Barrier);
-    };
-    if (!info.boundsClocks || !std::ranges::all_of(instance.arrivals, fits)) return;
-    const bool fromRoot = info.pattern == model::Pattern::OneToAll;
-    causes_.clear();
-    effects_.clear();
-    for (const auto& arrival : instance.arrivals) {
-      if (!info.hasRoot || (arrival.rank == first.root) == fromRoot)
-        causes_.emplace_back(clockOf_[arrival.start.location], -arrival.start.time);
-    }
-    for (const auto& departure : instance.departures) {
-      if (departure.completed && (!info.hasRoot || (departure.rank == first.root) != fromRoot))
-        effects_.emplace_back(job_.sources().ranks[departure.rank]->clock, departure.time);
-    }
-    addAllPairs();
-  }
-
   void add(std::uint32_t from, std::uint32_t to, Bound bound) {
     if (from == to) return;
     std::vector<Bound>& bounds = bounds_[std::uint64_t{from} << 32 | to];
@@ -90,49 +56,137 @@ class ClockBounds {
   }
 
  private:
-  using ByClock = std::vector<std::pair<std::uint32_t, Time>>;
+  absl::flat_hash_map<std::uint64_t, std::vector<Bound>> bounds_;
+};
 
-  void addAllPairs() {
-    // Of each clock, only the latest cause and the earliest effect matter.
-    for (ByClock* const times : {&causes_, &effects_}) {
-      std::ranges::sort(*times);
-      const auto sameClock = [](const auto& one, const auto& other) { return one.first == other.first; };
-      times->erase(std::unique(times->begin(), times->end(), sameClock), times->end());
+// One series' times on the sheets of one key.
+class SeriesTimes {
+ public:
+  // Clocks come in their order. Of each, only the latest cause and the earliest effect at a place matter.
+  void add(std::uint32_t clock, Side side, std::span<const PlacedTime> times) {
+    std::vector<OfClock>& clocks = side == Side::Cause ? causes_ : effects_;
+    if (clocks.empty() || clocks.back().clock != clock) clocks.push_back({clock});
+    std::vector<PlacedTime>& known = clocks.back().times;
+    std::vector<PlacedTime> merged(known.size() + times.size());
+    std::ranges::merge(known, times, merged.begin(), {}, &PlacedTime::place, &PlacedTime::place);
+    known.clear();
+    for (const PlacedTime& next : merged) {
+      if (known.empty() || known.back().place != next.place) known.push_back(next);
+      Time& time = known.back().time;
+      time = side == Side::Cause ? std::max(time, next.time) : std::min(time, next.time);
     }
+  }
+
+  void addBoundsTo(ClockBounds& bounds) const {
     // Among many hosts, each is bound to the first few alone, so that the work stays linear.
     constexpr std::size_t kHubs = 4;
     for (std::size_t cause = 0; cause < causes_.size(); ++cause) {
       for (std::size_t effect = 0; effect < effects_.size() && (cause < kHubs || effect < kHubs); ++effect)
-        add(causes_[cause].first, effects_[effect].first, {-causes_[cause].second, effects_[effect].second});
+        addPairs(causes_[cause], effects_[effect], bounds);
     }
   }
 
-  const Job& job_;
-  std::vector<std::uint32_t> clockOf_;  // by location
-  absl::flat_hash_map<std::uint64_t, std::vector<Bound>> bounds_;
-  ByClock causes_;  // with their times negated
-  ByClock effects_;
+ private:
+  struct OfClock {
+    std::uint32_t clock;
+    std::vector<PlacedTime> times = {};  // by their places
+  };
+
+  static void addPairs(const OfClock& causes, const OfClock& effects, ClockBounds& bounds) {
+    auto effect = effects.times.begin();
+    for (const PlacedTime& cause : causes.times) {
+      while (effect != effects.times.end() && effect->place < cause.place) ++effect;
+      if (effect != effects.times.end() && effect->place == cause.place)
+        bounds.add(causes.clock, effects.clock, {cause.time, effect->time});
+    }
+  }
+
+  std::vector<OfClock> causes_;
+  std::vector<OfClock> effects_;
 };
+
+// Brings the sheets of each key to one worker, a part of the keys at a time, so that memory stays bounded.
+std::vector<ClockLink> exchangeSheets(support::WorkerGroup& workers, std::vector<Sheet> own,
+                                      const support::ScratchFile& file) {
+  constexpr std::uint64_t kBytesAtOnce = 8 << 20;
+  std::uint64_t bytes = 0;
+  for (const Sheet& sheet : own) bytes += sheet.size;
+  const std::uint64_t rounds = std::ranges::max(support::allGather(workers, bytes)) / kBytesAtOnce + 1;
+  const auto roundOf = [&](const Sheet& sheet) { return sheet.key % rounds; };
+  std::ranges::sort(own, {}, roundOf);
+  support::Mailbox<Sheet> mailbox(workers);
+  std::vector<ClockLink> links;
+  for (std::uint64_t round = 0; round < rounds; ++round) {
+    std::vector<support::Parcel> parcels(workers.size());
+    for (Sheet sheet : std::ranges::equal_range(own, round, {}, roundOf)) {
+      const std::size_t worker = sheet.key / rounds % workers.size();
+      const std::uint64_t inFile = std::exchange(sheet.offset, parcels[worker].bytes().size());
+      file.read(inFile, {reinterpret_cast<std::uint8_t*>(parcels[worker].extend(sheet.size)), sheet.size});
+      mailbox.to(worker) = sheet;
+    }
+    workers.exchange(parcels);
+    mailbox.exchange();
+    std::vector<Sheet> sheets;
+    support::Parcel all;
+    for (std::size_t worker = 0; worker < workers.size(); ++worker) {
+      for (const Sheet& sheet : mailbox.from(worker)) sheets.emplace_back(sheet).offset += all.bytes().size();
+      std::ranges::copy(parcels[worker].bytes(), all.extend(parcels[worker].bytes().size()));
+    }
+    links =
+        joinLinks({links, boundsIn(std::move(sheets), [&](const Sheet& sheet, std::span<std::uint8_t> to) {
+                     std::memcpy(to.data(), &all.bytes()[sheet.offset], to.size());
+                   })});
+  }
+  return links;
+}
 
 }  // namespace
 
+std::vector<ClockLink> boundsIn(std::vector<Sheet> sheets,
+                                const std::function<void(const Sheet&, std::span<std::uint8_t>)>& read) {
+  std::ranges::sort(sheets, {}, [](const Sheet& sheet) { return std::pair(sheet.key, sheet.clock); });
+  ClockBounds bounds;
+  absl::flat_hash_map<std::uint64_t, SeriesTimes> ofKey;
+  std::vector<std::uint8_t> buffer;
+  for (std::size_t index = 0; index < sheets.size(); ++index) {
+    const Sheet& sheet = sheets[index];
+    buffer.resize(sheet.size + journal::kMaxVarint);
+    const std::span<std::uint8_t> bytes(buffer.data(), sheet.size);
+    read(sheet, bytes);
+    readSheet(bytes, [&](std::uint64_t series, Side side, std::span<const PlacedTime> times) {
+      ofKey[series].add(sheet.clock, side, times);
+    });
+    if (index + 1 < sheets.size() && sheets[index + 1].key == sheet.key) continue;
+    for (const auto& [series, times] : ofKey) times.addBoundsTo(bounds);
+    ofKey.clear();
+  }
+  return bounds.takeLinks();
+}
+
+std::vector<ClockLink> joinLinks(const std::vector<std::vector<ClockLink>>& parts) {
+  ClockBounds bounds;
+  for (const std::vector<ClockLink>& part : parts) {
+    for (const ClockLink& link : part) {
+      for (const Bound bound : link.bounds) bounds.add(link.from, link.to, bound);
+    }
+  }
+  return bounds.takeLinks();
+}
+
 std::vector<ClockLink> boundsOfAllMessages(const Job& job) {
+  constexpr std::size_t kBytesWithoutFile = 16 << 20;
+  const std::vector<ClockReaders> hosts = readersOfClocks(job);
+  support::ScratchFile file("aligning the clocks of a long trace", kBytesWithoutFile);
+  const auto keep = [&](std::span<const std::uint8_t> bytes) { return file.add(bytes); };
   return fromWorkers(job, [&](support::WorkerGroup& workers) {
-    ClockBounds bounds(job);
-    Slices slices(job, workers);
-    Matching matching(slices, KeepMessages::Yes);
-    while (matching.next()) {
-      for (const MatchedMessage& message : matching.outcomes().messages) bounds.add(message);
-      matching.forEachCollective([&](const auto& instance) {
-        if (instance.finished) bounds.add(instance);
-      });
+    const std::vector<std::uint32_t> workerOf = shareOut(job, workers);
+    std::vector<Sheet> own;
+    for (Rank rank = 0; rank < job.ranks(); ++rank) {
+      if (workerOf[rank] != workers.index() || !job.hasJournal(rank)) continue;
+      std::ranges::copy(writeTimetable(job, rank, hosts[clockOf(job, rank)], keep).sheets,
+                        std::back_inserter(own));
     }
-    for (const std::vector<ClockLink>& part : support::gather(workers, bounds.takeLinks())) {
-      for (const ClockLink& link : part) {
-        for (const Bound bound : link.bounds) bounds.add(link.from, link.to, bound);
-      }
-    }
-    return bounds.takeLinks();
+    return joinLinks(support::gather(workers, exchangeSheets(workers, std::move(own), file)));
   });
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <tuple>
 #include <vector>
 
-#include "trace/job.h"
+#include "trace/clocks/timetable.h"
 
 namespace mpitap::trace {
 
@@ -24,7 +26,13 @@ struct ClockLink {
   static auto fields(auto& l) { return std::tie(l.from, l.to, l.bounds); }
 };
 
-// Reads the whole job. The leading process gets the links, sorted by their clocks.
+// Links come sorted by their clocks. `sheets` has all or none of those with any one key, and `read` fills in
+// a sheet's bytes.
+std::vector<ClockLink> boundsIn(std::vector<Sheet> sheets,
+                                const std::function<void(const Sheet&, std::span<std::uint8_t>)>& read);
+std::vector<ClockLink> joinLinks(const std::vector<std::vector<ClockLink>>& parts);
+
+// Reads the whole job. The leading process gets the links.
 std::vector<ClockLink> boundsOfAllMessages(const Job& job);
 
 }  // namespace mpitap::trace

@@ -18,12 +18,10 @@ using namespace trace;
 
 // This process's ranks, largest first, so that no thread is left with a long one at the end.
 std::vector<Rank> shareOf(const Job& job) {
-  std::vector<std::uint64_t> bytes(job.processes.size());
-  for (const Location& location : job.locations) bytes[location.rank] += location.journalBytes;
   std::vector<Rank> share(job.processes.size());
   std::iota(share.begin(), share.end(), 0);
   std::erase_if(share, [&](Rank rank) { return !job.isLocal(rank); });
-  std::ranges::stable_sort(share, std::greater(), [&](Rank rank) { return bytes[rank]; });
+  std::ranges::stable_sort(share, std::greater(), [&](Rank rank) { return job.journalBytesOf(rank); });
   return share;
 }
 
