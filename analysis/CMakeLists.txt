@@ -2,4 +2,3 @@ mpitap_layer(USES mpitap_trace fmt::fmt absl::btree absl::flat_hash_map absl::st
 mpitap_compile_in_batches(mpitap_analysis)
 # Joining a row's fields into vectors makes each load wait for the stores before it.
 target_compile_options(mpitap_analysis PRIVATE -fno-tree-slp-vectorize)
-target_link_libraries(mpitap_analysis PRIVATE zstd)

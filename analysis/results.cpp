@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "analysis/counters/short_visits.h"
+#include "analysis/detail/collector.h"
 #include "analysis/errors/error_finder.h"
 #include "analysis/gaps/find_gaps.h"
 #include "analysis/hang/open_operations.h"
@@ -59,20 +60,20 @@ Time sharePath(WaitAnalysis& analysis, Span run, const Gaps& gaps, PathStore& pa
 }
 
 // The leader gets all workers' parts.
-Profile profileRanks(const Results& results, WaitAnalysis& analysis, PathStore& path, DetailCollector* detail,
+Profile profileRanks(const Results& results, WaitAnalysis& analysis, PathStore& path, PageCollector* page,
                      PassTally& passes, VisitsByRank& visits) {
   const Scope& scope = results.scope;
   Profile part;
   std::vector<std::pair<Rank, RankProfile>> own;
-  TimeProfiler profiler(scope, path, detail, part, passes);
+  TimeProfiler profiler(scope, path, page, part, passes);
   for (const Rank rank : analysis.slices.ranks()) {
     own.emplace_back(rank, profiler.add(rank, analysis.runs[rank].end));
     visits.emplace_back(rank, profiler.takeVisits());
     const Time recordedUntil = std::max(analysis.runs[rank].end, analysis.runs[rank].finalize.span.end);
-    if (detail != nullptr) detail->endRank(rank, recordedUntil, results.code, results.routines);
+    if (page != nullptr) page->endRank(rank, recordedUntil, results.code, results.routines);
   }
   analysis.traffic.addTo(part);
-  if (detail != nullptr) detail->finish();
+  if (page != nullptr) page->finish();
   const std::vector<Profile> parts = support::gather(analysis.slices.group, std::move(part));
   Profile profile = parts.empty() ? Profile{} : mergeProfiles(scope, parts);
   profile.ranks.resize(parts.empty() ? 0 : scope.job.ranks());
@@ -154,6 +155,8 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   WaitAnalysis analysis(scope, workers, &graph);
   std::optional<DetailCollector> detail;
   if (results.detail) detail.emplace(scope, *results.detail, analysis.slices);
+  std::optional<PageCollector> page;
+  if (results.detail && scope.options.forPage) page.emplace(scope, *results.detail, analysis.slices);
   std::optional<OpenOperationsTracker> tracker;
   if (std::ranges::any_of(scope.job.processes, &trace::Process::endedEarly))
     tracker.emplace(scope, analysis.slices);
@@ -161,6 +164,7 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   analysis.run([&] {
     errorFinder.addSlice();
     if (tracker) tracker->addSlice(analysis.matching.outcomes());
+    if (page) page->addSlice(analysis.matching.outcomes(), analysis.singleWaits());
     if (detail) detail->addSlice(analysis.matching.outcomes(), analysis.singleWaits());
   });
   const Span run = scope.window.clip({scope.start, analysis.end()});
@@ -175,14 +179,16 @@ void analyse(Results& results, support::WorkerGroup& workers) {
       return analysis.matching.sendOf(index, receive) != nullptr;
     });
   analysis.slices.close();
-  if (detail) detail->endFirstPass(run, analysis.singleWaits());
+  if (page) page->endFirstPass(run, analysis.singleWaits());
+  if (detail) detail->finish(run, analysis.singleWaits());
+  detail.reset();
 
   PathStore path(scope.job.locations.size(),
                  support::SpillStacks::kMemory / std::min<std::size_t>(workers.size(), 16));
   const Time pathLength = sharePath(analysis, run, scope.gaps, path);
   VisitsByRank visits;
   PassTally tally(scope, code, routines, run);
-  Profile profile = profileRanks(results, analysis, path, detail ? &*detail : nullptr, tally, visits);
+  Profile profile = profileRanks(results, analysis, path, page ? &*page : nullptr, tally, visits);
   std::vector<RankPasses> passes = tally.gather(workers);
   SampledProfile sampled = profileSamples(scope, code, routines, workers, visits, run);
   if (!workers.leads()) return void(findSteps(scope, analysis.slices, run, {}));

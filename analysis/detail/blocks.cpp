@@ -87,7 +87,8 @@ void BlockLane::close(ChunkStore& store, Merging merging) {
         Lane<Block>::forEachIn(store, chunk, [&](const Block& block) { blocks.push_back(block); });
       }
       mergeBlocks(blocks, resolutionOf(store, span), merging);
-      above.addAsChunk(store, blocks);
+      for (const Block& block : blocks) above.append(store, block);
+      above.seal(store);
     }
     above.close(store);
     levels_.push_back(std::move(above));

@@ -21,8 +21,10 @@ struct Block {
 
   Span span() const { return {begin, end}; }
   Time filled() const { return end - begin - empty; }
-  static auto numbers(auto& b) { return std::tie(b.begin, b.end, b.empty, b.count, b.what, b.merged); }
 };
+
+auto changingOf(Is<Block> auto& b) { return std::tie(b.begin, b.end); }
+auto recurringOf(Is<Block> auto& b) { return std::tie(b.empty, b.count, b.what, b.merged); }
 
 // Which piece's `what` a merged block takes.
 enum class Merging : bool {
@@ -49,7 +51,7 @@ class BlockLane {
 
   // Those that were added, none merged.
   void forEach(const ChunkStore& store, const auto& visit) const {
-    if (!levels_.empty()) levels_.front().forEachTouching(store, SpanSet({{0, kForever}}), visit);
+    if (!levels_.empty()) levels_.front().forEach(store, visit);
   }
 
  private:

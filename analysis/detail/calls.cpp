@@ -5,48 +5,58 @@
 namespace mpitap::analysis {
 namespace {
 
-void findOperations(const Detail& detail, const ThreadLanes& lanes, std::size_t most,
-                    std::vector<WholeCall>& calls) {
-  absl::flat_hash_map<std::uint64_t, WholeCall*> bySerial;
-  std::vector<Span> enters;
-  for (WholeCall& call : calls) {
-    bySerial[call.record.serial] = &call;
-    enters.push_back({call.record.enter, call.record.enter});
+void findMessages(const Detail& detail, const Lane<MessageRecord>& lane,
+                  std::span<CallOperation* const> ends) {
+  if (ends.empty()) return;
+  // A request may be here twice, where it starts and where it ends.
+  absl::flat_hash_map<trace::OperationId, CallOperation*> firsts;
+  firsts.reserve(ends.size());
+  std::vector<std::pair<CallOperation*, const CallOperation*>> repeated;
+  std::vector<Span> starts;
+  starts.reserve(ends.size());
+  for (CallOperation* const end : ends) {
+    if (const auto [first, isNew] = firsts.try_emplace(end->record.id, end); !isNew)
+      repeated.emplace_back(end, first->second);
+    starts.push_back({end->record.started(), end->record.started()});
   }
-  lanes.operations.forEachTouching(detail.store, SpanSet(enters), [&](const OperationRecord& record) {
-    const auto found = bySerial.find(record.call);
-    if (found == bySerial.end()) return;
-    WholeCall& call = *found->second;
-    if (call.operations.size() < most) return call.operations.push_back({record});
-    ++call.operationsLeftOut;
+  SpanSet spans(std::move(starts));
+  lane.forEachNear(detail.store, spans, [&](const MessageRecord& message) {
+    if (const auto found = firsts.find(message.operation); found != firsts.end())
+      found->second->message = message;
   });
+  for (const auto& [end, first] : repeated) end->message = first->message;
 }
 
-void findMessages(const Detail& detail, const Lane<MessageRecord>& lane, OperationRecord::Kind kind,
-                  std::vector<WholeCall>& calls) {
-  absl::flat_hash_map<trace::OperationId, std::optional<MessageRecord>> wanted;
-  std::vector<CallOperation*> ends;
-  std::vector<Span> starts;
-  for (WholeCall& call : calls) {
-    for (CallOperation& operation : call.operations) {
-      if (operation.record.kind != kind) continue;
-      wanted.try_emplace(ends.emplace_back(&operation)->record.id);
-      starts.push_back({operation.record.started(), operation.record.started()});
+// Gives sends and receives their messages, many at a time.
+class MessageJoin {
+ public:
+  void add(std::span<CallOperation> operations) {
+    for (CallOperation& operation : operations) {
+      if (operation.record.kind == OperationRecord::Kind::Send) sends_.push_back(&operation);
+      if (operation.record.kind == OperationRecord::Kind::Receive) receives_.push_back(&operation);
     }
   }
-  lane.forEachTouching(detail.store, SpanSet(starts), [&](const MessageRecord& message) {
-    if (const auto found = wanted.find(message.operation); found != wanted.end()) found->second = message;
-  });
-  for (CallOperation* const end : ends) end->message = wanted[end->record.id];
-}
+
+  void finish(const trace::Job& job, const Detail& detail, LocationId location) const {
+    const RankLanes& rank = detail.ranks[job.locations[location].rank];
+    findMessages(detail, rank.sent, sends_);
+    findMessages(detail, rank.received, receives_);
+  }
+
+ private:
+  std::vector<CallOperation*> sends_;
+  std::vector<CallOperation*> receives_;
+};
 
 void findCallsWaits(const Detail& detail, const ThreadLanes& lanes, std::vector<WholeCall>& calls) {
-  std::vector<Span> spans;
-  spans.reserve(calls.size());
-  for (const WholeCall& call : calls) spans.push_back(call.record.span());
+  std::vector<Span> ofCalls;
+  ofCalls.reserve(calls.size());
+  for (const WholeCall& call : calls) ofCalls.push_back(call.record.span());
+  SpanSet spans(std::move(ofCalls));
   std::vector<SingleWait> waits;
-  lanes.waits.forEachTouching(detail.store, SpanSet(spans),
-                              [&](const SingleWait& wait) { waits.push_back(wait); });
+  lanes.waits.forEachNear(detail.store, spans, [&](const SingleWait& wait) {
+    if (spans.touches(wait.span())) waits.push_back(wait);
+  });
   std::ranges::stable_sort(waits, {}, &SingleWait::end);
   for (WholeCall& call : calls) {
     for (auto wait = std::ranges::upper_bound(waits, call.record.enter, {}, &SingleWait::end);
@@ -55,138 +65,78 @@ void findCallsWaits(const Detail& detail, const ThreadLanes& lanes, std::vector<
   }
 }
 
-// Gives each call its operations, as both lanes are read from their start.
-class OperationsInTurn {
- public:
-  OperationsInTurn(const Detail& detail, LocationId location)
-      : store_(detail.store), chunks_(detail.threads[location].operations.chunks()) {}
-
-  void take(const CallRecord& call, std::vector<CallOperation>& operations) {
-    if (!ofOuterCalls_.empty()) [[unlikely]] {
-      std::erase_if(ofOuterCalls_, [&](const OperationRecord& record) {
-        if (record.call == call.serial) operations.push_back({record});
-        return record.call >= call.serial;
-      });
-    }
-    // What a call did lies before all of any call that began after it had ended.
-    latest_ = std::max(latest_, call.serial);
-    for (; (next_ < records_.size() || readChunk()) && records_[next_].call <= latest_; ++next_) {
-      const OperationRecord& record = records_[next_];
-      if (record.call == call.serial) {
-        operations.emplace_back().record = record;
-      } else if (call.depth > 0) {
-        ofOuterCalls_.push_back(record);
-      }
-    }
-  }
-
- private:
-  bool readChunk() {
-    if (chunks_.empty()) return false;
-    records_.clear();
-    next_ = 0;
-    Lane<OperationRecord>::forEachIn(store_, chunks_.front(),
-                                     [&](const OperationRecord& record) { records_.push_back(record); });
-    chunks_ = chunks_.subspan(1);
-    return true;
-  }
-
-  const ChunkStore& store_;
-  std::span<const Chunk> chunks_;  // that are unread
-  std::vector<OperationRecord> records_;
-  std::size_t next_ = 0;
-  std::uint64_t latest_ = 0;  // the highest serial so far
-  std::vector<OperationRecord> ofOuterCalls_;
-};
-
-// Finds the messages of a thread's sends or receives, which come roughly in the order of time.
-class MessagesInTurn {
- public:
-  MessagesInTurn(const ChunkStore& store, const Lane<MessageRecord>& lane, LocationId MessageRecord::*end,
-                 LocationId location)
-      : store_(store), unread_(lane.chunks()), end_(end), location_(location) {
-    std::ranges::stable_sort(unread_, std::greater(), [](const Chunk& chunk) { return chunk.span.begin; });
-  }
-
-  // Each is given once.
-  void take(CallOperation& operation) {
-    for (; !unread_.empty() && unread_.back().span.begin <= operation.record.started(); unread_.pop_back()) {
-      Lane<MessageRecord>::forEachIn(store_, unread_.back(), [&](const MessageRecord& message) {
-        if (message.*end_ == location_) read_.try_emplace(message.operation, message);
-      });
-    }
-    const auto found = read_.find(operation.record.id);
-    if (found == read_.end()) return;
-    operation.message = found->second;
-    read_.erase(found);
-  }
-
- private:
-  const ChunkStore& store_;
-  std::vector<Chunk> unread_;  // the earliest last
-  LocationId MessageRecord::*end_;
-  LocationId location_;
-  absl::flat_hash_map<trace::OperationId, MessageRecord> read_;
-};
-
 }  // namespace
 
 std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, LocationId location,
                                const std::vector<Time>& instants, std::size_t mostOperations) {
-  std::vector<Span> spans;
-  spans.reserve(instants.size());
-  for (const Time instant : instants) spans.push_back({instant, instant});
+  std::vector<Span> points;
+  points.reserve(instants.size());
+  for (const Time instant : instants) points.push_back({instant, instant});
+  SpanSet spans(std::move(points));
   std::map<Time, bool> taken;
   for (const Time instant : instants) taken[instant] = false;
   std::vector<WholeCall> calls;
   // Inner calls come first. One that never returned goes on for ever.
-  detail.threads[location].calls.forEachTouching(detail.store, SpanSet(spans), [&](const CallRecord& call) {
+  const auto take = [&](const CallRecord& call, std::span<const OperationRecord> operations) {
+    if (!spans.touches(call.span())) return;
     const auto end = call.unfinished ? taken.upper_bound(call.leave) : taken.lower_bound(call.leave);
     bool wanted = false;
     for (auto instant = taken.lower_bound(call.enter); instant != end; ++instant)
       wanted |= !std::exchange(instant->second, true);
-    if (wanted) calls.push_back({location, call});
-  });
-  const RankLanes& rank = detail.ranks[job.locations[location].rank];
-  findOperations(detail, detail.threads[location], mostOperations, calls);
-  findMessages(detail, rank.sent, OperationRecord::Kind::Send, calls);
-  findMessages(detail, rank.received, OperationRecord::Kind::Receive, calls);
-  findCallsWaits(detail, detail.threads[location], calls);
+    if (!wanted) return;
+    WholeCall& whole = calls.emplace_back(WholeCall{location, call});
+    for (const OperationRecord& operation : operations.first(std::min(operations.size(), mostOperations)))
+      whole.operations.emplace_back(operation);
+    whole.operationsLeftOut = operations.size() - whole.operations.size();
+  };
+  const ThreadLanes& lanes = detail.threads[location];
+  const std::vector<Chunk>& chunks = lanes.calls.calls().chunks();
+  for (std::size_t index = 0; index < chunks.size(); ++index) {
+    if (spans.touches(chunks[index].span)) lanes.calls.forEachIn(detail.store, index, take);
+  }
+  MessageJoin join;
+  for (WholeCall& call : calls) join.add(call.operations);
+  join.finish(job, detail, location);
+  findCallsWaits(detail, lanes, calls);
   return calls;
 }
 
 void forEachCall(const trace::Job& job, const Detail& detail, LocationId location,
                  const std::function<void(const CallRecord&, std::span<const CallOperation>)>& visit) {
-  using Part = OperationRecord::Part;
-  const RankLanes& rank = detail.ranks[job.locations[location].rank];
-  OperationsInTurn ofCalls(detail, location);
-  MessagesInTurn sent(detail.store, rank.sent, &MessageRecord::from, location);
-  MessagesInTurn received(detail.store, rank.received, &MessageRecord::to, location);
+  // Each join goes through the index of all messages, so a longer lane has larger batches.
+  constexpr std::size_t kMostBatches = 2048;
+  const CallLane& lane = detail.threads[location].calls;
+  const std::size_t chunks = lane.calls().chunks().size();
+  const std::size_t chunksAtOnce = std::clamp<std::size_t>(chunks / kMostBatches, 8, 128);
+  std::vector<CallRecord> calls;
   std::vector<CallOperation> operations;
-  for (const Chunk& chunk : detail.threads[location].calls.chunks()) {
-    Lane<CallRecord>::forEachIn(detail.store, chunk, [&](const CallRecord& call) {
-      operations.clear();
-      ofCalls.take(call, operations);
-      for (CallOperation& operation : operations) {
-        const OperationRecord& record = operation.record;
-        if (record.kind == OperationRecord::Kind::Send && record.part != Part::Ends) sent.take(operation);
-        if (record.kind == OperationRecord::Kind::Receive && record.part != Part::Starts)
-          received.take(operation);
-      }
-      visit(call, operations);
+  for (std::size_t index = 0; index < chunks; ++index) {
+    lane.forEachIn(detail.store, index, [&](const CallRecord& call, std::span<const OperationRecord> own) {
+      calls.push_back(call);
+      for (const OperationRecord& operation : own) operations.emplace_back(operation);
     });
+    if ((index + 1) % chunksAtOnce != 0 && index + 1 != chunks) continue;
+    MessageJoin join;
+    join.add(operations);
+    join.finish(job, detail, location);
+    std::span<const CallOperation> left = operations;
+    for (const CallRecord& call : calls) {
+      visit(call, left.first(call.operations));
+      left = left.subspan(call.operations);
+    }
+    calls.clear();
+    operations.clear();
   }
 }
 
-void forEachCallWithWaits(const Detail& detail, LocationId location,
-                          const std::function<bool(const CallRecord&)>& wanted,
-                          const std::function<void(const WholeCall&)>& visit) {
-  constexpr std::size_t kCallsAtOnce = 16 << 10;
+void forEachLongCall(const Detail& detail, LocationId location, std::span<const Time> leastByPath,
+                     const std::function<void(const WholeCall&)>& visit) {
+  constexpr std::size_t kCallsAtOnce = 4 << 10;
   std::vector<WholeCall> calls;
-  const std::vector<Chunk>& chunks = detail.threads[location].calls.chunks();
+  const std::vector<Chunk>& chunks = detail.threads[location].calls.calls().chunks();
   for (const Chunk& chunk : chunks) {
     Lane<CallRecord>::forEachIn(detail.store, chunk, [&](const CallRecord& call) {
-      if (wanted(call)) calls.push_back({location, call});
+      if (call.span().length() >= leastByPath[call.path]) calls.push_back({location, call});
     });
     if (calls.size() < kCallsAtOnce && &chunk != &chunks.back()) continue;
     findCallsWaits(detail, detail.threads[location], calls);

@@ -12,6 +12,10 @@
 namespace mpitap::analysis {
 
 struct CallOperation {
+  CallOperation() = default;
+  // Without a constructor, each would begin by clearing all of this.
+  explicit CallOperation(const OperationRecord& stored) : record(stored) {}
+
   OperationRecord record;
   std::optional<MessageRecord> message;  // of a send or receive whose other end is known
 };
@@ -32,13 +36,12 @@ struct WholeCall {
 std::vector<WholeCall> callsAt(const trace::Job& job, const Detail& detail, LocationId location,
                                const std::vector<Time>& instants, std::size_t mostOperations);
 
-// All the thread's calls, in the order of their leaves. A send has its message where it starts, and a receive
-// where it ends.
+// All the thread's calls, in the order of their leaves.
 void forEachCall(const trace::Job& job, const Detail& detail, LocationId location,
                  const std::function<void(const CallRecord&, std::span<const CallOperation>)>& visit);
-// Those that are `wanted`, with their waits and without their operations.
-void forEachCallWithWaits(const Detail& detail, LocationId location,
-                          const std::function<bool(const CallRecord&)>& wanted,
-                          const std::function<void(const WholeCall&)>& visit);
+// Those that take at least the time for their path, with their waits and without their operations. `visit`
+// may raise the times.
+void forEachLongCall(const Detail& detail, LocationId location, std::span<const Time> leastByPath,
+                     const std::function<void(const WholeCall&)>& visit);
 
 }  // namespace mpitap::analysis

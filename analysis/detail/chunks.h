@@ -1,7 +1,8 @@
-// Where the lanes keep their records: compressed chunks in a temporary file.
+// Where the lanes keep their records: chunks of bytes in a temporary file.
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,10 @@ class ChunkStore {
  private:
   std::size_t chunkBytes_;
   support::ScratchFile file_;
+  mutable std::mutex mutex_;
+  // The file gets whole pages, since a write for each chunk would cost more than making it.
+  std::vector<std::uint8_t> page_;
+  std::uint64_t written_ = 0;
 };
 
 }  // namespace mpitap::analysis

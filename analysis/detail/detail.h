@@ -1,14 +1,14 @@
 // The job call by call, as the analyses saw it: for the page's timeline, and for the database.
 //
-// It is filled on the way through the analyses' two passes. Memory holds an index of a few bytes for each
-// thousand calls; the rest is in a temporary file. Each process has its own ranks.
+// It is filled on the way through the analyses' two passes. Memory holds an index of under a byte for each
+// call; the rest is in a temporary file. Each process has its own ranks.
 #pragma once
 
 #include <array>
 #include <vector>
 
 #include "analysis/detail/blocks.h"
-#include "analysis/detail/records.h"
+#include "analysis/detail/call_lane.h"
 #include "analysis/detail/worst.h"
 #include "analysis/sampled/routines.h"
 
@@ -43,8 +43,7 @@ struct SampleKey {
 };
 
 struct ThreadLanes {
-  Lane<CallRecord> calls;  // by their leaves
-  Lane<OperationRecord> operations;
+  CallLane calls;
   Lane<SingleWait> waits;
   std::array<BlockLane, kLayers> layers;
   Time knownUntil = kForever;  // nothing tells what the thread did after that

@@ -1,17 +1,13 @@
-// Records of one kind and one thread, in any number, to be found again by their times.
-//
-// A record has a span(), and a static numbers() that ties its members, which are all integers. Those that
-// differ from the record before are stored, as differences.
+// Records of one kind and one thread, in any number, to be found again by their times. A record has a span(),
+// and what its Coder needs.
 #pragma once
 
 #include <algorithm>
-#include <cstring>
-#include <tuple>
-#include <type_traits>
+#include <memory>
 #include <vector>
 
 #include "analysis/detail/chunks.h"
-#include "journal/format/varint.h"
+#include "analysis/detail/coder.h"
 #include "support/outside_job/parcel.h"
 
 namespace mpitap::analysis {
@@ -25,39 +21,78 @@ inline Span around(Span one, Span other) {
 class SpanSet {
  public:
   explicit SpanSet(std::vector<Span> spans) {
-    std::ranges::sort(spans, {}, &Span::begin);
+    if (!std::ranges::is_sorted(spans, {}, &Span::begin)) std::ranges::sort(spans, {}, &Span::begin);
     for (const Span span : spans) {
       if (apart_.empty() || span.begin > apart_.back().end) apart_.push_back(span);
       apart_.back().end = std::max(apart_.back().end, span.end);
     }
+    apart_.push_back({kForever, kForever});
   }
 
-  bool touches(Span span) const {
-    if (apart_.empty() || !touch(span, {apart_.front().begin, apart_.back().end})) return false;
-    return std::ranges::lower_bound(apart_, span.begin, {}, &Span::end)->begin <= span.end;
+  // It is quickest for spans that come in the order of time.
+  bool touches(Span span) {
+    if (apart_[next_].end < span.begin || (next_ > 0 && apart_[next_ - 1].end >= span.begin))
+      next_ = std::ranges::lower_bound(apart_, span.begin, {}, &Span::end) - apart_.begin();
+    return apart_[next_].begin <= span.end && next_ + 1 < apart_.size();
   }
 
  private:
-  std::vector<Span> apart_;
+  std::vector<Span> apart_;  // and one that ends the search
+  std::size_t next_ = 0;     // the first that did not end before the latest question
+};
+
+// Gives a chunk's records in the order in which they were added.
+template <class Record>
+class ChunkReader {
+ public:
+  ChunkReader(const ChunkStore& store, const Chunk& chunk)
+      : bytes_(store.read(chunk)), in_(bytes_.data()), coder_(store.chunkBytes()) {}
+
+  [[gnu::always_inline]] void take(Record& record) { coder_.take(in_, record); }
+
+ private:
+  std::vector<std::uint8_t> bytes_;
+  const std::uint8_t* in_;
+  Coder<Record> coder_;
 };
 
 template <class Record>
 class Lane {
  public:
   // Records come roughly in the order of their times.
-  void add(ChunkStore& store, const Record& record) {
-    append(record);
-    if (open_->bytes.bytes().size() >= store.chunkBytes()) seal(store);
+  [[gnu::always_inline]] void add(ChunkStore& store, const Record& record) {
+    append(store, record);
+    if (isFull(store)) seal(store);
   }
 
-  void addAsChunk(ChunkStore& store, const std::vector<Record>& records) {
-    for (const Record& record : records) append(record);
-    seal(store);
+  // The steps of add(), for those who decide where a chunk ends. It may be empty.
+  [[gnu::always_inline]] void append(const ChunkStore& store, const Record& record) {
+    if (!open_) [[unlikely]]
+      open(store);
+    auto& [bytes, chunk, coder] = *open_;
+    auto* const start = reinterpret_cast<std::uint8_t*>(bytes.room(Coder<Record>::kMostBytes));
+    bytes.endAt(reinterpret_cast<std::byte*>(coder.put(start, record)));
+    chunk.span = chunk.records++ == 0 ? record.span() : around(chunk.span, record.span());
+  }
+  bool isFull(const ChunkStore& store) const {
+    return open_ && open_->bytes.bytes().size() >= store.chunkBytes();
+  }
+  bool hasOpenChunk() const { return open_ && open_->chunk.records != 0; }
+  [[gnu::noinline]] void seal(ChunkStore& store) {
+    if (chunks_.size() == chunks_.capacity())
+      chunks_.reserve(chunks_.size() * 5 / 4 + 4);  // there are many lanes
+    Chunk& chunk = chunks_.emplace_back();
+    if (!open_) return;
+    chunk = std::exchange(open_->chunk, {});
+    const std::span<std::byte> bytes = open_->bytes.bytes();
+    store.add(chunk, {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
+    open_->bytes.clear();
+    open_->coder.reset();
   }
 
   // Before any reading.
   void close(ChunkStore& store) {
-    seal(store);
+    if (hasOpenChunk()) seal(store);
     open_.reset();
     chunks_.shrink_to_fit();
   }
@@ -65,79 +100,36 @@ class Lane {
   const std::vector<Chunk>& chunks() const { return chunks_; }
 
   static void forEachIn(const ChunkStore& store, const Chunk& chunk, const auto& visit) {
-    const std::vector<std::uint8_t> bytes = store.read(chunk);
-    const std::uint8_t* in = bytes.data();
+    ChunkReader<Record> reader(store, chunk);
     Record record{};
     for (std::uint32_t left = chunk.records; left > 0; --left) {
-      Changed changed = 0;
-      std::memcpy(&changed, std::exchange(in, in + sizeof changed), sizeof changed);
-      const auto take = [&]<class Number>(Number& number) {
-        if ((changed & 1) != 0)
-          number = static_cast<Number>(wordOf(number) + journal::unzigzag(journal::takeVarint(in)));
-        changed >>= 1;
-      };
-      std::apply([&](auto&... numbers) { (take(numbers), ...); }, Record::numbers(record));
+      reader.take(record);
       visit(std::as_const(record));
     }
   }
 
-  // In the order in which they were added.
-  void forEachTouching(const ChunkStore& store, const SpanSet& spans, const auto& visit) const {
+  void forEach(const ChunkStore& store, const auto& visit) const {
+    for (const Chunk& chunk : chunks_) forEachIn(store, chunk, visit);
+  }
+
+  // The records that touch the spans, and the others in their chunks.
+  void forEachNear(const ChunkStore& store, SpanSet& spans, const auto& visit) const {
     for (const Chunk& chunk : chunks_) {
-      if (!spans.touches(chunk.span)) continue;
-      forEachIn(store, chunk, [&](const Record& record) {
-        if (spans.touches(record.span())) visit(record);
-      });
+      if (spans.touches(chunk.span)) forEachIn(store, chunk, visit);
     }
   }
 
  private:
-  static constexpr std::size_t kNumbers =
-      std::tuple_size_v<decltype(Record::numbers(std::declval<Record&>()))>;
-  static_assert(kNumbers <= 16);
-  using Changed = std::conditional_t<kNumbers <= 8, std::uint8_t, std::uint16_t>;  // a bit for each
-
   struct Open {
     support::Parcel bytes;
-    Chunk chunk{};
-    Record last{};
+    Chunk chunk;
+    Coder<Record> coder;
   };
 
-  static std::uint64_t wordOf(auto number) { return static_cast<std::uint64_t>(number); }
-
-  void append(const Record& record) {
-    if (!open_) open_ = std::make_unique<Open>();
-    auto& [bytes, chunk, last] = *open_;
-    auto* const start =
-        reinterpret_cast<std::uint8_t*>(bytes.room(sizeof(Changed) + kNumbers * journal::kMaxVarint));
-    std::uint8_t* out = start + sizeof(Changed);
-    Changed changed = 0;
-    const auto put = [&](std::size_t index, std::uint64_t difference) __attribute__((always_inline)) {
-      if (difference == 0) return;
-      changed |= 1U << index;
-      out = journal::putVarint(out, journal::zigzag(static_cast<std::int64_t>(difference)));
-    };
-    const auto now = Record::numbers(record);
-    const auto before = Record::numbers(last);
-    [&]<std::size_t... Index>(std::index_sequence<Index...>) __attribute__((always_inline)) {
-      (put(Index, wordOf(std::get<Index>(now)) - wordOf(std::get<Index>(before))), ...);
-    }
-    (std::make_index_sequence<kNumbers>());
-    std::memcpy(start, &changed, sizeof changed);
-    bytes.extend(out - start);
-    chunk.span = chunk.records++ == 0 ? record.span() : around(chunk.span, record.span());
-    last = record;
-  }
-
-  void seal(ChunkStore& store) {
-    if (!open_ || open_->chunk.records == 0) return;
-    const std::span<std::byte> bytes = open_->bytes.bytes();
-    store.add(open_->chunk, {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()});
-    if (chunks_.size() == chunks_.capacity())
-      chunks_.reserve(chunks_.size() * 5 / 4 + 4);  // there are many lanes
-    chunks_.push_back(std::exchange(open_->chunk, {}));
-    open_->bytes.clear();
-    open_->last = {};
+  // With just the room that a full chunk needs, as there are many lanes.
+  [[gnu::noinline]] void open(const ChunkStore& store) {
+    open_ = std::make_unique<Open>(Open{{}, {}, Coder<Record>(store.chunkBytes())});
+    open_->bytes.room(store.chunkBytes() + Coder<Record>::kMostBytes);
   }
 
   std::vector<Chunk> chunks_;

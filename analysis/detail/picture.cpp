@@ -57,22 +57,22 @@ void drawArrows(const Detail& detail, const Lane<MessageRecord>& lane, const Pic
     if (touch(chunk.span, request.window)) chunks.push_back(&chunk);
   }
   const std::size_t taken = std::min(chunks.size(), most / kArrowsPerChunk + 2);
+  const auto lotOf = [](const MessageRecord& message) { return support::mixed(0, message.operation); };
+  std::uint64_t firstLoser = UINT64_MAX;
   const auto thin = [&] {
     if (row.arrows.size() <= most) return;
-    std::nth_element(row.arrows.begin(), row.arrows.begin() + std::ptrdiff_t(most), row.arrows.end(),
-                     [](const MessageRecord& one, const MessageRecord& other) {
-                       return support::mixed(0, one.operation) < support::mixed(0, other.operation);
-                     });
+    std::ranges::nth_element(row.arrows, row.arrows.begin() + std::ptrdiff_t(most), {}, lotOf);
+    firstLoser = lotOf(row.arrows[most]);
     row.arrows.resize(most);
   };
   for (std::size_t index = 0; index < taken; ++index) {
     const Chunk& chunk = *chunks[(2 * index + 1) * chunks.size() / (2 * taken)];
     Lane<MessageRecord>::forEachIn(detail.store, chunk, [&](const MessageRecord& message) {
       if (!touch(message.flight(), request.window)) return;
-      row.arrows.push_back(message);
+      if (lotOf(message) < firstLoser) row.arrows.push_back(message);
       ++row.messages;
     });
-    if (row.arrows.size() > 8 * most) thin();
+    if (row.arrows.size() > 2 * most) thin();
   }
   thin();
   std::ranges::sort(row.arrows, {}, &MessageRecord::operation);

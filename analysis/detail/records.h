@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <tuple>
 
+#include "analysis/detail/coder.h"
 #include "analysis/waits/wait_table.h"
 #include "trace/tables.h"
 
@@ -13,16 +14,13 @@ namespace mpitap::analysis {
 struct CallRecord {
   Time enter;
   Time leave;
-  std::uint64_t serial;  // among its thread's, by their enters
-  trace::SiteId path;
   std::uint64_t folded;  // the polls that it stands for, or 0
+  trace::SiteId path;
+  std::uint32_t operations;
   std::uint16_t depth;
   bool unfinished;
 
   Span span() const { return {enter, leave}; }
-  static auto numbers(auto& c) {
-    return std::tie(c.enter, c.leave, c.serial, c.path, c.folded, c.depth, c.unfinished);
-  }
 };
 
 // What a call starts, ends, or does from start to end.
@@ -30,8 +28,7 @@ struct OperationRecord {
   enum class Kind : std::uint8_t { Send, Receive, Probe, Collective, Transfer, FileAccess, Counter };
   enum class Part : std::uint8_t { Whole, Starts, Ends };
 
-  Time entered;        // the call's,
-  std::uint64_t call;  // and its serial
+  Time entered;  // the call's
   Kind kind;
   Part part;
   trace::State state;
@@ -47,10 +44,6 @@ struct OperationRecord {
 
   Span span() const { return {entered, entered}; }
   Time started() const { return entered - age; }
-  static auto numbers(auto& o) {
-    return std::tie(o.entered, o.call, o.kind, o.part, o.state, o.variety, o.age, o.id, o.object, o.peer,
-                    o.tag, o.place, o.bytes, o.bytesReceived);
-  }
 };
 
 // A message with both its ends. Its sender and its receiver each keep it.
@@ -65,9 +58,25 @@ struct MessageRecord {
 
   Span flight() const { return {sent, std::max(sent, received)}; }
   Span span() const { return {std::min(sent, posted), flight().end}; }
-  static auto numbers(auto& m) {
-    return std::tie(m.sent, m.posted, m.received, m.from, m.to, m.bytes, m.operation);
-  }
 };
+
+// How a Coder stores each.
+auto changingOf(Is<CallRecord> auto& c) { return std::tie(c.enter, c.leave); }
+auto recurringOf(Is<CallRecord> auto& c) {
+  return std::tie(c.folded, c.path, c.operations, c.depth, c.unfinished);
+}
+
+auto changingOf(Is<OperationRecord> auto& o) { return std::tie(o.age, o.id, o.place); }
+auto recurringOf(Is<OperationRecord> auto& o) {
+  return std::tie(o.kind, o.part, o.state, o.variety, o.object, o.peer, o.tag, o.bytes, o.bytesReceived);
+}
+
+auto changingOf(Is<MessageRecord> auto& m) { return std::tie(m.sent, m.posted, m.received, m.operation); }
+auto recurringOf(Is<MessageRecord> auto& m) { return std::tie(m.from, m.to, m.bytes); }
+
+auto changingOf(Is<SingleWait> auto& w) { return std::tie(w.begin, w.end, w.causeTime); }
+auto recurringOf(Is<SingleWait> auto& w) {
+  return std::tie(w.outsideMpi, w.kind, w.location, w.site, w.cause, w.causePath);
+}
 
 }  // namespace mpitap::analysis

@@ -10,7 +10,7 @@ namespace mpitap::analysis {
 
 using trace::Call;
 
-TimeProfiler::TimeProfiler(const Scope& scope, PathStore& path, DetailCollector* detail, Profile& sums,
+TimeProfiler::TimeProfiler(const Scope& scope, PathStore& path, PageCollector* detail, Profile& sums,
                            PassTally& passes)
     : scope_(scope),
       path_(path),

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "analysis/detail/collector.h"
+#include "analysis/detail/page_collector.h"
 #include "analysis/profile/profile.h"
 #include "analysis/retime/pass_tally.h"
 #include "analysis/scope.h"
@@ -18,8 +18,7 @@ class TimeProfiler {
  public:
   // It adds to `sums`, unsorted: sites are by their id. The path is used up. The detail, if any, gets its
   // blocks.
-  TimeProfiler(const Scope& scope, PathStore& path, DetailCollector* detail, Profile& sums,
-               PassTally& passes);
+  TimeProfiler(const Scope& scope, PathStore& path, PageCollector* detail, Profile& sums, PassTally& passes);
 
   // Returns what is the rank's own. Its run ended at `end`.
   RankProfile add(Rank rank, Time end);
@@ -68,7 +67,7 @@ class TimeProfiler {
 
   const Scope& scope_;
   PathStore& path_;
-  DetailCollector* detail_;
+  PageCollector* detail_;
   Profile& sums_;
   PassTally& passes_;
   RegionIndex regions_;

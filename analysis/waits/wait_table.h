@@ -60,10 +60,6 @@ struct SingleWait {
 
   Span span() const { return {begin, end}; }
   Time time() const { return end - begin - outsideMpi; }
-  static auto numbers(auto& w) {
-    return std::tie(w.begin, w.end, w.outsideMpi, w.kind, w.location, w.site, w.cause, w.causePath,
-                    w.causeTime);
-  }
 };
 
 void sortLongestFirst(std::vector<Wait>& waits);

@@ -78,7 +78,7 @@ class DatabaseWriter {
                     addOperation(place.rank, record, operation);
                 });
     const ThreadLanes& lanes = detail_.threads[location];
-    lanes.waits.forEachTouching(detail_.store, SpanSet({{0, kForever}}), [&](const SingleWait& wait) {
+    lanes.waits.forEach(detail_.store, [&](const SingleWait& wait) {
       waits_(place.rank, place.thread, waitKinds_[static_cast<std::size_t>(wait.kind)].c_str(), wait.time(),
              since(wait.begin), since(wait.end), wait.site, job_.locations[wait.cause].rank,
              scope_.sites.of(wait.causePath), since(wait.causeTime));

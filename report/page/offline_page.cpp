@@ -100,7 +100,8 @@ class OfflinePage {
       for (const LoneCall& call : wanted.subspan(done, std::min(kAtOnce, wanted.size() - done)))
         instants[call.location].push_back(call.span.begin);
       for (const WholeCall& call : detail_.calls(instants, kMostOperations)) {
-        if (roomForCalls_ == 0 || !added_.emplace(call.location, call.record.serial).second) continue;
+        if (roomForCalls_ == 0 || !added_.emplace(call.location, call.record.enter, call.record.depth).second)
+          continue;
         calls_.push_back(wholeCallJson(report_, call, glossary_));
         roomForCalls_ -= std::min(roomForCalls_, dump(calls_.back()).size());
       }
@@ -116,7 +117,7 @@ class OfflinePage {
   std::size_t roomForCalls_;
   Json pictures_ = Json::array();
   Json calls_ = Json::array();
-  absl::flat_hash_set<std::pair<LocationId, std::uint64_t>> added_;
+  absl::flat_hash_set<std::tuple<LocationId, Time, std::uint16_t>> added_;
 };
 
 }  // namespace
