@@ -6,6 +6,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(absl REQUIRED)
 pkg_check_modules(DW REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 # From version 11 on, fmt has moved fmt::format and fmt::join to other headers.
@@ -34,10 +35,6 @@ mpitap_headers(unwind libunwind.h)
 find_path(MPITAP_PROTOZERO protozero/pbf_writer.hpp DOC "The folder that holds protozero's headers")
 if(NOT MPITAP_PROTOZERO)
   message(STATUS "protozero not found (-DMPITAP_PROTOZERO=FOLDER): there will be no Perfetto output")
-endif()
-pkg_check_modules(ISAL IMPORTED_TARGET libisal)
-if(NOT ISAL_FOUND)
-  message(STATUS "ISA-L not found: Perfetto files will not be compressed")
 endif()
 
 # It enters the job, hidden, as the program may have another version.

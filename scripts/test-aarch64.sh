@@ -16,7 +16,7 @@ bin=$work/mpich/bin
 # unpack_for_arm FOLDER PATTERN PACKAGE...: takes those of the packages and their dependencies that match.
 unpack_for_arm() (
   folder=$1
-  [[ ! -f $folder/unpacked ]] || return 0
+  [[ ! -f $folder/unpacked || $(<"$folder/unpacked") != "${*:2}" ]] || return 0
   mkdir -p "$work/apt"
   touch "$work/apt/status"
   private_apt "$work/apt" "Dir::State::status \"$work/apt/status\"" 'APT::Architecture "arm64"' \
@@ -31,7 +31,7 @@ unpack_for_arm() (
   while IFS= read -rd '' link; do
     ln -sfnr "$folder$(readlink "$link")" "$link"
   done < <(find "$folder" -type l -lname '/*' -print0)
-  touch "$folder/unpacked"
+  echo "${*:2}" >"$folder/unpacked"
 )
 
 # Only libraries and headers are needed of all that these depend on.

@@ -7,13 +7,9 @@ mpitap_layer(WITHOUT ${unwanted}
              USES mpitap_trace fmt::fmt Threads::Threads absl::flat_hash_map absl::flat_hash_set
                   absl::inlined_vector absl::strings)
 mpitap_compile_in_batches(mpitap_writers)
-target_link_libraries(mpitap_writers PRIVATE otf2 absl::time)
+target_link_libraries(mpitap_writers PRIVATE otf2 absl::time PkgConfig::ISAL)
 if(MPITAP_PROTOZERO)
   target_include_directories(mpitap_writers SYSTEM PRIVATE ${MPITAP_PROTOZERO})
-  if(ISAL_FOUND)
-    target_link_libraries(mpitap_writers PRIVATE PkgConfig::ISAL)
-    target_compile_definitions(mpitap_writers PRIVATE MPITAP_HAS_ISAL)
-  endif()
   add_library(perfetto_missing OBJECT EXCLUDE_FROM_ALL perfetto_missing.cpp)  # for the linter
   target_link_libraries(perfetto_missing PRIVATE mpitap_writers)
 endif()

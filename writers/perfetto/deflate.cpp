@@ -1,5 +1,7 @@
 #include "writers/perfetto/deflate.h"
 
+#include <isa-l/igzip_lib.h>
+
 #include <protozero/pbf_builder.hpp>
 #include <string>
 #include <string_view>
@@ -7,16 +9,11 @@
 
 #include "writers/perfetto/schema.h"
 
-#ifdef MPITAP_HAS_ISAL
-#include <isa-l/igzip_lib.h>
-#endif
-
 namespace mpitap::writers::perfetto {
 namespace {
 
-// Empty if it fails. It is valid until the thread's next call.
-std::string_view deflated([[maybe_unused]] std::span<const std::byte> bytes) {
-#ifdef MPITAP_HAS_ISAL
+// Empty if it is too large for a packet. It is valid until the thread's next call.
+std::string_view deflated(std::span<const std::byte> bytes) {
   constexpr std::size_t kLargestPacket = 500'000;  // Perfetto asks for less than 512 KB
   thread_local std::vector<std::uint8_t> output(kLargestPacket);
   thread_local std::vector<isal_zstream> streams(1);
@@ -29,10 +26,8 @@ std::string_view deflated([[maybe_unused]] std::span<const std::byte> bytes) {
   stream.avail_in = static_cast<std::uint32_t>(bytes.size());
   stream.next_out = output.data();
   stream.avail_out = kLargestPacket;
-  if (isal_deflate_stateless(&stream) == COMP_OK)
-    return {reinterpret_cast<const char*>(output.data()), stream.total_out};
-#endif
-  return {};
+  if (isal_deflate_stateless(&stream) != COMP_OK) return {};
+  return {reinterpret_cast<const char*>(output.data()), stream.total_out};
 }
 
 }  // namespace

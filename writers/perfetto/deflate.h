@@ -1,5 +1,5 @@
 // Perfetto reads packets that are compressed in zlib's format. zlib itself would take several times as long
-// as all the rest, so this uses ISA-L, and leaves the packets as they are in a build without it.
+// as all the rest, so this uses ISA-L.
 #pragma once
 
 #include <cstddef>
