@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from resource import struct_rusage
 from statistics import median
 from typing import TypeVar
 
@@ -34,6 +35,10 @@ class Run:
     cpu_seconds: float
     peak_mb: float
 
+    @staticmethod
+    def of(stdout: str, seconds: float, usage: struct_rusage) -> "Run":
+        return Run(stdout, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
 
 def run(command: Words, folder: Path, env: Mapping[str, str] | None = None) -> Run:
     """Ends the benchmark if the command fails."""
@@ -49,7 +54,11 @@ def run(command: Words, folder: Path, env: Mapping[str, str] | None = None) -> R
         stderr.seek(0)
         if child.returncode:
             sys.exit(f"{' '.join(words)} failed:\n{stderr.read()[-800:]}")
-        return Run(stdout.read(), seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        return Run.of(stdout.read(), seconds, usage)
+
+
+def on_cores(cores: int) -> Words:
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
 
 
 def compile_calls(folder: Path) -> None:

@@ -1,23 +1,19 @@
 """Each command on recorded traces, beside the same command of an earlier build."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
-from subprocess import DEVNULL, PIPE
-from urllib.request import urlopen
 
-from jobs import MPITAP, Words, compile_calls, compile_ring, interleaved, run, show, tracer
+from jobs import MPITAP, Run, Words, compile_calls, compile_ring, interleaved, on_cores, run, show, tracer
 from reading import SHAPES, generated
 from recording import lammps_example
+from viewer import Viewer
 
 CALLS = 2_000_000
-ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))]
 # Each with the most of the earlier build's processor time that it should take.
 TARGETS: dict[str, float | None] = {
     "check": None,
@@ -36,28 +32,22 @@ JOBS: dict[str, tuple[int, Words]] = {
 }
 
 
-def until_first_picture(mpitap: Path, trace: Path) -> tuple[float, float]:
-    """The processor seconds and the peak megabytes of `view`."""
-    words = [str(word) for word in [*ONE_CORE, mpitap, "view", trace]]
-    with subprocess.Popen(words, stdout=PIPE, stderr=DEVNULL, text=True) as server:
-        address = server.stdout.readline().strip() if server.stdout else ""
-        for question in "", f"picture?from=0&until={10**11}&columns=1200":
-            with urlopen(address + question) as answer:
-                answer.read()
-        server.terminate()
-        _, server.returncode, usage = os.wait4(server.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+def until_first_picture(mpitap: Path, trace: Path) -> Run:
+    with Viewer([*on_cores(1), mpitap, "view", trace]) as viewer:
+        viewer.ask("")
+        viewer.picture(0, 10**11)
+        return viewer.end()
 
 
 def once(mpitap: Path, trace: Path, command: str) -> tuple[float, int]:
     """The processor seconds, and the bytes written."""
     if command == "view":
-        return until_first_picture(mpitap, trace)[0], 0
+        return until_first_picture(mpitap, trace).cpu_seconds, 0
     output = trace.with_name("output")
     output.mkdir()
     verb, *options = command.split()
     where = ["-o", output] if verb == "convert" else [output / "page.html"] if options else []
-    seconds = run([*ONE_CORE, mpitap, verb, trace, *options, *where], trace.parent).cpu_seconds
+    seconds = run([*on_cores(1), mpitap, verb, trace, *options, *where], trace.parent).cpu_seconds
     size = sum(file.stat().st_size for file in output.rglob("*") if file.is_file())
     shutil.rmtree(output)
     return seconds, size
@@ -127,7 +117,7 @@ def memory(folder: Path, _rounds: int) -> None:
     with generated(folder, SHAPES["10,000 ranks"], 10_000_000) as trace:
         peaks = {
             "report": run([MPITAP, "report", trace], folder).peak_mb,
-            "view": until_first_picture(MPITAP, trace)[1],
+            "view": until_first_picture(MPITAP, trace).peak_mb,
         }
     for command, peak in peaks.items():
         show(f"`{command}`, 10,000 ranks", f"{peak:.0f} MB", "400 MB", peak <= 400)

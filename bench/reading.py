@@ -1,20 +1,15 @@
 """How fast, and in how much memory, journals become output."""
 
 import json
-import os
 import random
-import re
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 from statistics import median
-from subprocess import DEVNULL, PIPE
-from urllib.request import urlopen
 
-from jobs import BUILD, MPITAP, Run, compile_calls, interleaved, run, show, tracer
+from jobs import BUILD, MPITAP, Run, compile_calls, interleaved, on_cores, run, show, tracer
+from viewer import Viewer
 
 MILLION = 1_000_000
 CALLS = 10 * MILLION
@@ -47,8 +42,7 @@ def generated(folder: Path, shape: tuple[int, int, int, int], calls: int) -> Ite
 
 def read(trace: Path, command: str, cores: int = 1) -> Run:
     """With at most 1,024 open files."""
-    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    done = run(["taskset", "-c", chosen, "prlimit", "--nofile=1024", MPITAP, *command.split(), trace], trace)
+    done = run([*on_cores(cores), "prlimit", "--nofile=1024", MPITAP, *command.split(), trace], trace)
     if output := COMMANDS.get(command):
         run(["rm", "-r", output], trace)  # they are gigabytes
     return done
@@ -108,7 +102,7 @@ def long_traces(folder: Path, _rounds: int) -> None:
         )
 
 
-def zoom_seconds(address: str, length: int) -> list[float]:
+def zoom_seconds(viewer: Viewer, length: int) -> list[float]:
     """Of windows from the whole run down to a microsecond, and of one call in each."""
     chance = random.Random(1)
     times = []
@@ -116,14 +110,7 @@ def zoom_seconds(address: str, length: int) -> list[float]:
         for _ in range(3):
             span = length >> halvings
             begin = chance.randint(0, length - span)
-            for question in (
-                f"picture?from={begin}&until={begin + span}&columns=1200",
-                f"call?row=1&at={begin}",
-            ):
-                start = time.monotonic()
-                with urlopen(address + question) as answer:
-                    answer.read()
-                times.append(time.monotonic() - start)
+            times += [viewer.picture(begin, begin + span), viewer.ask(f"call?row=1&at={begin}")]
     return times
 
 
@@ -146,19 +133,15 @@ def viewing(folder: Path, _rounds: int) -> None:
     for name, shape in {"4 ranks": RING, **SHAPES}.items():
         with generated(folder, shape, 10 * CALLS) as trace:
             report = run([MPITAP, "report", "--json", trace], folder)
-            start = time.monotonic()
-            with subprocess.Popen([MPITAP, "view", trace], stdout=PIPE, stderr=DEVNULL, text=True) as server:
-                address = server.stdout.readline().strip() if server.stdout else ""
-                opened = time.monotonic() - start
-                times = zoom_seconds(address, round(json.loads(report.stdout)["elapsed_s"] * 1e9))
-                status = Path(f"/proc/{server.pid}/status").read_text()
-                files = [file.stat() for file in Path(f"/proc/{server.pid}/fd").iterdir()]
-                server.terminate()
-        peak_mb = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+            with Viewer([MPITAP, "view", trace]) as viewer:
+                times = zoom_seconds(viewer, round(json.loads(report.stdout)["elapsed_s"] * 1e9))
+                files = [file.stat() for file in Path(f"/proc/{viewer.server.pid}/fd").iterdir()]
+                peak_mb = viewer.end().peak_mb
         slowest = max(times) / report.seconds
         show(
             f"`view`, 100 million calls, {name}",
-            f"`report` takes {report.seconds:.1f} s and opening {opened / report.seconds:.1f} times that; "
+            f"`report` takes {report.seconds:.1f} s "
+            f"and opening {viewer.opening / report.seconds:.1f} times that; "
             f"a zoom {median(times[::2]) * 1e3:.0f} ms, and at most {slowest:.2%} of `report`; "
             f"{peak_mb:.0f} MB, and {max(file.st_size for file in files) / 1e6:.0f} MB in TMPDIR",
             "1%; 500 MB",
