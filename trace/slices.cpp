@@ -6,10 +6,11 @@ namespace mpitap::trace {
 namespace {
 
 // Enough for each rank to be worth a visit, and little enough to stay in the caches while the ranks are few.
+// Among many ranks a visit costs most, but so does memory: each call in a slice takes about 500 bytes.
 // The number of workers has no part in it, so that it cannot change a result.
 std::size_t suitableCalls(std::size_t ranks) {
   return std::min(4096 * ranks,
-                  std::max(std::clamp<std::size_t>(256 * ranks, 16 << 10, 64 << 10), 48 * ranks));
+                  std::max(std::clamp<std::size_t>(256 * ranks, 16 << 10, 64 << 10), 16 * ranks));
 }
 
 }  // namespace

@@ -34,8 +34,8 @@ class ChunkStore {
   std::size_t chunkBytes_;
   support::ScratchFile file_;
   mutable std::mutex mutex_;
-  // The file gets whole pages, since a write for each chunk would cost more than making it.
-  std::vector<std::uint8_t> page_;
+  // A write for each chunk would cost more than making it, and a short trace should need no file.
+  std::vector<std::uint8_t> unwritten_;
   std::uint64_t written_ = 0;
 };
 
