@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from support import MPITAP, Trace, audit, mpitap
+from support import MPITAP, Trace, audit, mpitap, run
 from support.hosts import run_on_hosts
 
 ROUNDS = 40
@@ -62,6 +62,18 @@ def test_check_states_the_alignment_and_its_uncertainty(shared, hosts):
     assert 0 < uncertainty < 50_000
     # Each end of the run may be off by the uncertainty, and the run sleeps for that many microseconds.
     assert drift == pytest.approx(10_000, abs=200 + 4e6 * uncertainty / (ROUNDS * SLEEP_US))
+
+
+@pytest.mark.parametrize("pauses", [[], ["pause"]], ids=["whole", "paused"])
+def test_wildcards_and_pauses_do_not_make_the_bounds_contradict_each_other(openmpi, pauses):
+    """The hosts differ only in their names, so the true bounds leave room for a fit."""
+    folder = openmpi.new_folder()
+    named = ["unshare", "--uts", "sh", "-c", 'hostname "node$OMPI_COMM_WORLD_RANK" && exec "$@"', "sh"]
+    rank = [*named, MPITAP, "run", "-o", "trace", "--", *openmpi.command("random_messages.c"), 2, *pauses]
+    run(["unshare", "--map-root-user", openmpi.mpirun, "-n", 3, *rank], cwd=folder, env=openmpi.env)
+    clocks = json.loads((folder / "trace" / "clocks.json").read_text())["clocks"]
+    assert [clock["keeps_order"] and clock["uncertainty_ns"] >= 0 for clock in clocks] == [True] * 3
+    assert "before the send" not in Trace(folder / "trace").check(status=None).stdout
 
 
 def test_the_fit_is_kept_and_used_until_the_journals_change(shared, tmp_path):
