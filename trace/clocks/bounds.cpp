@@ -116,9 +116,11 @@ std::vector<ClockLink> exchangeSheets(support::WorkerGroup& workers, std::vector
   std::ranges::sort(own, {}, roundOf);
   support::Mailbox<Sheet> mailbox(workers);
   std::vector<ClockLink> links;
+  auto next = own.begin();
   for (std::uint64_t round = 0; round < rounds; ++round) {
     std::vector<support::Parcel> parcels(workers.size());
-    for (Sheet sheet : std::ranges::equal_range(own, round, {}, roundOf)) {
+    for (; next != own.end() && roundOf(*next) == round; ++next) {
+      Sheet& sheet = *next;
       const std::size_t worker = sheet.key / rounds % workers.size();
       const std::uint64_t inFile = std::exchange(sheet.offset, parcels[worker].bytes().size());
       file.read(inFile, {reinterpret_cast<std::uint8_t*>(parcels[worker].extend(sheet.size)), sheet.size});
