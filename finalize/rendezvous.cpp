@@ -1,6 +1,6 @@
 // The rendezvous's folder holds
 //   ranks/RANK.0     the name of the rank's child; touched while it works on an order
-//   ranks/RANK.N     the same file, renamed when it holds the report of round N
+//   ranks/RANK.N     the same file, renamed when it holds a byte with the round N and its report
 //   leader           the name of the leader; touched while it works
 //   orders.N         a round's task, its orders, the place of each by rank, and the number of ranks
 //   work/            what the orders produce
@@ -234,7 +234,10 @@ std::map<Rank, std::string> Rendezvous::awaitReports() {
   for (Wait wait(watch_); !working.empty(); wait.pause()) {
     for (const Rank done : ranksThatReported(round_)) {
       if (working.erase(done) == 0) continue;
-      reports[done] = support::readFile(rankFile(done, ready_[done] = round_));
+      ready_[done] = round_;
+      // A file that could not be written still holds the report of an earlier round.
+      const std::string text = support::readFile(rankFile(done, round_));
+      if (text.starts_with(static_cast<char>(round_))) reports[done] = text.substr(1);
       wait.news();
     }
     // This opens a file for each rank, so it is not done while reports come in.
@@ -302,7 +305,7 @@ std::optional<Rendezvous::Order> Rendezvous::awaitOrder() {
 
 void Rendezvous::report(const std::string& bytes) {
   // This needs no new file. On a full disk the report is cut short, which still tells the leader not to wait.
-  std::ofstream(rankFile(rank(), reported_), std::ios::binary) << bytes;
+  std::ofstream(rankFile(rank(), reported_), std::ios::binary) << static_cast<char>(round_) << bytes;
   hasOrder_ = false;
   std::error_code ignored;
   fs::rename(rankFile(rank(), reported_), rankFile(rank(), round_), ignored);

@@ -46,7 +46,7 @@ class Rendezvous {
   // A round is these two. `orderFor` is asked about each other rank that has come and has never fallen
   // silent. An empty order is none.
   void giveOrders(Task task, const std::function<std::string(trace::Rank)>& orderFor);
-  // Lacks the ranks that fell silent.
+  // Lacks the ranks that fell silent, or could not write theirs.
   std::map<trace::Rank, std::string> awaitReports();
   void dropWork() const;
   void close();

@@ -245,7 +245,7 @@ def test_whichever_file_operation_fails_the_ranks_end_and_leave_no_broken_archiv
         straces = (["strace", "-y", "-o", f"{copy.folder}.{rank}", *options.get(rank, [])] for rank in (0, 1))
         return copy, [start(copy, rank, limit=strace, patience=1) for rank, strace in enumerate(straces)]
 
-    run([BUILD / "bench" / "generate_journals", tmp_path / "pristine", 2, 200])
+    run([BUILD / "bench" / "generate_journals", tmp_path / "pristine", 2, 200, 4, 2])
     sound, processes = start_both("sound", {})
     messages(processes)
     faults = [(r, *call) for r in (0, 1) for call in file_operations(tmp_path / f"sound.{r}", sound.folder)]
