@@ -6,10 +6,11 @@ namespace mpitap::trace {
 namespace {
 
 // Enough for each rank to be worth a visit, and little enough to stay in the caches while the ranks are few.
+// Among many ranks a visit costs most, but so does memory: each call in a slice takes about 500 bytes.
 // The number of workers has no part in it, so that it cannot change a result.
 std::size_t suitableCalls(std::size_t ranks) {
   return std::min(4096 * ranks,
-                  std::max(std::clamp<std::size_t>(128 * ranks, 8 << 10, 64 << 10), 48 * ranks));
+                  std::max(std::clamp<std::size_t>(128 * ranks, 8 << 10, 64 << 10), 16 * ranks));
 }
 
 }  // namespace
@@ -21,15 +22,11 @@ void onWorkers(const Job& job, const std::function<void(support::WorkerGroup&)>&
 
 std::vector<std::uint32_t> shareOut(const Job& job, const support::WorkerGroup& group) {
   if (job.processGroup().size() > 1) return job.sources().readers;
-  std::vector<double> bytes(job.processes.size(), 1);
-  double total = static_cast<double>(bytes.size());
-  for (const Location& location : job.locations) {
-    bytes[location.rank] += static_cast<double>(location.journalBytes);
-    total += static_cast<double>(location.journalBytes);
-  }
+  const auto total = static_cast<double>(job.journalBytes() + job.processes.size());
   std::vector<std::uint32_t> workers;
   double before = 0;
-  for (const double own : bytes) {
+  for (Rank rank = 0; rank < job.ranks(); ++rank) {
+    const auto own = static_cast<double>(job.journalBytesOf(rank) + 1);
     workers.push_back(
         std::min(static_cast<std::size_t>((before + own / 2) / total * group.size()), group.size() - 1));
     before += own;

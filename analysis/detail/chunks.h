@@ -1,7 +1,8 @@
-// Where the lanes keep their records: compressed chunks in a temporary file.
+// Where the lanes keep their records: chunks of bytes in a temporary file.
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,10 @@ class ChunkStore {
  private:
   std::size_t chunkBytes_;
   support::ScratchFile file_;
+  mutable std::mutex mutex_;
+  // A write for each chunk would cost more than making it, and a short trace should need no file.
+  std::vector<std::uint8_t> unwritten_;
+  std::uint64_t written_ = 0;
 };
 
 }  // namespace mpitap::analysis

@@ -10,7 +10,7 @@ namespace mpitap::analysis {
 
 using trace::Call;
 
-TimeProfiler::TimeProfiler(const Scope& scope, PathStore& path, DetailCollector* detail, Profile& sums,
+TimeProfiler::TimeProfiler(const Scope& scope, PathStore& path, PageCollector* detail, Profile& sums,
                            PassTally& passes)
     : scope_(scope),
       path_(path),
@@ -160,7 +160,7 @@ struct TimeProfiler::UsualIntervals : Intervals {
 
   Stay window;
   Tally* tallies;
-  DetailCollector* detail;
+  PageCollector* detail;
 };
 
 void TimeProfiler::leave(Thread& thread, const trace::RankTables& tables, const Call& call) {
