@@ -4,7 +4,6 @@
 
 #include "collectors/clock.h"
 #include "recorder/counter_choice.h"
-#include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/recorder.h"
 #include "recorder/thread/slow_path.h"
 #include "recorder/thread/threads.h"
@@ -14,11 +13,22 @@ namespace mpitap::recorder {
 
 using journal::NoteKind;
 
-// Each part is made by its first use, which must not be left to a signal handler or the child of a fork.
-Process::Process() : state_(state()), output_(output()) {
-  threads();
-  pauseLedger();
+namespace {
+
+std::optional<journal::LateObject> inPlaceOf(const journal::Definition& definition) {
+  if (const auto* const made = std::get_if<journal::Communicator>(&definition))
+    return {{made->id, made->identity, 0, made->group, made->remoteGroup}};
+  if (const auto* const made = std::get_if<journal::Window>(&definition))
+    return {{made->id, made->identity, made->communicator}};
+  if (const auto* const made = std::get_if<journal::File>(&definition))
+    return {{made->id, made->identity, made->communicator}};
+  return std::nullopt;
 }
+
+}  // namespace
+
+// Each part is made by its first use, which must not be left to a signal handler or the child of a fork.
+Process::Process() : state_(state()), output_(output()) { threads(); }
 
 void Process::start(Settings settings) {
   state_.setSettings(std::move(settings));
@@ -88,8 +98,11 @@ void Process::close(journal::Stage stage, Recorder* own) {
 }
 
 void Process::defineForEvents(const journal::Definition& definition) {
-  const Recorder* const recorder = Recorder::current();
-  if (recorder != nullptr && recorder->recording() == journal::Recording::Full) return;
+  if (Recorder* const recorder = Recorder::current();
+      recorder != nullptr && recorder->recording() == journal::Recording::Full) {
+    if (const auto late = inPlaceOf(definition)) recorder->writer().write(*late);
+    return;
+  }
   output_.define(definition);
   if (output_.allowance().spendOnDefinition(encodeFrame(definition).size()) || !state_.setFull()) return;
   output_.tell(

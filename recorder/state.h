@@ -26,12 +26,19 @@ class State {
 
   journal::Recording recording() const {
     if (full_) return journal::Recording::Full;
-    return paused_ ? journal::Recording::Paused : journal::Recording::On;
+    return isPaused() ? journal::Recording::Paused : journal::Recording::On;
   }
-  bool isPaused() const { return paused_; }
-  // Only the PauseLedger calls it.
-  void setPaused(bool paused) {
-    paused_ = paused;
+  enum PauseReason : std::uint64_t { kByProgram = 1, kOutsideWindow = 2 };
+  bool isPaused(std::uint64_t reasons = kByProgram | kOutsideWindow) const {
+    return (pauses_ & reasons) != 0;
+  }
+  // Tells a pause from the one before, for a thread that has made no call between them.
+  std::uint64_t pausesBegun() const { return pauses_ / kOnePause; }
+  void setPaused(PauseReason reason, bool paused) {
+    for (std::uint64_t before = pauses_;;) {
+      const std::uint64_t begun = paused && before % kOnePause == 0 ? kOnePause : 0;
+      if (pauses_.compare_exchange_weak(before, (paused ? before | reason : before & ~reason) + begun)) break;
+    }
     noteChange();
   }
   // Later calls are only counted. Returns false if that was so already.
@@ -59,12 +66,14 @@ class State {
   static void noteChange() { ++changeCount; }
 
  private:
+  static constexpr std::uint64_t kOnePause = 4;
+
   // Alone in its cache line, since every call of every thread reads it.
   alignas(64) static inline std::atomic<std::uint32_t> changeCount = 1;
 
   Settings settings_;
   std::atomic<bool> active_ = false;
-  std::atomic<bool> paused_ = false;
+  std::atomic<std::uint64_t> pauses_ = 0;  // the present reasons, and above them how many have begun
   std::atomic<bool> full_ = false;
   std::atomic<bool> failed_ = false;  // and that is why it is full
   std::atomic<std::uint32_t> threads_ = 0;

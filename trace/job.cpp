@@ -224,7 +224,13 @@ class Opener {
   bool judgeLimit(Rank rank, const RankJournal& journal) {
     const bool noted =
         std::ranges::count(journal.all<journal::Note>(), journal::NoteKind::Full, &journal::Note::kind) != 0;
-    if (std::ranges::none_of(journal.threads, &RankJournal::Thread::dropped)) return noted;
+    if (std::ranges::none_of(journal.threads, &RankJournal::Thread::dropped)) {
+      if (journal.threads.size() > 1 && std::ranges::any_of(journal.threads, &RankJournal::Thread::orderLost))
+        lack(rank,
+             "messages and collectives after a pause cannot be matched: a thread that made no later call had "
+             "too many tags or requests in it");
+      return noted;
+    }
     if (!noted) lack(rank, "near --max-size, a file of newer events is missing: its calls are only counted");
     for (const RankJournal::Thread& thread : journal.threads) {
       if (thread.orderLost)

@@ -134,7 +134,9 @@ class Matching {
       case Entry::kSkipped:
         if (const auto* const skipped = std::get_if<SkippedMessages>(&tables.others[entry.row()].what))
           return messages_.skip(ends, *skipped);
-        return collectives_.skip(tables.rank, std::get<SkippedCollectives>(tables.others[entry.row()].what));
+        if (const auto* const skipped = std::get_if<SkippedCollectives>(&tables.others[entry.row()].what))
+          collectives_.skip(tables.rank, *skipped);
+        return;
       case Entry::kStatus:
         if (static_cast<RankStatus>(entry.row()) == RankStatus::Ended) messages_.endRank(ends, call);
         conditions_[tables.rank].change(static_cast<RankStatus>(entry.row()));

@@ -48,6 +48,7 @@ class Slices {
   std::size_t size() const { return readers_.size(); }
   RankTables& operator[](std::size_t index) { return readers_[index]->tables(); }
   Remainder remainder(std::size_t index) const { return readers_[index]->remainder(); }
+  const CountedOperations& counted(std::size_t index) const { return readers_[index]->counted(); }
   bool skippedItsStart(std::size_t index) const { return readers_[index]->skippedItsStart(); }
   const std::vector<Rank>& ranks() const { return ranks_; }
   // Frees the tables. Only what follows may be used afterwards, and ranks().

@@ -12,12 +12,11 @@
 
 namespace mpitap::wrappers {
 
-using recorder::Address;
+using journal::Envelope;
 using recorder::Call;
 using recorder::Caller;
 using recorder::CallKind;
 using recorder::Pending;
-using recorder::Place;
 
 // The real function, with the program's arguments. Calling it first publishes what the handler has written.
 template <class... Arguments>
@@ -119,7 +118,7 @@ using Bindings = std::array<Binding, MPITAP_FUNCTION_COUNT>;
 // For a function that is not local, so cannot be excluded, and yet exchanges nothing that a trace could show.
 constexpr auto kTimedOnly = [](Call&, const auto& real, auto...) { return real(); };
 
-// Hot and Poll functions get wrappers with all of the usual path inlined: one to record, and one to count.
+// Hot and Poll functions get wrappers with all of the usual path inlined.
 enum class Style { Plain, Hot, Poll, AlwaysRecorded };
 
 template <FunctionId Id, Style How, class Handler, class Type>
@@ -144,18 +143,10 @@ struct Wrapper<Id, How, Handler, int(Arguments...)> {
 
   static int plain(Arguments... arguments) { return calledFrom(arguments..., MPITAP_CALLER); }
 
-  [[gnu::noinline, gnu::flatten]] static int counted(Arguments... arguments, const Caller& caller) {
-    recorder::Recorder* const entered = Call::enterCounted(Id, caller, kKind);
-    if (entered == nullptr) [[unlikely]]
-      return calledFrom(arguments..., caller);
-    Call call(entered, Call::Counted{});
-    return handle(call, arguments...);
-  }
-
   [[gnu::flatten]] static int hot(Arguments... arguments) {
     recorder::Recorder* const entered = Call::enterFastPath(Id, MPITAP_CALLER, kKind);
     if (entered == nullptr) [[unlikely]]
-      return counted(arguments..., MPITAP_CALLER);
+      return calledFrom(arguments..., MPITAP_CALLER);
     Call call(entered, kKind);
     return handle(call, arguments...);
   }

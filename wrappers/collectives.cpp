@@ -86,16 +86,15 @@ struct Collective {
     real.template passFirst<kPlace>(Shape{}, traffic);
     if constexpr (How == Form::Persistent) {
       PersistentRequest operation = persistentRequestOf(traffic);
-      operation.address.on = known->members();
       const int result = real();
       if (result == MPI_SUCCESS) operation.next.series = ++known->persistentCollectives;
       return keepPersistent(operation, result, real.last());
     } else if constexpr (How == Form::Immediate) {
-      const Pending pending = call.begin(traffic.event, known->nextCollective(), traffic.shares());
-      return started(call, pending, known->collectiveReturned(real()), real.last());
+      const Pending pending = call.begin(traffic.event, traffic.shares());
+      return started(call, pending, real(), real.last());
     } else {
-      const Pending pending = call.begin(traffic.event, known->nextCollective(), traffic.shares());
-      return returned(call, pending, known->collectiveReturned(real()));
+      const Pending pending = call.begin(traffic.event, traffic.shares());
+      return returned(call, pending, real());
     }
   }
 };

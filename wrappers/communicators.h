@@ -23,8 +23,7 @@ struct Communicator {
   Group local;
   Group remote;
   std::uint64_t identity = 0;
-  std::uint64_t collectives = 0;  // begun so far, other than persistent ones
-  MPI_Op lastOp{};                // of its latest reduction
+  MPI_Op lastOp{};  // of its latest reduction
   journal::Operator lastOperator = journal::Operator::User;
   std::atomic<std::uint64_t> children = 0;
   std::unique_ptr<journal::Topology> topology;
@@ -38,15 +37,6 @@ struct Communicator {
 
   bool isInter() const { return remote.id != 0; }
   bool hasPeer(int peer) const { return static_cast<unsigned>(peer) < static_cast<unsigned>(peers); }
-  journal::Members members() const { return {identity, local.id, remote.id}; }
-
-  recorder::Place nextCollective() { return {members(), 0, {0, collectives++}}; }
-  // One that MPI refused takes no place. Hands MPI's result on.
-  int collectiveReturned(int result) {
-    if (result != MPI_SUCCESS) [[unlikely]]
-      --collectives;
-    return result;
-  }
 
   // For a constructor that is collective over this communicator. All members call those in one order, so
   // it is taken when the call succeeds, not when its request completes.

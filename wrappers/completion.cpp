@@ -88,7 +88,6 @@ class Completion {
     return {watched_[i].pending.id, std::exchange(watched_[i].pending.kind, Pending::Absent)};
   }
   void keep(std::size_t i, Pending pending) {
-    if (pending.isSkipped()) recorder::SkippedOperations::stopAwaiting(pending.skipped());
     call_.keep(bitsOf(watched_[i].handle), requests_ + i, pending);
   }
 
@@ -196,10 +195,9 @@ Pending begin(Call& call, PersistentRequest* operation) {
   }
   switch (operation->kind) {
     case PersistentRequest::Send:
-      return call.send(operation->address, operation->bytes, operation->mode, true);
-    case PersistentRequest::Receive: return call.post(operation->address, operation->mode, true);
-    default:
-      return call.begin(operation->collective, {operation->address.on, 0, sequence}, operation->shares);
+      return call.send(operation->envelope, operation->bytes, operation->mode, true);
+    case PersistentRequest::Receive: return call.post(operation->envelope, operation->mode, true);
+    default: return call.begin(operation->collective, operation->shares);
   }
 }
 

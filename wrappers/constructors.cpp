@@ -16,8 +16,7 @@ Construction::Construction(Call& call, MPI_Comm parent, bool request)
     : call_(call), parent_(communicatorOf(parent)) {
   if (parent_ == nullptr) return;
 
-  pending_ = call.begin(CollectiveBytes(*parent_, parent, CollectiveKind::CreateCommunicator, request).event,
-                        parent_->nextCollective());
+  pending_ = call.begin(CollectiveBytes(*parent_, parent, CollectiveKind::CreateCommunicator, request).event);
 }
 
 int Construction::finish(int result, const MPI_Comm* created, const Lineage& lineage) {
@@ -26,7 +25,6 @@ int Construction::finish(int result, const MPI_Comm* created, const Lineage& lin
     slowPath([&] { added = isMpiRunning() ? addCommunicator(*created, lineage) : nullptr; });
   }
   if (added != nullptr) call_.note(journal::Created{added->id});
-  if (parent_ != nullptr) parent_->collectiveReturned(result);
   return returned(call_, pending_, result);
 }
 
@@ -44,7 +42,6 @@ int Construction::duplicated(int result, const MPI_Comm* created, const MPI_Requ
   if (result == MPI_SUCCESS && parent_ != nullptr)
     slowPath([&] { added = addDuplicate(*created, *parent_, parent_->nextChildIdentity()); });
   if (added != nullptr) call_.note(journal::Created{added->id});
-  if (parent_ != nullptr) parent_->collectiveReturned(result);
   return request != nullptr ? started(call_, pending_, result, request) : returned(call_, pending_, result);
 }
 
@@ -113,9 +110,8 @@ constexpr auto kFreeCommunicator = [](Call& call, const auto& real, MPI_Comm* co
   if (known == nullptr) return real();
   MPI_Comm handle = *comm;
   const Pending pending =
-      call.begin(CollectiveBytes(*known, handle, CollectiveKind::FreeCommunicator, false).event,
-                 known->nextCollective());
-  const int result = known->collectiveReturned(real());
+      call.begin(CollectiveBytes(*known, handle, CollectiveKind::FreeCommunicator, false).event);
+  const int result = real();
   if (result == MPI_SUCCESS) communicators.remove(handle, known);
   return returned(call, pending, result);
 };

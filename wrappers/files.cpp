@@ -12,8 +12,6 @@ using journal::kUnknownOffset;
 
 struct File {
   journal::ObjectId id;
-  std::uint64_t identity;
-  journal::Members on;
   bool sequential;         // MPI refuses questions about positions
   bool emptyView = false;  // MPI divides by its size
   Pending split = {};      // the split collective that has begun
@@ -34,8 +32,7 @@ constexpr auto kOpen = [](Call& call, const auto& real, MPI_Comm comm, const cha
     const std::uint64_t identity = known->nextChildIdentity();
     recorder::process().defineForEvents(journal::File{
         id, identity, known->id, path, (mode & MPI_MODE_WRONLY) == 0, (mode & MPI_MODE_RDONLY) == 0});
-    files.add(*handle, std::make_unique<File>(
-                           File{id, identity, known->members(), (mode & MPI_MODE_SEQUENTIAL) != 0}));
+    files.add(*handle, std::make_unique<File>(File{id, (mode & MPI_MODE_SEQUENTIAL) != 0}));
   });
   call.note(journal::Created{id});
   return result;
@@ -45,8 +42,8 @@ Pending begin(Call& call, File* file, AccessKind kind, bool collective, std::int
               std::uint64_t bytes = 0, bool request = false) {
   if (file == nullptr) return {};
   // One that fails counts too: an error of the file system may reach only some of the ranks.
-  const Place place{file->on, file->identity, {0, collective ? file->collectives++ : 0}};
-  return call.begin(journal::FileAccess{0, file->id, offset, bytes, kind, collective, request}, place);
+  if (collective) call.note(journal::Sequence{0, file->collectives++});
+  return call.begin(journal::FileAccess{0, file->id, offset, bytes, kind, collective, request});
 }
 
 constexpr auto kClose = [](Call& call, const auto& real, MPI_File* variable) {

@@ -14,7 +14,7 @@ using recorder::slowPath;
 struct Window {
   journal::ObjectId id;
   int targets;
-  Place nextFence;
+  std::uint64_t fences = 0;
   std::uint32_t exposedTo = 0;  // the group of MPI_Win_post, until its epoch ends
   std::uint32_t accessing = 0;  // and that of MPI_Win_start
 };
@@ -32,8 +32,7 @@ int create(Call& call, const auto& real, MPI_Comm comm, MPI_Aint bytes) {
     const std::uint64_t identity = known->nextChildIdentity();
     recorder::process().defineForEvents(
         journal::Window{id, identity, known->id, static_cast<std::uint64_t>(bytes)});
-    windows.add(*real.last(),
-                std::make_unique<Window>(Window{id, known->peers, {known->members(), identity}}));
+    windows.add(*real.last(), std::make_unique<Window>(Window{id, known->peers}));
   });
   call.note(journal::Created{id});
   return result;
@@ -51,12 +50,9 @@ constexpr auto kCreateDynamic = [](Call& call, const auto& real, MPI_Info, MPI_C
 
 int synchronise(Call& call, const auto& real, const Window& window, SyncKind kind, int target = journal::kAny,
                 std::uint32_t group = 0) {
-  const journal::WindowSync event{window.id, target, group, kind};
-  const Place place = window.nextFence;
-  call.beginSynchronising(event, place);
-  const int result = real();
-  call.endSynchronising(event, place, result == MPI_SUCCESS);
-  return result;
+  if (kind == SyncKind::Fence || kind == SyncKind::Free) call.note(journal::Sequence{0, window.fences});
+  const Pending pending = call.begin(journal::WindowSync{window.id, target, group, kind});
+  return returned(call, pending, real());
 }
 
 constexpr auto kFreeWindow = [](Call& call, const auto& real, MPI_Win* win) {
@@ -131,7 +127,7 @@ constexpr auto kFence = [](Call& call, const auto& real, int, MPI_Win win) {
   Window* const window = windows.find(win);
   if (window == nullptr) return real();
   const int result = synchronise(call, real, *window, SyncKind::Fence);
-  if (result == MPI_SUCCESS) ++window->nextFence.sequence.ordinal;
+  if (result == MPI_SUCCESS) ++window->fences;
   return result;
 };
 

@@ -18,7 +18,7 @@ enum class Form { Blocking, Immediate, Persistent };
 // What each start of a persistent request does.
 struct PersistentRequest {
   enum Kind { Send, Receive, Collective } kind;
-  Address address;  // of a collective, only the communicator
+  Envelope envelope;  // of a message
   std::uint64_t bytes;
   journal::Mode mode;
   journal::Collective collective;

@@ -11,79 +11,78 @@ namespace {
 using journal::Mode;
 
 // Nothing for MPI_PROC_NULL, and for what MPI will refuse.
-std::optional<Address> addressTo(MPI_Comm comm, int peer, int tag) {
+std::optional<Envelope> envelopeTo(MPI_Comm comm, int peer, int tag) {
   const Communicator* const known = communicatorOf(comm);
   if (known == nullptr || !known->hasPeer(peer) || tag < 0) [[unlikely]]
     return std::nullopt;
-  return Address{{known->id, peer, tag}, known->members()};
+  return Envelope{known->id, peer, tag};
 }
 
-std::optional<Address> addressFrom(MPI_Comm comm, int peer, int tag) {
+std::optional<Envelope> envelopeFrom(MPI_Comm comm, int peer, int tag) {
   const Communicator* const known = communicatorOf(comm);
   if (known == nullptr || !(known->hasPeer(peer) || peer == MPI_ANY_SOURCE) ||
       (tag < 0 && tag != MPI_ANY_TAG)) [[unlikely]] {
     return std::nullopt;
   }
-  return Address{
-      {known->id, peer == MPI_ANY_SOURCE ? journal::kAny : peer, tag == MPI_ANY_TAG ? journal::kAny : tag},
-      known->members()};
+  return Envelope{known->id, peer == MPI_ANY_SOURCE ? journal::kAny : peer,
+                  tag == MPI_ANY_TAG ? journal::kAny : tag};
 }
 
-Pending beginSend(Call& call, std::int64_t count, MPI_Datatype type, std::optional<Address> address,
+Pending beginSend(Call& call, std::int64_t count, MPI_Datatype type, std::optional<Envelope> envelope,
                   Mode mode, bool request) {
-  return address ? call.send(*address, bytesOf(count, type), mode, request) : Pending{};
+  return envelope ? call.send(*envelope, bytesOf(count, type), mode, request) : Pending{};
 }
 
-Pending beginReceive(Call& call, std::optional<Address> address, bool request) {
-  return address ? call.post(*address, Mode::Standard, request) : Pending{};
+Pending beginReceive(Call& call, std::optional<Envelope> envelope, bool request) {
+  return envelope ? call.post(*envelope, Mode::Standard, request) : Pending{};
 }
 
 template <Mode How>
 constexpr auto kSend = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type, int peer,
                           int tag, MPI_Comm comm) {
-  const Pending send = beginSend(call, count, type, addressTo(comm, peer, tag), How, false);
+  const Pending send = beginSend(call, count, type, envelopeTo(comm, peer, tag), How, false);
   return returned(call, send, real());
 };
 
 template <Mode How>
 constexpr auto kStartSend = [](Call& call, const auto& real, const void*, auto count, MPI_Datatype type,
                                int peer, int tag, MPI_Comm comm, MPI_Request* request) {
-  const Pending send = beginSend(call, count, type, addressTo(comm, peer, tag), How, true);
+  const Pending send = beginSend(call, count, type, envelopeTo(comm, peer, tag), How, true);
   return started(call, send, real(), request);
 };
 
 constexpr auto kReceive = [](Call& call, const auto& real, void*, auto, MPI_Datatype, int peer, int tag,
                              MPI_Comm comm, MPI_Status*) {
-  return completeBlocking(call, beginReceive(call, addressFrom(comm, peer, tag), false), real);
+  return completeBlocking(call, beginReceive(call, envelopeFrom(comm, peer, tag), false), real);
 };
 
 constexpr auto kStartReceive = [](Call& call, const auto& real, void*, auto, MPI_Datatype, int peer, int tag,
                                   MPI_Comm comm, MPI_Request* request) {
-  const Pending receive = beginReceive(call, addressFrom(comm, peer, tag), true);
+  const Pending receive = beginReceive(call, envelopeFrom(comm, peer, tag), true);
   return started(call, receive, real(), request);
 };
 
 struct Side {
   std::int64_t count;
   MPI_Datatype type;
-  std::optional<Address> address;
+  std::optional<Envelope> envelope;
 };
 
 int exchange(Call& call, const auto& real, const Side& out, const Side& in, MPI_Status* /*status*/) {
-  const Pending send = beginSend(call, out.count, out.type, out.address, Mode::Standard, false);
-  const int result = completeBlocking(call, beginReceive(call, in.address, false), real);
+  const Pending send = beginSend(call, out.count, out.type, out.envelope, Mode::Standard, false);
+  const int result = completeBlocking(call, beginReceive(call, in.envelope, false), real);
   call.returned(send, tookPlace(result));
   return result;
 }
 
 int exchange(Call& call, const auto& real, const Side& out, const Side& in, MPI_Request* request) {
-  const Pending send = beginSend(call, out.count, out.type, out.address, Mode::Standard, true);
-  const Pending receive = beginReceive(call, in.address, true);
+  const Pending send = beginSend(call, out.count, out.type, out.envelope, Mode::Standard, true);
+  const Pending receive = beginReceive(call, in.envelope, true);
   const int result = real();
-  if (!in.address) return started(call, send, result, request);
-  if (result != MPI_SUCCESS || !out.address)
+  if (!in.envelope) return started(call, send, result, request);
+  if (result != MPI_SUCCESS || !out.envelope)
     return started(call, receive, returned(call, send, result), request);
-  const bool wild = in.address->envelope.peer == journal::kAny || in.address->envelope.tag == journal::kAny;
+  const bool wild = in.envelope->peer == journal::kAny || in.envelope->tag == journal::kAny;
   return started(call, keepSendrecv({send, receive, bytesOf(in.count, in.type), wild}), result, request);
 }
 
@@ -91,29 +90,29 @@ constexpr auto kExchange = [](Call& call, const auto& real, const void*, auto co
                               int destination, int sendTag, void*, auto receiveCount,
                               MPI_Datatype receiveType, int source, int receiveTag, MPI_Comm comm,
                               auto* ending) {
-  return exchange(call, real, {count, type, addressTo(comm, destination, sendTag)},
-                  {receiveCount, receiveType, addressFrom(comm, source, receiveTag)}, ending);
+  return exchange(call, real, {count, type, envelopeTo(comm, destination, sendTag)},
+                  {receiveCount, receiveType, envelopeFrom(comm, source, receiveTag)}, ending);
 };
 
 constexpr auto kReplace = [](Call& call, const auto& real, void*, auto count, MPI_Datatype type,
                              int destination, int sendTag, int source, int receiveTag, MPI_Comm comm,
                              auto* ending) {
-  return exchange(call, real, {count, type, addressTo(comm, destination, sendTag)},
-                  {count, type, addressFrom(comm, source, receiveTag)}, ending);
+  return exchange(call, real, {count, type, envelopeTo(comm, destination, sendTag)},
+                  {count, type, envelopeFrom(comm, source, receiveTag)}, ending);
 };
 
-int prepare(PersistentRequest::Kind kind, Mode mode, std::optional<Address> address, std::int64_t count,
+int prepare(PersistentRequest::Kind kind, Mode mode, std::optional<Envelope> envelope, std::int64_t count,
             MPI_Datatype type, int result, const MPI_Request* request, std::uint32_t series = 0) {
-  if (!address || result != MPI_SUCCESS) return result;
+  if (!envelope || result != MPI_SUCCESS) return result;
   return keepPersistent(
-      {.kind = kind, .address = *address, .bytes = bytesOf(count, type), .mode = mode, .next = {series, 0}},
+      {.kind = kind, .envelope = *envelope, .bytes = bytesOf(count, type), .mode = mode, .next = {series, 0}},
       result, request);
 }
 
 template <PersistentRequest::Kind Kind, Mode How>
 constexpr auto kPrepare = [](Call&, const auto& real, const void*, auto count, MPI_Datatype type, int peer,
                              int tag, MPI_Comm comm, MPI_Request* request) {
-  return prepare(Kind, How, addressFrom(comm, peer, tag), count, type, real(), request);
+  return prepare(Kind, How, envelopeFrom(comm, peer, tag), count, type, real(), request);
 };
 
 // All partitions together are one message.
@@ -121,12 +120,12 @@ template <PersistentRequest::Kind Kind>
 constexpr auto kPreparePartitioned = [](Call&, const auto& real, const void*, int partitions, MPI_Count count,
                                         MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Info,
                                         MPI_Request* request) {
-  const auto address = addressFrom(comm, peer, tag);
+  const auto envelope = envelopeFrom(comm, peer, tag);
   const int result = real();
-  if (!address || result != MPI_SUCCESS) return result;
+  if (!envelope || result != MPI_SUCCESS) return result;
   const std::uint32_t series =
       communicatorOf(comm)->nextPartitionedSeries(Kind == PersistentRequest::Send, peer, tag);
-  return prepare(Kind, Mode::Partitioned, address, partitions * count, type, result, request, series);
+  return prepare(Kind, Mode::Partitioned, envelope, partitions * count, type, result, request, series);
 };
 
 constexpr auto kPollPartition = [](Call& call, const auto& real, MPI_Request, int, const int* arrived) {
@@ -136,7 +135,7 @@ constexpr auto kPollPartition = [](Call& call, const auto& real, MPI_Request, in
 };
 
 void beginProbe(Call& call, MPI_Comm comm, int peer, int tag) {
-  if (const auto address = addressFrom(comm, peer, tag)) call.probe(*address);
+  if (const auto envelope = envelopeFrom(comm, peer, tag)) call.note(journal::Probe{*envelope});
 }
 
 constexpr auto kProbe = [](Call& call, const auto& real, int peer, int tag, MPI_Comm comm, MPI_Status*) {
@@ -154,7 +153,7 @@ constexpr auto kPollProbe = [](Call& call, const auto& real, int, int, MPI_Comm,
 // A matched probe takes the message out of the matching, so it is there that the receive is posted.
 void matched(Call& call, MPI_Comm comm, const MPI_Status& status, const MPI_Message* message) {
   if (*message == MPI_MESSAGE_NO_PROC) return;
-  started(call, beginReceive(call, addressFrom(comm, status.MPI_SOURCE, status.MPI_TAG), true), MPI_SUCCESS,
+  started(call, beginReceive(call, envelopeFrom(comm, status.MPI_SOURCE, status.MPI_TAG), true), MPI_SUCCESS,
           message);
 }
 

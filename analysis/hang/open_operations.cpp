@@ -70,7 +70,8 @@ void OpenOperationsTracker::add(const trace::RankTables& tables, const trace::Ca
   for (const Entry entry : entries) stayIn(tables, thread, entry);
 }
 
-// If a digest has passed over the rank's windows and files, what is known of them is out of date.
+// If a digest of version 2 has passed over the rank's windows and files, what is known of them is out of
+// date.
 void OpenOperationsTracker::noteGap(Rank rank) {
   if (!lacksNumbered(scope_.job, rank)) return;
   absl::erase_if(own_.locks, [&](const auto& lock) { return std::get<1>(lock.first) == rank; });
@@ -92,6 +93,7 @@ void OpenOperationsTracker::start(const trace::RankTables& tables, OpenOperation
     own_.attended[{skipped->of, tables.rank}] = skipped->first + skipped->count;
   if (const auto* const probe = std::get_if<trace::Probe>(&what)) thread.blocking.emplace_back(*probe);
   const auto* const sync = std::get_if<trace::WindowSync>(&what);
+  if (sync != nullptr && entry.kind() == Entry::kSkipped) return noteLock(tables.rank, *sync);
   using enum trace::SyncKind;
   if (sync == nullptr || (sync->kind != Post && sync->kind != Start && sync->kind != Complete)) return;
   for (const Rank other : scope_.job.groups[sync->group])
@@ -134,17 +136,20 @@ void OpenOperationsTracker::stayIn(const trace::RankTables& tables, OpenOperatio
     thread.blocking.emplace_back(*sync);
 }
 
+void OpenOperationsTracker::noteLock(Rank rank, const trace::WindowSync& sync) {
+  const OpenOperations::Lock lock{sync.window, rank, sync.localTarget};
+  if (sync.kind == trace::SyncKind::LockShared || sync.kind == trace::SyncKind::LockExclusive)
+    own_.locks[lock] = sync.kind;
+  if (sync.kind == trace::SyncKind::Unlock) own_.locks.erase(lock);
+}
+
 void OpenOperationsTracker::leave(const trace::RankTables& tables, const trace::Call& call,
                                   std::span<const Entry> entries) {
   for (const Entry entry : entries) {
     const auto* const sync = entry.kind() == Entry::kOtherEnds
                                  ? std::get_if<trace::WindowSync>(&tables.others[entry.row()].what)
                                  : nullptr;
-    if (sync == nullptr) continue;
-    const OpenOperations::Lock lock{sync->window, tables.rank, sync->localTarget};
-    if (sync->kind == trace::SyncKind::LockShared || sync->kind == trace::SyncKind::LockExclusive)
-      own_.locks[lock] = sync->kind;
-    if (sync->kind == trace::SyncKind::Unlock) own_.locks.erase(lock);
+    if (sync != nullptr) noteLock(tables.rank, *sync);
   }
   own_.threads[call.location].blocking.clear();
   OpenOperations::Position& position = own_.threads[call.location].position;
@@ -178,12 +183,15 @@ OpenOperations OpenOperationsTracker::gather(const IsMatched& isMatched) {
   Requests requests;
   std::vector<std::pair<LocationId, OpenOperations::Thread>> threads;
   std::vector<Rank> finalizing;
+  std::vector<std::pair<Rank, LiveThreads>> digested;
   for (std::size_t index = 0; index < slices_.size(); ++index) {
     const trace::RankTables& tables = slices_[index];
     keepUnended(index, isMatched, requests);
     for (const LocationId location : scope_.job.processes[tables.rank].locations)
       threads.emplace_back(location, own_.threads[location]);
     if (own_.finalizing[tables.rank]) finalizing.push_back(tables.rank);
+    if (countsMessages_ && !slices_.counted(index).empty())
+      digested.emplace_back(tables.rank, slices_.counted(index).addedToTails(scope_.job, tables.rank));
   }
   support::WorkerGroup& workers = slices_.group;
   for (const auto& part : support::gather(workers, std::move(requests))) {
@@ -205,7 +213,11 @@ OpenOperations OpenOperationsTracker::gather(const IsMatched& isMatched) {
   gatherMap(workers, own_.attended, assign);
   gatherMap(workers, own_.signals, assign);
   gatherMap(workers, own_.locks, assign);
-  if (workers.leads()) addUnrecordedCalls(scope_, own_);
+  std::map<Rank, LiveThreads> allDigested;
+  for (auto& part : support::gather(workers, std::move(digested))) {
+    for (auto& [rank, live] : part) allDigested[rank] = std::move(live);
+  }
+  if (workers.leads()) addUnrecordedCalls(scope_, allDigested, own_);
   return std::move(own_);
 }
 

@@ -102,6 +102,7 @@ class OpenOperationsTracker {
 
   void add(const trace::RankTables& tables, const trace::Call& call, std::span<const trace::Entry> entries);
   void noteGap(Rank rank);
+  void noteLock(Rank rank, const trace::WindowSync& sync);
   void start(const trace::RankTables& tables, OpenOperations::Thread& thread, trace::Entry entry);
   void keepUnended(std::size_t index, const IsMatched& isMatched, Requests& requests);
   void count(const trace::RankTables& tables, trace::Entry entry);

@@ -27,21 +27,21 @@ class Merger {
     learn(job_.files, ObjectKind::File);
   }
 
-  void addOperations(Rank rank, const RankSource& source) {
+  void addOperations(Rank rank, const RankSource& source, const LiveThreads& threads) {
     const std::vector<LocationId>& locations = job_.processes[rank].locations;
-    for (std::size_t index = 0; index < source.live.size(); ++index)
-      addCall(rank, source, source.live[index], open_.threads[locations[index]]);
-    for (const LiveSnapshot& live : source.live) {
+    for (std::size_t index = 0; index < threads.size(); ++index)
+      addCall(rank, source, threads[index], open_.threads[locations[index]]);
+    for (const LiveSnapshot& live : threads) {
       if (live.hasUnlisted) open_.withUnlistedRequests.insert(rank);
       for (const LiveOperation& request : live.requests) addRequest(rank, source, request);
     }
   }
 
   // Once all ranks' operations have named the objects that matter.
-  void addCounts(Rank rank, const RankSource& source) {
+  void addCounts(Rank rank, const RankSource& source, const LiveThreads& threads) {
     Counting& counting = open_.counting[rank];
     if (lacksNumbered(job_, rank)) open_.lackingNumbered.insert(rank);
-    for (const LiveSnapshot& live : source.live) {
+    for (const LiveSnapshot& live : threads) {
       if ((live.overflows & LiveState::kChannels) != 0) counting = std::max(counting, Counting::ByPeer);
       if ((live.overflows & LiveState::kPeers) != 0) counting = Counting::Lost;
       if ((live.overflows & LiveState::kObjects) != 0) open_.forgetful.insert(rank);
@@ -183,6 +183,9 @@ class Merger {
     if (position.state == LivePosition::AsRecorded) return;
     const CallSites::OfPath site = scope_.sites.ofPath(position.site);
     const trace::TickConverter clock(job_.sources().clocks[source.clock].map);
+    // A call that is always recorded may have followed.
+    if (position.state == LivePosition::AfterCall && clock.at(position.latest) < thread.position.since)
+      return;
     thread = {{site.id, position.state == LivePosition::InCall, position.polls, clock.at(position.since)},
               {},
               live.awaited};
@@ -255,14 +258,17 @@ bool lacksNumbered(const trace::Job& job, Rank rank) {
   });
 }
 
-void addUnrecordedCalls(const Scope& scope, OpenOperations& open) {
+void addUnrecordedCalls(const Scope& scope, const std::map<Rank, LiveThreads>& digested,
+                        OpenOperations& open) {
   if (!hasUnrecordedCalls(scope.job)) return;
   const auto& sources = scope.job.sources().ranks;
   Merger merger(scope, open);
   merger.countRecordedMessages();
   for (const auto step : {&Merger::addOperations, &Merger::addCounts}) {
     for (Rank rank = 0; rank < scope.job.ranks(); ++rank) {
-      if (sources[rank]) (merger.*step)(rank, *sources[rank]);
+      if (!sources[rank]) continue;
+      const auto own = digested.find(rank);
+      (merger.*step)(rank, *sources[rank], own != digested.end() ? own->second : sources[rank]->live);
     }
   }
   merger.findMessagesUnderWay();

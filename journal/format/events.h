@@ -65,7 +65,7 @@ struct Post {
   Envelope envelope;
   Mode mode;  // Standard or Partitioned
   bool request;
-  bool unrecorded;  // posted while paused and still open; written on resuming, to keep the order
+  bool unrecorded;  // until version 2, in place of an Unended
 };
 
 // A blocking probe begins to wait.
@@ -215,19 +215,30 @@ struct RecordingState {
   Recording recording;
 };
 
+//   kind                  envelope                          count
+//   of messages           communicator, peer, tag           messages. With the tag kAny, all that had no room
+//   Collectives           communicator, window or file      collectives
+//   Series                the same, 0, a Sequence's series  the next ordinal
+//   Epochs                window, group, SyncKind           calls
+//   Lock                  window, target                    the latest SyncKind
 enum class SkippedKind : std::uint8_t {
-  Sends,
+  Sends,  // a stuck job's report passes these over, since the LiveState of version 2 has them too
   Receives,
   Collectives,
   PartitionedSends,  // only version 1 has these two
   PartitionedReceives,
-  DroppedSends,  // in a digest, so no LiveState counts them. With the tag kAny, all that had no room
+  DroppedSends,
   DroppedReceives,
+  NumberedSends,  // from here on, only a stuck job's report needs them
+  NumberedReceives,
+  Series,
+  Epochs,
+  Lock,
 };
 
-// Operations of the whole process, made while paused, that take their places in a channel's order here.
+// Operations of calls that were only counted. Messages and collectives take their places in the order here.
 struct Skipped {
-  Envelope envelope;  // of collectives, only the communicator
+  Envelope envelope;
   std::uint64_t count;
   SkippedKind kind;
 };
@@ -245,12 +256,44 @@ struct Sequence {
   std::uint64_t ordinal;
 };
 
+// An operation of a counted call that was still open when its digest was written. A Skipped has counted it,
+// unless it is a receive: that takes its place in the order here. Its ending may come outside all calls.
+struct Unended {
+  enum Kind : std::uint8_t { Send, Receive, Probe, Collective, WindowSync };
+
+  OperationId id;     // or kSynchronisation, if it has none
+  Envelope envelope;  // the peer is also a root or a target
+  // A send's bytes, or a synchronisation's group. Of a collective that is numbered, its ordinal; of another,
+  // how many of those that have been counted came after it.
+  std::uint64_t number;
+  std::uint32_t series;
+  std::uint8_t detail;  // a Mode, CollectiveKind or SyncKind
+  Kind kind;
+  bool request;
+  bool numbered;  // it had a Sequence
+};
+
+// Stands for the definition of a communicator, window or file that was made when no more were written.
+struct LateObject {
+  ObjectId id;
+  std::uint64_t identity;
+  ObjectId communicator;  // of a window or file; otherwise 0
+  std::uint32_t group;    // of a communicator
+  std::uint32_t remoteGroup;
+};
+
+// The operations before this one were only counted.
+struct NextOperation {
+  OperationId id;
+};
+
 // A later mpitap wrote it.
 struct UnknownRecord {};
 
-using Event = std::variant<Enter, Leave, Fold, Send, Post, Probe, Received, Finished, Awaited, Collective,
-                           PeerCounts, Created, RmaOperation, WindowSync, FileAccess, PhaseMark,
-                           RecordingState, Skipped, Sequence, UnknownRecord>;
+using Event =
+    std::variant<Enter, Leave, Fold, Send, Post, Probe, Received, Finished, Awaited, Collective, PeerCounts,
+                 Created, RmaOperation, WindowSync, FileAccess, PhaseMark, RecordingState, Skipped, Sequence,
+                 Unended, LateObject, NextOperation, UnknownRecord>;
 
 enum class Unrecorded : std::uint32_t {
   Excluded,

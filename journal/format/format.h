@@ -24,7 +24,7 @@ namespace mpitap::journal {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::uint32_t kFormatVersion = 2;
+constexpr std::uint32_t kFormatVersion = 3;
 
 constexpr const char* kJobKeyName = "job";
 
@@ -202,9 +202,12 @@ enum Rare : std::uint8_t {
   kUnrecordedPost,  // communicator, s(peer), s(tag), mode
 
   // From here on, the size of the fields comes before them, so that a reader can pass over a record or a
-  // last field that it does not know. Such a record must not advance the time or take an operation's id.
-  kSequence,  // series, ordinal
-  kOperator,  // operator; of the block's reductions from here on
+  // last field that it does not know. Only a new version may add one that advances the time or the ids.
+  kSequence,       // series, ordinal
+  kOperator,       // operator; of the block's reductions from here on
+  kUnended,        // id, object, s(peer), s(tag), number, series, detail, kind << 2 | request << 1 | numbered
+  kLateObject,     // id, identity, communicator, group, remoteGroup
+  kNextOperation,  // how many ids are left out
 };
 constexpr unsigned kFirstSized = kSequence;
 constexpr unsigned kShortSites = kShortCompleted - kShortEnter;

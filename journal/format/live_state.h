@@ -1,5 +1,5 @@
-// What a thread's tail says of the calls that are not recorded: the one that it is in, the operations that
-// are open, and counts of those before. It is overwritten in place, and only a stuck or dead job's is read.
+// What a thread's tail says of the calls that are not recorded. It is overwritten in place, and read if the
+// thread's journal was not closed.
 #pragma once
 
 #include <array>
@@ -69,15 +69,15 @@ struct LivePosition {
   std::array<char, 48> function;  // in case the disk had no room for the site's definition
 };
 
-// The recorded and the counted messages together tell which are under way. `channels` counts them by
-// communicator and tag. It may overflow, so `peers` counts them again without.
+// The layout of version 2. The recorded and the counted messages together tell which are under way.
+// `channels` counts them by communicator and tag. It may overflow, so `peers` counts them again without.
 struct LiveState {
   static constexpr std::uint64_t kMagic = 0x11fe57a7e0d470d4;
   enum Overflow : std::uint32_t {
     kChannels = 1,
     kPeers = 2,
     kObjects = 4,
-    kNumbered = 8,  // only in a digest, which counts nothing of windows, files and persistent collectives
+    kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded
@@ -96,7 +96,43 @@ struct LiveState {
 
 static_assert(sizeof(LiveState) <= kTotalsOffset - kLiveStateOffset);
 
-// The parts of a LiveState that are in use. The thread may have been changing any of them.
+// What a digest cannot tell.
+struct DigestLacks {
+  std::uint32_t overflows = 0;  // see LiveState
+  bool requests = false;        // some that are still open
+  bool order = false;           // counts, so nothing after it can be matched
+};
+
+// The layout since version 3. While its calls are only counted, a thread records them in `block`. When that
+// is full, it is digested, and the digest so far replaces the older checkpoint.
+struct CountingState {
+  static constexpr std::uint64_t kMagic = 0xc0ae57a7e0d470d4;
+  static constexpr std::size_t kBlockRoom = 10 << 10;
+  static constexpr std::size_t kCheckpointRoom = (11 << 10) - 256;
+
+  struct Checkpoint {
+    LivePosition position;
+    OperationId firstCounted;  // those from here to the block's first are in the journal, as Unended
+    DigestLacks lacks;
+    alignas(kBlockAlignment) std::array<std::uint8_t, kCheckpointRoom> block;
+  };
+
+  std::uint64_t magic;      // 0 until a call goes unrecorded
+  LivePosition excluded;    // the call of --exclude that the thread is in, if any
+  std::uint32_t overflows;  // of the digests that are in the journal
+  // What follows counts only while the thread's open block has this sequence and size.
+  std::uint32_t size;
+  std::uint64_t sequence;
+  Unrecorded reason;
+  Recording recording;
+  std::uint64_t generation;  // 0, or that of the newer checkpoint. `block` follows it if that is its sequence
+  std::array<Checkpoint, 2> checkpoints;
+  alignas(kBlockAlignment) std::array<std::uint8_t, kBlockRoom> block;
+};
+
+static_assert(sizeof(CountingState) <= kTotalsOffset - kLiveStateOffset);
+
+// Where a thread stands. The thread may have been changing any of it.
 struct LiveSnapshot {
   bool used = false;
   LivePosition position{};
@@ -113,7 +149,7 @@ struct LiveSnapshot {
   }
 };
 
-// `tail` is the first kTotalsOffset bytes of one.
+// `tail` is the first kTotalsOffset bytes of one of version 2.
 LiveSnapshot readLiveState(std::span<const std::uint8_t> tail);
 
 }  // namespace mpitap::journal

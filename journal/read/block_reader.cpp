@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "journal/read/unfinished_digest.h"
 #include "journal/write/tail_copy.h"
 
 namespace mpitap::journal {
@@ -57,6 +58,28 @@ void readTotals(std::uint32_t count, std::uint64_t fileBytes, Tail& tail) {
   tail.damaged |= tail.totals.size() != count;
 }
 
+// Null if the tail is of version 2, or no call has gone unrecorded.
+std::unique_ptr<CountingState> countingStateIn(Bytes bytes) {
+  if (bytes.size() < kLiveStateOffset + sizeof(CountingState) ||
+      std::memcmp(&bytes[kLiveStateOffset], &CountingState::kMagic, sizeof CountingState::kMagic) != 0)
+    return nullptr;
+  auto state = std::make_unique<CountingState>();
+  std::memcpy(static_cast<void*>(state.get()), &bytes[kLiveStateOffset], sizeof(CountingState));
+  return state;
+}
+
+// The same holds for the block of counted calls. Returns false if the thread has gone on to another.
+bool copyCountedBlock(CountingState& state, const std::string& path) {
+  constexpr std::size_t kRecords = offsetof(CountingState, block) + sizeof(BlockHeader);
+  std::uint64_t generation = 0;
+  readAt(path, kLiveStateOffset + kRecords, std::span(state.block).subspan(sizeof(BlockHeader)));
+  readAt(path, kLiveStateOffset + offsetof(CountingState, generation),
+         {reinterpret_cast<std::uint8_t*>(&generation), sizeof generation});
+  if (generation == state.generation) return true;
+  state.block = {};
+  return false;
+}
+
 std::optional<Tail> readTail(const std::string& path) {
   constexpr int kAttempts = 8;
   for (int attempt = 1;; ++attempt) {
@@ -70,8 +93,11 @@ std::optional<Tail> readTail(const std::string& path) {
     tail.damaged = header.magic != kTailMagic || got < kTotalsOffset;
     const auto open = listBlocks({bytes.data(), got}, tail);
     if (open && !copyOpenBlock(std::span(bytes).subspan(*open), *open, tail) && attempt < kAttempts) continue;
+    const auto counting = countingStateIn({bytes.data(), got});
+    if (counting && !copyCountedBlock(*counting, path) && attempt < kAttempts) continue;
     tail.live = readLiveState({bytes.data(), got});
     if (header.magic == kTailMagic) readTotals(header.totals, *size, tail);
+    if (counting) finishDigest(*counting, tail);
     return tail;
   }
 }
@@ -95,6 +121,7 @@ std::optional<Tail> readTailCopy(const std::string& path) {
   tail.totals.resize(parts.totals.size() / sizeof(Total));
   const auto totals = std::as_writable_bytes(std::span(tail.totals));
   std::ranges::copy(parts.totals.first(totals.size()), totals.begin());
+  if (const auto counting = countingStateIn(bytes)) finishDigest(*counting, tail);
   return tail;
 }
 
@@ -231,7 +258,8 @@ std::shared_ptr<const Block> BlockReader::fromFile(std::uint64_t end) {
 }
 
 std::shared_ptr<const Block> BlockReader::fromTail(const Tail& tail) {
-  if (expected_ >= tail.end) return nullptr;
+  if (expected_ >= tail.end)
+    return expected_ - tail.end < tail.digest.size() ? tail.digest[expected_ - tail.end] : nullptr;
   if (tail.open && expected_ + 1 == tail.end) return tail.open;
   const auto listed = std::ranges::lower_bound(tail.sealed, expected_, {}, &ThreadSnapshot::Sealed::sequence);
   auto block = listed == tail.sealed.end() ? tail.open : Block::read(InputFile(tail.path), listed->offset);

@@ -31,7 +31,8 @@ struct ThreadSnapshot {
   struct Tail {
     std::string path;
     std::vector<Sealed> sealed;
-    std::shared_ptr<const Block> open;  // may be null
+    std::shared_ptr<const Block> open;                 // may be null
+    std::vector<std::shared_ptr<const Block>> digest;  // of the calls that were counted after that
     std::vector<Total> totals;
     LiveSnapshot live;
     std::uint64_t end = 0;    // the sequence after its last block
@@ -39,6 +40,7 @@ struct ThreadSnapshot {
     std::uint32_t owner = 0;
     bool cutOff = false;
     bool damaged = false;
+    bool pauseLostOrder = false;         // the tail had no room for all counts of a pause
     std::optional<CopyState> copyState;  // if it is a copy
   };
 

@@ -51,4 +51,22 @@ FileAccess RecordDecoder::takeFileAccess() {
           .request = (head & 1) != 0};
 }
 
+Unended RecordDecoder::takeUnended() {
+  Unended operation{number(), envelope(), number(), small(), static_cast<std::uint8_t>(number())};
+  const std::uint64_t head = number();
+  operation.kind = upTo(Unended::WindowSync, head >> 2);
+  operation.request = (head & 2) != 0;
+  operation.numbered = (head & 1) != 0;
+  return operation;
+}
+
+// Returns false if the ids would run into another thread's.
+bool RecordDecoder::skipOperations() {
+  const std::uint64_t count = number();
+  if (threadOf(count) != 0 || threadOf(at_.nextOperation + count + kBlockSize) != threadOf(at_.nextOperation))
+    return false;
+  at_.nextOperation += count;
+  return true;
+}
+
 }  // namespace mpitap::journal

@@ -261,7 +261,7 @@ class RecordDecoder {
       case tag::kRecordingState:
         return give(sink, RecordingState{at_.time += number(), upTo(Recording::Dropped, number())});
       case tag::kSkipped: {
-        const SkippedKind kind = upTo(SkippedKind::DroppedReceives, number());
+        const SkippedKind kind = upTo(SkippedKind::Lock, number());
         return give(sink, Skipped{envelope(), number(), kind});
       }
       case tag::kUnrecordedPost:
@@ -282,6 +282,11 @@ class RecordDecoder {
       return give(sink, record);
     };
     if (kind == tag::kSequence) return giveAndPassOver(Sequence{small(), number()});
+    if (kind == tag::kUnended) return giveAndPassOver(takeUnended());
+    if (kind == tag::kLateObject)
+      return giveAndPassOver(LateObject{small(), number(), small(), small(), small()});
+    if (kind == tag::kNextOperation)
+      return skipOperations() && giveAndPassOver(NextOperation{at_.nextOperation});
     if (kind != tag::kOperator) return giveAndPassOver(UnknownRecord{});
     const std::uint64_t code = number();
     reduction_ =
@@ -316,6 +321,8 @@ class RecordDecoder {
   RmaOperation takeRmaOperation();
   WindowSync takeWindowSync();
   FileAccess takeFileAccess();
+  Unended takeUnended();
+  bool skipOperations();
 
   Cursor at_;
   const std::uint8_t* end_ = nullptr;

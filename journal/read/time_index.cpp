@@ -4,180 +4,137 @@
 #include <cstring>
 #include <map>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
 
-#include "journal/read/event_reader.h"
 #include "journal/read/read_file.h"
+#include "journal/write/digest.h"
 #include "support/outside_job/replace_file.h"
 
 namespace mpitap::journal {
 namespace {
 
 constexpr std::uint64_t kBlocksPerCheckpoint = 8;
-constexpr std::uint64_t kIndexMagic = 0x32'78'64'6e'69'70'61'74;  // its last byte is the layout's version
+constexpr std::uint64_t kIndexMagic = 0x33'78'64'6e'69'70'61'74;  // its last byte is the layout's version
 
 // The arrays follow, and then the hashBytes of all before, seeded with the thread's ownerMark.
 struct IndexHeader {
   std::uint64_t magic;
   std::uint64_t eventsSize;
-  std::uint64_t checkpoints, counts, phases;
+  std::uint64_t checkpoints, counts, receives, phases;
 };
 
 using CountKey = std::tuple<std::uint32_t, ObjectId, std::int32_t, std::int32_t>;
 
-CountKey keyOf(std::uint32_t kind, const Envelope& envelope) {
-  return {kind, envelope.communicator, envelope.peer, envelope.tag};
-}
-
 }  // namespace
 
-// Stops at anything that a count could not stand for; the checkpoints before that stay.
+// The digest counts. This finds where a reader may begin, and for what times. It adds no checkpoint after
+// anything that a count could not stand for.
 class TimeIndex::Builder {
  public:
   Builder(TimeIndex& index, const ThreadSnapshot& thread)
-      : index_(index), reader_(thread, ~SiteId{0}, {}, kLargestRead) {}
+      : index_(index),
+        blocks_(thread, {}, kLargestRead),
+        digest_({.nextOperation = firstOperationOf(thread.thread)}, Recording::On,
+                Digest::Rules::forIndex()) {}
 
   void run() {
-    while (!stopped_ && reader_.next(*this)) continue;
-    // What is open where the index stops short may end at any time.
-    for (const auto& [id, open] : open_) oldestEnded_ = std::min(oldestEnded_, open.interval);
-    if (stopped_) holdUp(oldestEnded_, ~Ticks{0});
-    std::vector<Checkpoint>& checkpoints = index_.checkpoints_;
-    for (std::size_t i = 0; i < checkpoints.size(); ++i) {
-      for (const auto& [key, operations] : intervals_[i]) {
-        const auto [kind, communicator, peer, tag] = key;
-        index_.counts_.push_back({{communicator, peer, tag}, kind, operations});
-      }
-      checkpoints[i].countsEnd = static_cast<std::uint32_t>(index_.counts_.size());
+    for (std::uint64_t sequence = 0; const auto block = blocks_.next(); ++sequence) {
+      const BlockHeader& header = block->header();
+      stopped_ |= header.sequence != sequence || header.kind != BlockKind::Events || digest_.hasLostOrder();
+      if (!stopped_) considerCheckpoint(header);
+      if (stopped_ && index_.checkpoints_.empty()) return;
+      if (!stopped_) digest_.add(*block);
+      if (header.kind != BlockKind::Events && header.kind != BlockKind::Digest) continue;
+      CounterArray counters{};
+      RecordDecoder decoder(*block, ~SiteId{0});
+      while (!decoder.atEnd() && decoder.decode(*this, counters)) continue;
     }
   }
 
-  void operator()(const Enter&) {
-    if (depth_++ == 0) considerCheckpoint();
-    marked_ = false;
+  // The checkpoints since an operation began are of no use for anything before its end.
+  void operator()(const Leave& leave) {
+    holdUp(std::exchange(oldestEnded_, firstOperations_.size()), leave.time);
   }
-  void operator()(const Leave& leave) { endCall(leave.time); }
-  void operator()(const CountedFold&) { depth_ -= depth_ != 0 ? 1 : 0; }
-  void operator()(const Sequence&) { numbered_ = true; }
-
-  void operator()(const Send& send) {
-    const SkippedKind kind =
-        send.mode == Mode::Partitioned ? SkippedKind::PartitionedSends : SkippedKind::Sends;
-    start(kind, send.envelope, send.request ? std::optional(send.id) : std::nullopt);
-  }
-  void operator()(const Post& post) {
-    start(post.mode == Mode::Partitioned ? SkippedKind::PartitionedReceives : SkippedKind::Receives,
-          post.envelope, post.id);
-  }
-  void operator()(const Collective& collective) {
-    start(SkippedKind::Collectives, {collective.communicator},
-          collective.request ? std::optional(collective.id) : std::nullopt);
-  }
-  void operator()(const WindowSync& sync) {
-    if (sync.kind == SyncKind::Fence || sync.kind == SyncKind::Free)
-      start(SkippedKind::Collectives, {sync.window}, std::nullopt);
-  }
-  void operator()(const FileAccess& access) {
-    numbered_ |= !access.collective;
-    start(SkippedKind::Collectives, {access.file},
-          access.kind <= AccessKind::Write ? std::optional(access.id) : std::nullopt);
-  }
-
   void operator()(const Received& received) {
-    const auto found = open_.find(received.id);
-    if (found == open_.end()) return;
-    Open& open = found->second;
-    if (open.envelope.peer == kAny || open.envelope.tag == kAny) {
-      if (open.envelope.peer == kAny) open.envelope.peer = received.source;
-      if (open.envelope.tag == kAny) open.envelope.tag = received.tag;
-      count(open, 1);
-    }
-    oldestEnded_ = std::min(oldestEnded_, open.interval);
-    open_.erase(found);
+    oldestEnded_ = std::min(oldestEnded_, firstAfter(received.id));
   }
   void operator()(const Finished& finished) {
-    stopped_ |= finished.outcome == Outcome::Failed;
-    const auto found = open_.find(finished.id);
-    if (found == open_.end()) return;
-    if (finished.outcome == Outcome::Cancelled) count(found->second, -1);
-    oldestEnded_ = std::min(oldestEnded_, found->second.interval);
-    open_.erase(found);
+    const std::size_t first = firstAfter(finished.id);
+    oldestEnded_ = std::min(oldestEnded_, first);
+    const bool happened = finished.outcome == Outcome::Completed || finished.outcome == Outcome::Freed;
+    if (happened || first == firstOperations_.size() || isOpenReceive(first, finished.id)) return;
+    // They have counted it.
+    index_.checkpoints_.resize(first);
+    firstOperations_.resize(first);
+    stopped_ = true;
   }
 
-  void operator()(const PhaseMark& mark) {
-    if (depth_ == 0) considerCheckpoint();
-    marked_ = true;
-    if (mark.phase != 0) {
-      phases_.push_back(mark.phase);
-    } else if (!phases_.empty()) {
-      phases_.pop_back();
-    }
+  // Version 1 does not number these, and a digest counts them only by their numbers.
+  void operator()(const Sequence&) { numbered_ = true; }
+  void operator()(const Send& send) { needsNumber(send.mode == Mode::Partitioned); }
+  void operator()(const Post& post) { needsNumber(post.mode == Mode::Partitioned); }
+  void operator()(const WindowSync& sync) {
+    needsNumber(sync.kind == SyncKind::Fence || sync.kind == SyncKind::Free);
   }
-  void operator()(const Gap&) { stopped_ = true; }
+  void operator()(const FileAccess& access) { needsNumber(access.collective); }
+
   void operator()(const RecordingState&) { stopped_ = true; }
   void operator()(const auto&) {}
 
  private:
-  struct Open {
-    SkippedKind kind;
-    Envelope envelope;
-    std::size_t interval;
-    bool counted;
-  };
+  void needsNumber(bool needs) { stopped_ |= needs && !std::exchange(numbered_, false); }
 
-  void count(const Open& operation, std::int64_t change) {
-    if (operation.counted && operation.envelope.peer != kAny && operation.envelope.tag != kAny)
-      intervals_[operation.interval][keyOf(static_cast<std::uint32_t>(operation.kind), operation.envelope)] +=
-          change;
+  std::size_t firstAfter(OperationId id) const {
+    if (firstOperations_.empty() || id >= firstOperations_.back()) [[likely]]
+      return firstOperations_.size();
+    return std::ranges::upper_bound(firstOperations_, id) - firstOperations_.begin();
   }
 
-  void start(SkippedKind kind, const Envelope& envelope, std::optional<OperationId> endsLater) {
-    const Open operation{kind, envelope, intervals_.size() - 1, !std::exchange(numbered_, false)};
-    count(operation, 1);
-    if (endsLater) open_.emplace(*endsLater, operation);
+  bool isOpenReceive(std::size_t checkpoint, OperationId id) const {
+    return std::ranges::binary_search(index_.receivesAt(checkpoint), id, {}, &Receive::id);
   }
 
-  // The checkpoints after that interval are of no use for anything before `time`.
-  void holdUp(std::size_t interval, Ticks time) {
-    for (std::size_t i = interval; i < index_.checkpoints_.size(); ++i)
-      index_.checkpoints_[i].validFrom = time;
+  void holdUp(std::size_t first, Ticks time) {
+    for (std::size_t i = first; i < index_.checkpoints_.size(); ++i) index_.checkpoints_[i].validFrom = time;
   }
 
-  void endCall(Ticks time) {
-    depth_ -= depth_ != 0 ? 1 : 0;
-    if (!stopped_) holdUp(std::exchange(oldestEnded_, index_.checkpoints_.size()), time);
-  }
-
-  // At the first record of a block that lies in no call. A reader that begins with the block drops what comes
-  // before.
-  void considerCheckpoint() {
-    const BlockPosition block = reader_.position();
-    const bool first = std::exchange(offset_, block.offset) != block.offset;
-    const std::uint64_t previous =
-        index_.checkpoints_.empty() ? 0 : index_.checkpoints_.back().block.sequence;
-    if (!first || marked_ || block.sequence < previous + kBlocksPerCheckpoint) return;
+  void considerCheckpoint(const BlockHeader& header) {
+    std::vector<Checkpoint>& checkpoints = index_.checkpoints_;
+    stopped_ |= header.sequence != 0 && blocks_.offset() == offset_;  // it is past the events file
+    offset_ = blocks_.offset();
+    const std::uint64_t previous = checkpoints.empty() ? 0 : checkpoints.back().block.sequence;
+    if (stopped_ || header.openCalls != 0 || header.sequence < previous + kBlocksPerCheckpoint) return;
+    const std::vector<Skipped> counts = digest_.takeCounts();
+    const std::vector<Unended> receives = digest_.openReceives();
+    const std::vector<std::uint32_t> phases = digest_.openPhases();
     // A program that never repeats a tag would make the index larger than the journal.
-    indexBytes_ += intervals_.back().size() * sizeof(Count) + phases_.size() * sizeof(std::uint32_t);
-    stopped_ |= indexBytes_ > std::min(block.sequence * kBlockSize / 4, block.offset);
+    indexBytes_ +=
+        counts.size() * sizeof(Count) + receives.size() * sizeof(Receive) + std::span(phases).size_bytes();
+    stopped_ = indexBytes_ > std::min(header.sequence * kBlockSize / 4, offset_);
     if (stopped_) return;
-    index_.phases_.insert(index_.phases_.end(), phases_.begin(), phases_.end());
-    oldestEnded_ = std::min(oldestEnded_, index_.checkpoints_.size());
-    index_.checkpoints_.push_back({block, ~Ticks{0}, 0, static_cast<std::uint32_t>(index_.phases_.size())});
-    intervals_.emplace_back();
+    for (const auto& [envelope, count, kind] : counts) {
+      if (kind < SkippedKind::NumberedSends)
+        index_.counts_.push_back({envelope, static_cast<std::uint32_t>(kind), count});
+    }
+    for (const Unended& receive : receives) index_.receives_.push_back({receive.id, receive.envelope, 0});
+    index_.phases_.insert(index_.phases_.end(), phases.begin(), phases.end());
+    oldestEnded_ = std::min(oldestEnded_, checkpoints.size());
+    checkpoints.push_back({{offset_, header.sequence},
+                           ~Ticks{0},
+                           index_.counts_.size(),
+                           static_cast<std::uint32_t>(index_.receives_.size()),
+                           static_cast<std::uint32_t>(index_.phases_.size())});
+    firstOperations_.push_back(header.nextOperation);
   }
 
   TimeIndex& index_;
-  EventReader reader_;
-  std::vector<std::map<CountKey, std::int64_t>> intervals_{1};  // each ends at a checkpoint
-  std::unordered_map<OperationId, Open> open_;
-  std::vector<std::uint32_t> phases_;
-  std::size_t oldestEnded_ = 0;  // the interval in which the oldest operation started that the open call ends
+  BlockReader blocks_;
+  Digest digest_;
+  std::vector<OperationId> firstOperations_;  // by checkpoint
+  std::size_t oldestEnded_ = 0;               // the first checkpoint that the open call holds up
   std::uint64_t offset_ = 0;
   std::uint64_t indexBytes_ = 0;
-  unsigned depth_ = 0;
-  bool numbered_ = false;  // the next operation has its own number, and needs no count
-  bool marked_ = false;    // a phase has begun or ended since the latest call did
+  bool numbered_ = false;  // a Sequence has come
   bool stopped_ = false;
 };
 
@@ -187,6 +144,7 @@ TimeIndex::TimeIndex(const std::string& folder, int rank, const ThreadSnapshot& 
   if (size < 2 * kBlockSize || thread.tail || load(path, size, thread.mark)) return;
   checkpoints_.clear();
   counts_.clear();
+  receives_.clear();
   phases_.clear();
   Builder(*this, thread).run();
   store(path, size, thread.mark);
@@ -211,10 +169,13 @@ bool TimeIndex::load(const std::string& path, std::uint64_t eventsSize, std::uin
   };
   take(checkpoints_, header.checkpoints);
   take(counts_, header.counts);
+  take(receives_, header.receives);
   take(phases_, header.phases);
-  return std::ranges::is_sorted(checkpoints_, {}, &Checkpoint::phasesEnd) &&
+  return std::ranges::is_sorted(checkpoints_, {}, &Checkpoint::receivesEnd) &&
+         std::ranges::is_sorted(checkpoints_, {}, &Checkpoint::phasesEnd) &&
          std::ranges::all_of(checkpoints_, [&](const Checkpoint& one) {
-           return one.countsEnd <= counts_.size() && one.phasesEnd <= phases_.size();
+           return one.countsEnd <= counts_.size() && one.receivesEnd <= receives_.size() &&
+                  one.phasesEnd <= phases_.size();
          });
 }
 
@@ -223,12 +184,20 @@ void TimeIndex::store(const std::string& path, std::uint64_t eventsSize, std::ui
   const auto add = [&](const auto& rows) {
     bytes.append(reinterpret_cast<const char*>(rows.data()), std::span(rows).size_bytes());
   };
-  add(std::array{IndexHeader{kIndexMagic, eventsSize, checkpoints_.size(), counts_.size(), phases_.size()}});
+  add(std::array{IndexHeader{kIndexMagic, eventsSize, checkpoints_.size(), counts_.size(), receives_.size(),
+                             phases_.size()}});
   add(checkpoints_);
   add(counts_);
+  add(receives_);
   add(phases_);
   add(std::array{hashBytes(std::as_bytes(std::span(bytes)), mark)});
   support::replaceFile(path, bytes);
+}
+
+std::span<const TimeIndex::Receive> TimeIndex::receivesAt(std::size_t checkpoint) const {
+  return std::span(receives_)
+      .first(checkpoints_[checkpoint].receivesEnd)
+      .subspan(checkpoint == 0 ? 0 : checkpoints_[checkpoint - 1].receivesEnd);
 }
 
 std::optional<ResumePoint> TimeIndex::resumeFor(Ticks time) const {
@@ -236,10 +205,15 @@ std::optional<ResumePoint> TimeIndex::resumeFor(Ticks time) const {
                                    [&](const Checkpoint& one) { return one.validFrom < time; });
   if (chosen == checkpoints_.rend()) return std::nullopt;
   const std::uint32_t phasesBegin = chosen + 1 == checkpoints_.rend() ? 0 : (chosen + 1)->phasesEnd;
-  ResumePoint point{chosen->block, {}, {phases_.begin() + phasesBegin, phases_.begin() + chosen->phasesEnd}};
+  ResumePoint point{
+      chosen->block, {}, {}, {phases_.begin() + phasesBegin, phases_.begin() + chosen->phasesEnd}};
+  for (const Receive& receive : receivesAt(checkpoints_.rend() - chosen - 1))
+    point.receives.push_back(
+        {.id = receive.id, .envelope = receive.envelope, .kind = Unended::Receive, .request = true});
   std::map<CountKey, std::uint64_t> sums;
   for (const Count& count : std::span(counts_).first(chosen->countsEnd))
-    sums[keyOf(count.kind, count.envelope)] += count.operations;
+    sums[{count.kind, count.envelope.communicator, count.envelope.peer, count.envelope.tag}] +=
+        count.operations;
   for (const auto& [key, operations] : sums) {
     const auto [kind, communicator, peer, tag] = key;
     point.before.push_back({{communicator, peer, tag}, operations, static_cast<SkippedKind>(kind)});

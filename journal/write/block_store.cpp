@@ -217,7 +217,7 @@ BlockHeader& BlockStore::nextBlock(Ticks time, OperationId nextOperation, std::u
   }
   if (failure_) header().cutOff = 1;
   if (start == nullptr) {
-    liveState().overflows |= LiveState::kPeers;  // messages will be neither recorded nor counted
+    counting().overflows |= LiveState::kPeers;  // messages will be neither recorded nor counted
     start = memory_.data() + kTailSize;
   }
   // The magic comes last, so that a kill never leaves half a header that looks whole.
@@ -253,13 +253,20 @@ std::vector<std::byte> BlockStore::snapshot() {
   const bool isOpenInTail = open != nullptr && open < tail + kLiveStateOffset;
   const std::uint32_t published = isOpenInTail ? std::atomic_ref(open_->size).load() : 0;
   const std::size_t used = isOpenInTail ? open - tail + paddedBlockSize(published) : kLiveStateOffset;
+  constexpr std::size_t kCountedSize = offsetof(CountingState, block) + offsetof(BlockHeader, size);
+  const bool hasCounted = counting().magic != 0;
+  const std::uint32_t counted =
+      std::atomic_ref(reinterpret_cast<BlockHeader*>(counting().block.data())->size).load();
   std::vector<std::byte> packed =
       TailCopyWriter::pack({{tail, std::min(used, kLiveStateOffset)},
-                            {tail + kLiveStateOffset, liveState().magic != 0 ? sizeof(LiveState) : 0},
+                            {tail + kLiveStateOffset, hasCounted ? sizeof(CountingState) : 0},
                             {tail + kTotalsOffset, totals_ * sizeof(Total)}});
   if (isOpenInTail)
     std::memcpy(&packed[sizeof(TailCopyHeader) + (open - tail) + offsetof(BlockHeader, size)], &published,
                 sizeof published);
+  if (hasCounted)
+    std::memcpy(&packed[sizeof(TailCopyHeader) + std::min(used, kLiveStateOffset) + kCountedSize], &counted,
+                sizeof counted);
   if (memory_.isLost()) return {};  // the last copy is better
   return packed;
 }

@@ -14,6 +14,7 @@
 #include "journal/format/format.h"
 #include "journal/format/live_state.h"
 #include "journal/write/block_packer.h"
+#include "journal/write/event_writer.h"
 #include "journal/write/segment_writer.h"
 #include "journal/write/spooled_file.h"
 #include "journal/write/tail_copy.h"
@@ -62,7 +63,14 @@ class BlockStore final : public BlockSource {
   // Whether so much waits in memory for an events file that no more should be recorded.
   bool isBacklogFull() const;
 
-  LiveState& liveState() { return *reinterpret_cast<LiveState*>(memory_.data() + kLiveStateOffset); }
+  // From the first use on, it tells readers that some calls were not recorded.
+  CountingState& countingState() {
+    if (counting().magic != CountingState::kMagic) counting().magic = CountingState::kMagic;
+    return counting();
+  }
+  // Keeps a copy of the tail from being made meanwhile.
+  std::unique_lock<std::mutex> lockTail() { return std::unique_lock(layout_); }
+  std::uint64_t openSequence() const { return sequence_ - 1; }
 
   // Null when there is no room for another.
   Total* addTotal(SiteId site, Unrecorded reason);
@@ -84,6 +92,9 @@ class BlockStore final : public BlockSource {
 
  private:
   TailHeader& header() const { return *reinterpret_cast<TailHeader*>(memory_.data()); }
+  CountingState& counting() const {
+    return *reinterpret_cast<CountingState*>(memory_.data() + kLiveStateOffset);
+  }
   std::string pathAt(Home home, decltype(tailPath) name = tailPath) const;
   std::size_t tailBytes() const;
   bool isSpoilt() const;

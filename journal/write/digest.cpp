@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "journal/format/live_state.h"
-#include "support/in_job/hashing.h"
-
 namespace mpitap::journal {
 
 namespace {
+
+constexpr std::size_t kUnlimited = ~std::size_t{0};
 
 // Whether the start alone does not tell the operation's place on a channel.
 bool decidesOrder(const Received& ending) { return ending.source != kAsPosted || ending.tag != kAsPosted; }
@@ -15,7 +14,48 @@ bool decidesOrder(const Finished& ending) {
   return ending.outcome == Outcome::Cancelled || ending.outcome == Outcome::Failed;
 }
 
+Channel channelOf(const Send& send) {
+  return {send.mode == Mode::Partitioned ? SkippedKind::NumberedSends : SkippedKind::DroppedSends,
+          send.envelope};
+}
+Channel channelOf(const Post& post) {
+  return {post.mode == Mode::Partitioned ? SkippedKind::NumberedReceives : SkippedKind::DroppedReceives,
+          post.envelope};
+}
+Channel seriesOf(ObjectId object, std::uint32_t series) {
+  return {SkippedKind::Series, {object, 0, static_cast<std::int32_t>(series)}};
+}
+
+// Where a window's synchronisation is counted as it begins, if it is.
+std::optional<Channel> channelOf(const Unended& sync) {
+  if (sync.kind == Unended::Collective) return seriesOf(sync.envelope.communicator, 0);
+  const auto kind = static_cast<SyncKind>(sync.detail);
+  if (sync.kind != Unended::WindowSync || kind < SyncKind::Post || kind > SyncKind::Complete)
+    return std::nullopt;
+  return Channel{SkippedKind::Epochs,
+                 {sync.envelope.communicator, static_cast<std::int32_t>(sync.number), sync.detail}};
+}
+
 }  // namespace
+
+Digest::Rules Digest::Rules::forSegments(std::uint64_t room) {
+  const std::size_t channels = std::clamp<std::uint64_t>(room / 32, 512, 1 << 17);
+  return {Unrecorded::Full,
+          true,
+          std::clamp<std::uint64_t>(room / 256, 128, 4096),
+          {channels, channels, channels}};
+}
+
+// The brief counts must fit a checkpoint. Where recording never resumes, no others are needed.
+Digest::Rules Digest::Rules::forCounted(Unrecorded reason) {
+  constexpr std::size_t kChannels = 400;
+  constexpr std::size_t kPeers = 200;
+  if (reason == Unrecorded::Full || reason == Unrecorded::Failed)
+    return {reason, false, 1 << 16, {kChannels, kChannels, kPeers}};
+  return {reason, false, kUnlimited, {kUnlimited, kChannels, kPeers}};
+}
+
+Digest::Rules Digest::Rules::forIndex() { return {Unrecorded::Full, true, kUnlimited, {kUnlimited, 0, 0}}; }
 
 // Takes each record.
 struct Digest::Reader {
@@ -23,70 +63,99 @@ struct Digest::Reader {
 
   static bool wantsMore() { return true; }
 
-  void operator()(const Enter& enter) const {
-    digest.calls_.push_back({{++digest.serial_, enter.time, enter.time, enter.site}, digest.nextOperation_});
-    digest.time_ = enter.time;
-  }
+  void operator()(const Enter& enter) const { digest.enter(enter); }
   void operator()(const Leave& leave) const {
-    if (!digest.calls_.empty()) digest.leave(leave.time, 1, leave.time - digest.calls_.back().occasion.enter);
+    if (!digest.isInCall()) return;
+    digest.leave(leave.time, 1, leave.time - digest.call_->occasion.enter);
+    digest.position_.since = digest.position_.latest = leave.time;
+    digest.position_.polls = 0;
   }
   void operator()(const CountedFold& fold) const {
-    if (!digest.calls_.empty()) digest.leave(digest.time_, fold.calls, fold.inMpi);
+    if (!digest.isInCall()) return;
+    LivePosition& position = digest.position_;
+    if (position.polls == 0) position.since = digest.time_;
+    position.latest = std::max(position.latest, digest.time_ + fold.span);
+    position.polls += fold.calls;
+    digest.leave(digest.time_, fold.calls, fold.inMpi);
   }
 
   void operator()(const Send& send) const {
     digest.total().bytes += send.bytes;
-    if (send.mode == Mode::Partitioned) digest.counts_.overflows |= LiveState::kPeers;
-    digest.begin(send);
+    digest.begin(send, channelOf(send));
   }
-  void operator()(const Post& post) const {
-    if (post.mode == Mode::Partitioned) digest.counts_.overflows |= LiveState::kPeers;
-    digest.begin(post);
-  }
+  void operator()(const Post& post) const { digest.begin(post, channelOf(post)); }
   void operator()(const Collective& collective) const {
     digest.total().bytes += collective.sent + collective.received;
-    digest.begin(collective);
+    digest.beginCollective(collective);
+    if (collective.kind == CollectiveKind::FreeCommunicator) digest.noteFreed(collective.communicator);
   }
   void operator()(const PeerCounts&) const {
     if (Operation* const collective = digest.find(digest.nextOperation_ - 1)) collective->keepable = false;
   }
   void operator()(const RmaOperation& transfer) const {
-    passOver(transfer.id, transfer.sent + transfer.received);
+    digest.total().bytes += transfer.sent + transfer.received;
+    digest.nextOperation_ = transfer.id + 1;
   }
-  void operator()(const FileAccess& access) const { passOver(access.id, access.bytes); }
-  void operator()(const Sequence&) const {
-    digest.numbered_ = true;
-    digest.counts_.overflows |= LiveState::kNumbered;
+  void operator()(const FileAccess& access) const {
+    digest.total().bytes += access.bytes;
+    if (digest.sequence_) {
+      digest.beginCollective(
+          {.id = access.id, .communicator = access.file, .root = kNobody, .request = access.request});
+    }
+    digest.nextOperation_ = access.id + 1;
+    if (access.kind == AccessKind::Close) digest.noteFreed(access.file);
   }
-  void operator()(const WindowSync&) const {
-    digest.numbered_ = false;
-    digest.counts_.overflows |= LiveState::kNumbered;
+  void operator()(const Sequence& sequence) const { digest.sequence_ = sequence; }
+  void operator()(const WindowSync& sync) const { digest.synchronise(sync); }
+  void operator()(const Probe& probe) const {
+    digest.reopen({.id = kSynchronisation, .envelope = probe.envelope, .kind = Unended::Probe});
   }
+  void operator()(const Awaited& awaited) const { digest.awaited_.push_back(awaited.id); }
 
   void operator()(const Received& received) const {
-    Operation* const operation = digest.end(received);
-    if (received.id >= digest.first_.nextOperation) digest.total().bytes += received.bytes;
-    if (operation == nullptr) return;
-    Channel channel = operation->channel;
-    if (channel.envelope.peer == kAny) channel.envelope.peer = received.source;
-    if (channel.envelope.tag == kAny) channel.envelope.tag = received.tag;
-    count(digest.counts_, *operation, channel);
-    digest.forget(*operation);
+    if (Operation* const operation = digest.end(received)) take(received, *operation);
   }
   void operator()(const Finished& finished) const {
-    if (finished.id == kSynchronisation) return;
-    const bool happened = finished.outcome == Outcome::Completed || finished.outcome == Outcome::Freed;
-    Operation* const operation = digest.end(finished);
-    if (operation == nullptr) return void(digest.counts_.orderLost |= !happened && digest.evicted_);
-    if (happened) count(digest.counts_, *operation, operation->channel);
-    digest.forget(*operation);
+    if (finished.id == kSynchronisation) return digest.endBlocked(false);
+    if (Operation* const operation = digest.end(finished)) take(finished, *operation);
+  }
+
+  void take(const Received& received, Operation& operation) const {
+    countReceive(operation.channel.resolvedBy(received), operation.id);
+    digest.forget(operation);
+  }
+  void take(const Finished& finished, Operation& operation) const {
+    const bool isReceive = operation.isReceive();
+    if (decidesOrder(finished)) {
+      if (!isReceive) digest.takeBack(operation.channel);
+    } else if (isReceive) {
+      countReceive(operation.channel, operation.id);
+    } else if (digest.rules_.wereRecorded) {
+      OperationId& after = digest.counts_.of(operation.channel).after;
+      after = std::max(after, operation.id);
+    }
+    digest.forget(operation);
+  }
+  // With a wildcard, it was freed before it matched.
+  void countReceive(const Channel& channel, OperationId id) const {
+    if (channel.hasWildcard()) return;
+    DigestCounts::Count& count = digest.counts_.of(channel);
+    digest.counts_.add(count, 1);
+    count.after = std::max(count.after, id);
   }
 
   void operator()(const Skipped& skipped) const {
-    if (Count* const count = digest.counts_.of({skipped.kind, skipped.envelope})) {
-      count->paused += skipped.count;
-      count->after = digest.nextOperation_;
-    }
+    DigestCounts::Count& count = digest.counts_.of({skipped.kind, skipped.envelope});
+    const bool replaces = skipped.kind == SkippedKind::Series || skipped.kind == SkippedKind::Lock;
+    digest.counts_.add(count, replaces ? skipped.count - count.value : skipped.count);
+    count.after = digest.nextOperation_;
+  }
+  void operator()(const Unended& unended) const { digest.reopen(unended); }
+  void operator()(const LateObject& object) const { digest.describe(object); }
+  void operator()(const NextOperation& next) const {
+    // A call that is open has begun nothing, and its leave must not look through all that are left out.
+    for (OpenCall& call : digest.calls_) call.firstOperation = next.id;
+    digest.nextOperation_ = next.id;
   }
   void operator()(const PhaseMark& phase) const { digest.mark(phase); }
   void operator()(const RecordingState& state) const {
@@ -94,21 +163,17 @@ struct Digest::Reader {
     digest.recording_ = state.recording;
   }
   void operator()(const auto&) const {}
-
-  void passOver(OperationId id, std::uint64_t bytes) const {
-    digest.total().bytes += bytes;
-    digest.nextOperation_ = id + 1;
-    digest.numbered_ = false;
-  }
 };
 
-Digest::Digest(const BlockHeader& first, Recording recording, std::uint64_t room)
-    : first_(first),
-      mostKept_(std::clamp<std::uint64_t>(room / 256, 128, 4096)),
+Digest::Digest(const BlockHeader& first, Recording recording, const Rules& rules, SharedEndings* shared)
+    : rules_(rules),
+      shared_(shared),
+      first_(first),
+      firstCounted_(first.nextOperation),
       recording_(recording),
       time_(first.time),
       nextOperation_(first.nextOperation),
-      counts_{.most = std::clamp<std::uint64_t>(room / 32, 512, 1 << 17)} {}
+      counts_(rules.counts) {}
 
 // The job waits for this, so all but the rare cases are inlined.
 [[gnu::flatten]] void Digest::add(const Block& block) {
@@ -116,46 +181,105 @@ Digest::Digest(const BlockHeader& first, Recording recording, std::uint64_t room
   RecordDecoder decoder(block, kMostSites);
   CounterArray counters{};
   Reader reader{*this};
+  nextOperation_ = block.header().nextOperation;
+  awaited_.clear();
   bool wellFormed = true;
   while (wellFormed && !decoder.atEnd())
     wellFormed = decoder.decodeUsualCalls(reader) && (decoder.atEnd() || decoder.decode(reader, counters));
-  counts_.orderLost |= !wellFormed;
+  if (!wellFormed) addLacks({.overflows = LiveState::kPeers | LiveState::kObjects, .order = true});
 }
 
-std::size_t Digest::ChannelHash::operator()(const Channel& channel) const noexcept {
-  const Envelope& envelope = channel.envelope;
-  return support::mixed(
-      std::uint64_t{envelope.communicator} << 8 | static_cast<unsigned>(channel.kind),
-      static_cast<std::uint64_t>(envelope.peer) << 32 ^ static_cast<std::uint32_t>(envelope.tag));
-}
-
-// Without room for more channels the order is lost, but a stuck job still needs the counts by peer.
-[[gnu::noinline]] Digest::Count* Digest::Counts::findOrAdd(Channel channel) {
-  if (const auto known = byChannel.find(channel); known != byChannel.end()) return &known->second;
-  if (byChannel.size() < most) return &byChannel[channel];
-  orderLost = true;
-  overflows |= LiveState::kChannels;
-  if (channel.kind != SkippedKind::Collectives) channel.envelope.tag = kAny;
-  if (byChannel.size() < 2 * most || byChannel.contains(channel)) return &byChannel[channel];
-  overflows |= LiveState::kPeers | LiveState::kObjects;
-  return nullptr;
-}
-
-Digest::Count* Digest::Counts::of(const Channel& channel) {
-  auto& [known, count] = lately[ChannelHash()(channel) % lately.size()];
-  if (count == nullptr || known != channel) [[unlikely]] {
-    known = channel;
-    count = findOrAdd(channel);
+void Digest::add(const std::vector<Ending>& endings) {
+  for (const Ending& ending : endings) {
+    std::visit(
+        [&](const auto& one) {
+          if (one.id < first_.nextOperation) return unendedsEndings_.push_back(ending);
+          if (Operation* const operation = find(one.id)) Reader{*this}.take(one, *operation);
+        },
+        ending);
   }
-  return count;
 }
 
-void Digest::count(Counts& counts, const Operation& operation, const Channel& channel) {
-  if (operation.numbered || (channel.envelope.peer | channel.envelope.tag) < 0) return;
-  Count* const count = counts.of(channel);
-  if (count == nullptr) return;
-  ++(operation.wasPaused ? count->paused : count->dropped);
-  count->after = std::max(count->after, operation.id);
+void Digest::addLacks(const DigestLacks& lacks) {
+  lacks_ = {lacks_.overflows | lacks.overflows, lacks_.requests || lacks.requests,
+            lacks_.order || lacks.order};
+}
+
+void Digest::resume(const CountingState::Checkpoint& checkpoint, const Block& block) {
+  isResumed_ = true;
+  const Recording recording = recording_;
+  add(block);
+  recording_ = recording;
+  firstCounted_ = checkpoint.firstCounted;
+  position_ = checkpoint.position;
+  addLacks(checkpoint.lacks);
+  evicted_ |= checkpoint.lacks.requests;
+}
+
+void Digest::goOnAfterWriting() {
+  first_.nextOperation = nextOperation_;
+  counts_.clear();
+  for (Operation& operation : recent_) operation.id = EventWriter::kNoOperation;
+  longOpen_.clear();
+  kept_.clear();
+  unendedsEndings_.clear();
+  late_.clear();
+}
+
+// What is kept must fit a checkpoint. And a program that never reuses a tag must not fill the memory.
+bool Digest::isCrowded() const {
+  constexpr std::size_t kMostKept = 128;
+  constexpr std::size_t kMostChannels = 16'000;
+  // Writing makes Unended of the open requests, so it only helps against their endings if fewer are open.
+  const std::size_t mostEndings = 2 * (recent_.size() + longOpen_.size());
+  return kept_.size() > kMostKept || unendedsEndings_.size() > mostEndings ||
+         counts_.all().size() > kMostChannels;
+}
+
+void Digest::countOpenCalls() {
+  for (const OpenCall& call : openCalls()) countCalls(call.occasion.site, 1);
+}
+
+std::vector<Skipped> Digest::takeCounts() {
+  std::vector<Skipped> taken;
+  counts_.forEach(false, [&](const Channel& channel, std::uint64_t count) {
+    if (count != 0) taken.push_back({channel.envelope, count, channel.kind});
+  });
+  counts_.clear();
+  return taken;
+}
+
+std::vector<Unended> Digest::openReceives() const {
+  std::vector<Unended> receives;
+  const auto add = [&](const Operation& operation) {
+    if (operation.id != EventWriter::kNoOperation && operation.channel.kind == SkippedKind::DroppedReceives)
+      receives.push_back({.id = operation.id,
+                          .envelope = operation.channel.envelope,
+                          .kind = Unended::Receive,
+                          .request = true});
+  };
+  std::ranges::for_each(recent_, add);
+  for (const auto& [id, operation] : longOpen_) add(operation);
+  std::ranges::sort(receives, {}, &Unended::id);
+  return receives;
+}
+
+std::vector<std::uint32_t> Digest::openPhases() const {
+  std::vector<std::uint32_t> phases;
+  phases.reserve(phases_.size());
+  for (const Kept& kept : phases_) phases.push_back(std::get<PhaseMark>(kept.record).phase);
+  return phases;
+}
+
+LivePosition Digest::position() const {
+  LivePosition position = position_;
+  if (position.latest != 0) position.state = LivePosition::AfterCall;
+  if (!isInCall()) return position;
+  const Occasion& call = call_->occasion;
+  if (call.site != position.site) position.polls = 0;
+  if (position.polls == 0) position.since = call.enter;
+  return {LivePosition::InCall, call.site, position.since, std::max(position.latest, call.enter),
+          position.polls};
 }
 
 Digest::Operation* Digest::find(OperationId id) {
@@ -175,88 +299,252 @@ void Digest::forget(Operation& operation) {
 
 [[gnu::noinline]] void Digest::forgetLongOpen(OperationId id) { longOpen_.erase(id); }
 
-void Digest::begin(const auto& start) {
+// Field by field: a copy of the whole would read back in large pieces what has just been written in small
+// ones.
+Digest::Operation& Digest::open(const auto& start, const Channel& channel) {
   Operation& operation = recent_[start.id % recent_.size()];
   if (operation.id != EventWriter::kNoOperation) [[unlikely]]
     setAside(operation);
   operation.id = start.id;
-  operation.start = start;
-  operation.channel = channelOf(start);
-  operation.wasPaused = false;
-  if constexpr (requires { start.unrecorded; }) operation.wasPaused = start.unrecorded;
-  operation.occasion = calls_.empty() ? Occasion{++serial_, time_, time_, 0} : calls_.front().occasion;
+  operation.channel.kind = channel.kind;
+  operation.channel.envelope.communicator = channel.envelope.communicator;
+  operation.channel.envelope.peer = channel.envelope.peer;
+  operation.channel.envelope.tag = channel.envelope.tag;
+  if constexpr (requires { start.mode; }) operation.detail = static_cast<std::uint8_t>(start.mode);
+  if constexpr (requires { start.bytes; }) operation.number = start.bytes;
+  if constexpr (requires { start.root; }) {
+    operation.detail = static_cast<std::uint8_t>(start.kind);
+    operation.root = start.root;
+  }
   operation.request = start.request;
-  operation.numbered = std::exchange(numbered_, false);
-  operation.keepable = !operation.numbered && calls_.size() <= 1;
+  operation.occasion.serial = serial_;
+  operation.keepable = rules_.wereRecorded && start.request && !sequence_ && depth() == 1;
+  if (operation.keepable) {
+    operation.occasion = {call_->occasion.serial, call_->occasion.enter, call_->occasion.enter,
+                          call_->occasion.site};
+    if constexpr (requires { start.root; }) operation.collective = start;
+  }
+  if (!start.request || operation.keepable) call_->mustVisit = true;
+  return operation;
+}
+
+void Digest::begin(const auto& start, const Channel& channel) {
+  Operation& operation = open(start, channel);
   nextOperation_ = start.id + 1;
+  if constexpr (!std::is_same_v<decltype(start), const Post&>) {
+    DigestCounts::Count& count = counts_.of(channel);
+    if constexpr (requires { start.root; }) {
+      if (sequence_) count.value = sequence_->ordinal;
+      operation.number = count.value;
+    }
+    counts_.add(count, 1);
+    if (!start.request) count.after = start.id;
+  }
+  sequence_.reset();
+}
+
+void Digest::beginCollective(const Collective& start) {
+  begin(start, sequence_ ? seriesOf(start.communicator, sequence_->series)
+                         : Channel{SkippedKind::Collectives, {start.communicator}});
+}
+
+// It has been counted, unless it is a receive.
+[[gnu::noinline]] void Digest::reopen(const Unended& unended) {
+  const auto [id, envelope, number, series, detail, kind, request, numbered] = unended;
+  if (id == kSynchronisation || id == EventWriter::kNoOperation) {
+    if (isInCall()) blocked_.push_back({depth(), unended});
+    call_->mustVisit = true;
+    return;
+  }
+  Operation* operation = nullptr;
+  if (kind == Unended::Send) {
+    const Send send{id, envelope, number, static_cast<Mode>(detail), request};
+    operation = &open(send, channelOf(send));
+  } else if (kind == Unended::Receive) {
+    const Post post{id, envelope, static_cast<Mode>(detail), request, false};
+    operation = &open(post, channelOf(post));
+  } else {
+    const Collective start{.id = id,
+                           .communicator = envelope.communicator,
+                           .root = envelope.peer,
+                           .kind = static_cast<CollectiveKind>(detail),
+                           .request = request};
+    operation = &open(start, numbered ? seriesOf(start.communicator, series)
+                                      : Channel{SkippedKind::Collectives, {start.communicator}});
+    operation->number = numbered ? number : counts_.of(operation->channel).value - 1 - number;
+  }
+  operation->keepable = false;
+  if (!request && isInCall()) call_->firstOperation = id;
 }
 
 // Without room, the oldest is taken to have ended. Another thread may indeed have ended it.
 [[gnu::noinline]] void Digest::setAside(Operation& operation) {
   longOpen_.emplace(operation.id, operation);
-  if (longOpen_.size() <= mostKept_) return;
-  const Operation& oldest = longOpen_.begin()->second;
-  const Channel channel = oldest.channel;
-  count(counts_, oldest, channel);
-  counts_.orderLost |= (channel.envelope.peer | channel.envelope.tag) < 0;
-  counts_.overflows |= LiveState::kPeers;
+  if (longOpen_.size() <= rules_.mostOpen) return;
+  Operation& oldest = longOpen_.begin()->second;
+  addLacks({.overflows = LiveState::kPeers, .order = oldest.channel.hasWildcard()});
   evicted_ = true;
-  longOpen_.erase(longOpen_.begin());
+  Reader{*this}.take(Finished{oldest.id, Outcome::Completed, 0}, oldest);
 }
 
 // Returns the operation, if it began in these blocks and is still known.
 Digest::Operation* Digest::end(const auto& ending) {
-  const bool own = threadOf(ending.id) == threadOf(first_.nextOperation);
-  if (own && ending.id >= first_.nextOperation) [[likely]]
-    return find(ending.id);
-  if (own && !calls_.empty() && endings_.size() < mostKept_) {
-    endings_.push_back({calls_.front().occasion, ending});
-  } else {
-    counts_.overflows |= LiveState::kPeers;  // the request will seem to be open
-    counts_.orderLost |= decidesOrder(ending);
+  if (threadOf(ending.id) != threadOf(first_.nextOperation) || ending.id < first_.nextOperation) [[unlikely]]
+    return endEarlier(ending, ending.id), nullptr;
+  constexpr bool kArrives = std::is_same_v<decltype(ending), const Received&>;
+  if (kArrives && isInCall()) total().bytes += ending.bytes;
+  Operation* const operation = find(ending.id);
+  if (operation == nullptr && evicted_) [[unlikely]]
+    addLacks({.overflows = LiveState::kPeers, .order = !kArrives && decidesOrder(ending)});
+  return operation;
+}
+
+// Of an operation from before these blocks, or of another thread's.
+[[gnu::noinline]] void Digest::endEarlier(const Ending& ending, OperationId id) {
+  using Start = SharedEndings::Start;
+  const std::uint32_t thread = threadOf(first_.nextOperation);
+  const bool own = threadOf(id) == thread;
+  const auto countBytes = [&] {
+    if (const auto* const received = std::get_if<Received>(&ending)) total().bytes += received->bytes;
+  };
+  if (rules_.wereRecorded && (!own || kept_.size() + unendedsEndings_.size() >= rules_.mostOpen)) {
+    if (isInCall()) countBytes();
+    // The request will seem to be open.
+    return addLacks({.overflows = LiveState::kPeers,
+                     .order = std::visit([](const auto& one) { return decidesOrder(one); }, ending)});
   }
-  return nullptr;
+  if (!isInCall()) return unendedsEndings_.push_back(ending);
+  Start start = own && id >= firstCounted_ ? Start::Written : Start::Recorded;
+  if (!own && shared_ != nullptr) start = shared_->offer(ending, thread);
+  if (start == Start::Recorded) {
+    OpenCall& outermost = calls_[1];
+    outermost.mustVisit = true;
+    outermost.occasion.leave = outermost.occasion.enter;
+    return std::visit([&](const auto& one) { kept_.push_back({outermost.occasion, one}); }, ending);
+  }
+  if (start == Start::Written) unendedsEndings_.push_back(ending);
+  countBytes();
 }
 
-Total& Digest::total() {
-  const SiteId site = calls_.empty() ? 0 : calls_.back().occasion.site;
-  if (site >= totals_.size()) [[unlikely]]
-    totals_.resize(site + 1);
-  return totals_[site];
+// Among recorded calls, its count may be in an earlier digest, and then stands.
+[[gnu::noinline]] void Digest::takeBack(const Channel& channel) {
+  if (DigestCounts::Count& count = counts_.of(channel); count.value != 0)
+    counts_.add(count, ~std::uint64_t{0});
 }
 
-void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
-  Total& own = total();
-  own.calls += calls;
-  own.time += inMpi;
-  const OpenCall call = calls_.back();
-  calls_.pop_back();
-  time_ = time;
+[[gnu::noinline]] void Digest::synchronise(const WindowSync& sync) {
+  Unended what{
+      kSynchronisation,   {sync.window, sync.target}, sync.group, 0, static_cast<std::uint8_t>(sync.kind),
+      Unended::WindowSync};
+  if (const std::optional<Sequence> sequence = std::exchange(sequence_, std::nullopt)) {
+    what = {
+        kSynchronisation, {sync.window, kNobody}, sequence->ordinal, 0, 0, Unended::Collective, false, true};
+    counts_.of(*channelOf(what)).value = sequence->ordinal;
+  }
+  if (const std::optional<Channel> channel = channelOf(what)) counts_.add(counts_.of(*channel), 1);
+  reopen(what);
+  if (sync.kind == SyncKind::Free) noteFreed(sync.window);
+}
+
+[[gnu::noinline]] void Digest::endBlocked(bool happened) {
+  for (; !blocked_.empty() && blocked_.back().depth >= depth(); blocked_.pop_back()) {
+    const Unended& what = blocked_.back().what;
+    const auto kind = static_cast<SyncKind>(what.detail);
+    if (const std::optional<Channel> channel = channelOf(what); channel && !happened) takeBack(*channel);
+    if (happened && what.kind == Unended::WindowSync && kind >= SyncKind::LockShared &&
+        kind <= SyncKind::Unlock)
+      counts_.of({SkippedKind::Lock, what.envelope}).value = what.detail;
+  }
+}
+
+Total& Digest::countCalls(SiteId site, std::uint64_t calls) {
+  Total& total = totals_[site];
+  if (total.calls == 0) [[unlikely]]
+    calledSites_.push_back(site);
+  total.calls += calls;
+  return total;
+}
+
+// The recorder nests calls less deep than there is room for.
+void Digest::enter(const Enter& enter) {
+  if (enter.site >= totals_.size()) [[unlikely]]
+    totals_.resize(enter.site + 1);
+  if (call_ != &calls_.back()) [[likely]]
+    ++call_;
+  call_->occasion.serial = ++serial_;
+  call_->occasion.enter = time_ = enter.time;
+  call_->occasion.site = enter.site;
+  call_->firstOperation = nextOperation_;
+  call_->mustVisit = false;
+}
+
+// A blocking operation needs no ending, and a request's call may be kept.
+void Digest::endOperations(const OpenCall& call, Ticks time) {
+  constexpr OperationId kMostInCall = 1 << 24;  // the tail may have been overwritten
+  if (nextOperation_ - call.firstOperation > kMostInCall) return;
   for (OperationId id = call.firstOperation; id < nextOperation_; ++id) {
     Operation* const operation = find(id);
     if (operation == nullptr) continue;
     operation->occasion.leave = time;
-    if (operation->request) continue;
-    count(counts_, *operation, operation->channel);
-    forget(*operation);
+    if (!operation->request) forget(*operation);
   }
-  for (auto kept = endings_.rbegin();
-       kept != endings_.rend() && kept->occasion.serial == call.occasion.serial; ++kept)
+}
+
+// Returns whether the call is kept.
+[[gnu::noinline]] bool Digest::endKept(const OpenCall& call, Ticks time) {
+  auto kept = kept_.rbegin();
+  for (; kept != kept_.rend() && kept->occasion.serial == call.occasion.serial; ++kept)
     kept->occasion.leave = time;
+  return kept != kept_.rbegin();
+}
+
+void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
+  const OpenCall& call = *call_;
+  time_ = time;
+  position_.site = call.occasion.site;
+  bool isKept = false;
+  if (call.mustVisit) {
+    if (!blocked_.empty()) endBlocked(true);
+    endOperations(call, time);
+    isKept = !kept_.empty() && kept_.back().occasion.serial == call.occasion.serial && endKept(call, time);
+  }
+  // Among recorded calls, only writing decides which are kept.
+  if (!isKept || rules_.wereRecorded) countCalls(call.occasion.site, calls).time += inMpi;
+  --call_;
 }
 
 [[gnu::noinline]] void Digest::mark(const PhaseMark& phase) {
   const Kept kept{{++serial_, phase.time, phase.time, 0}, phase};
   time_ = phase.time;
+  if (!rules_.wereRecorded) return kept_.push_back(kept);
   if (phase.phase != 0) {
-    phases_.size() < mostKept_ ? phases_.push_back(kept) : void(++phasesTooDeep_);
+    phases_.size() < rules_.mostOpen ? phases_.push_back(kept) : void(++phasesTooDeep_);
   } else if (phasesTooDeep_ != 0) {
     --phasesTooDeep_;
   } else if (!phases_.empty()) {
     phases_.pop_back();
-  } else if (endings_.size() < mostKept_) {
-    endings_.push_back(kept);
+  } else if (kept_.size() < rules_.mostOpen) {
+    kept_.push_back(kept);
   }
+}
+
+// Without room, it forgets the oldest that has been freed, or else the oldest.
+[[gnu::noinline]] void Digest::describe(const LateObject& object) {
+  constexpr std::size_t kMostLate = 128;
+  late_.push_back({object, false});
+  // A reader has room for one more block's, and a checkpoint does not tell it which have been freed.
+  if (late_.size() <= kMostLate || isResumed_) return;
+  auto oldest = std::ranges::find(late_, true, &Late::freed);
+  if (oldest == late_.end()) oldest = late_.begin();
+  const bool sumsByPeer = (counts_.briefOverflows() & LiveState::kChannels) != 0;
+  const bool hadMessages = counts_.forget(oldest->object.id);
+  lacks_.overflows |= LiveState::kObjects;
+  if (hadMessages && (!oldest->freed || sumsByPeer)) lacks_.overflows |= LiveState::kPeers;
+  late_.erase(oldest);
+}
+
+[[gnu::noinline]] void Digest::noteFreed(ObjectId object) {
+  for (Late& late : late_) late.freed |= late.object.id == object;
 }
 
 }  // namespace mpitap::journal

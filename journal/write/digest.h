@@ -1,40 +1,88 @@
-// What must be kept of blocks that are to be dropped, so that those after them can still be read and matched:
-// totals, how many operations each channel had, and the few calls whose operations reach across an edge.
+// What must be kept of blocks that are to be dropped, so that those after them can still be read and matched,
+// and a stuck job explained: totals, how many operations each channel had, and what reaches across an edge.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <unordered_map>
 #include <variant>
 #include <vector>
 
 #include "journal/read/record_decoder.h"
+#include "journal/write/digest_counts.h"
 #include "journal/write/event_writer.h"
+#include "journal/write/shared_endings.h"
 
 namespace mpitap::journal {
 
 class Digest {
  public:
-  // See SegmentHeader.
-  struct Written {
-    std::vector<std::byte> blocks;
-    std::vector<Total> totals;
-    std::uint32_t overflows = 0;
-    bool hasUnlisted = false;
-    bool orderLost = false;
+  struct Rules {
+    // For the blocks of segments, which were recorded. What it keeps stays in proportion to `room`, in bytes.
+    static Rules forSegments(std::uint64_t room);
+    // For calls that are only to be counted.
+    static Rules forCounted(Unrecorded reason);
+    // For a TimeIndex, which needs every channel.
+    static Rules forIndex();
+
+    Unrecorded reason;
+    // If so, it keeps the call that began an open request. If not, it keeps all phases, and all calls that
+    // end a recorded request, until it isCrowded() and written.
+    bool wereRecorded;
+    std::size_t mostOpen;
+    DigestCounts::Limits counts;
   };
 
-  // `first` is the first block that it will get, which begins outside all calls. What it keeps stays in
-  // proportion to `room`, in bytes.
-  Digest(const BlockHeader& first, Recording recording, std::uint64_t room);
+  // `first` is the first block that it will get, which begins outside all calls.
+  Digest(const BlockHeader& first, Recording recording, const Rules& rules, SharedEndings* shared = nullptr);
   Digest(const Digest&) = delete;
   Digest& operator=(const Digest&) = delete;
 
   void add(const Block& block);
-  // Of all blocks so far. The last must end outside all calls.
-  Written write() const;
+  // Of its own operations, from other threads.
+  void add(const std::vector<Ending>& endings);
+  void addLacks(const DigestLacks& lacks);
+  // Goes on from a checkpoint, whose block is `first`.
+  void resume(const CountingState::Checkpoint& checkpoint, const Block& block);
+
+  // Of all blocks so far, as the start of a segment. The last must end outside all calls.
+  struct Written {
+    std::vector<std::byte> blocks;
+    std::vector<Total> totals;
+    DigestLacks lacks;
+  };
+  Written writeForSegment() const;
+  // The same without totals, after the mark that began the counting. A call may be open.
+  DigestLacks write(EventWriter& events) const;
+  // The same in brief, for resume(). It lists so many open requests at most.
+  DigestLacks writeCheckpoint(EventWriter& events, std::size_t mostOpen) const;
+  // Forgets what write() has put in the journal.
+  void goOnAfterWriting();
+  bool isCrowded() const;
+
+  // Calls `take` with those since the last time.
+  void takeTotals(const auto& take) {
+    for (const SiteId site : calledSites_) {
+      const Total total = std::exchange(totals_[site], {});
+      take(Total{site, rules_.reason, total.calls, total.time, total.bytes});
+    }
+    calledSites_.clear();
+  }
+  // Adds the open calls to the totals, without any time.
+  void countOpenCalls();
+
+  // What a reader must know to begin with the next block. The counts are those since the last time.
+  std::vector<Skipped> takeCounts();
+  std::vector<Unended> openReceives() const;
+  std::vector<std::uint32_t> openPhases() const;
+
+  bool hasLostOrder() const { return lacks_.order; }
+  const BlockHeader& first() const { return first_; }
+  OperationId firstCounted() const { return firstCounted_; }
+  OperationId nextOperation() const { return nextOperation_; }
+  LivePosition position() const;
+  const std::vector<OperationId>& awaited() const { return awaited_; }
 
  private:
   // An outermost call, or a phase's mark.
@@ -47,46 +95,37 @@ class Digest {
   struct OpenCall {
     Occasion occasion;
     OperationId firstOperation;
+    bool mustVisit;  // its operations, when it ends
   };
 
-  struct Channel {
-    SkippedKind kind;  // Sends, Receives or Collectives
-    Envelope envelope;
-    bool operator==(const Channel&) const = default;
-  };
-  struct ChannelHash {
-    std::size_t operator()(const Channel& channel) const noexcept;
-  };
-  struct Count {
-    std::uint64_t dropped;
-    std::uint64_t paused;
-    OperationId after;  // the operations before this one cannot take their places behind the counted ones
-  };
-  struct Counts {
-    std::unordered_map<Channel, Count, ChannelHash> byChannel;
-    std::size_t most;
-    std::uint32_t overflows = 0;
-    bool orderLost = false;
-    // Points into `byChannel`, and spares most operations its search. A copy must empty it.
-    std::array<std::pair<Channel, Count*>, 128> lately{};
-
-    Count* of(const Channel& channel);
-    Count* findOrAdd(Channel channel);
-  };
-
-  // An operation takes its place in the counts when it ends.
+  // A receive is counted when it ends, and the others when they begin.
   struct Operation {
     OperationId id = EventWriter::kNoOperation;
-    std::variant<Send, Post, Collective> start;
     Channel channel;  // as it was begun
-    Occasion occasion;
+    std::uint64_t
+        number;  // a send's bytes; a collective's ordinal, from its Sequence or among those counted here
+    std::int32_t root;
+    std::uint8_t detail;  // a Mode or CollectiveKind
     bool request;
-    bool wasPaused;  // it was posted while its thread did not record
-    bool numbered;   // it has a Sequence, and needs no count
-    bool keepable;   // its call and its one record say all of it
+    bool keepable;          // its call and its one record say all of it
+    Occasion occasion;      // only the serial, unless it is keepable
+    Collective collective;  // only if it is keepable
+
+    bool isReceive() const {
+      return channel.kind == SkippedKind::DroppedReceives || channel.kind == SkippedKind::NumberedReceives;
+    }
+  };
+  // A probe or a window's synchronisation, which have no ids.
+  struct Blocked {
+    std::size_t depth;
+    Unended what;
+  };
+  struct Late {
+    LateObject object;
+    bool freed;
   };
 
-  using KeptRecord = std::variant<Send, Post, Collective, Received, Finished, PhaseMark>;
+  using KeptRecord = std::variant<Send, Post, Collective, Unended, Received, Finished, PhaseMark>;
   struct Kept {
     Occasion occasion;
     KeptRecord record;
@@ -95,40 +134,61 @@ class Digest {
   struct Reader;
   class Writer;
 
-  static Channel channelOf(const Send& send) { return {SkippedKind::Sends, send.envelope}; }
-  static Channel channelOf(const Post& post) { return {SkippedKind::Receives, post.envelope}; }
-  static Channel channelOf(const Collective& start) {
-    return {SkippedKind::Collectives, {start.communicator}};
-  }
-  static void count(Counts& counts, const Operation& operation, const Channel& channel);
-
   Operation* find(OperationId id);
   Operation* findLongOpen(OperationId id);
   void forget(Operation& operation);
   void forgetLongOpen(OperationId id);
-  void begin(const auto& start);
+  Operation& open(const auto& start, const Channel& channel);
+  void begin(const auto& start, const Channel& channel);
+  void beginCollective(const Collective& start);
+  void reopen(const Unended& unended);
   void setAside(Operation& operation);
   Operation* end(const auto& ending);
+  void endEarlier(const Ending& ending, OperationId id);
+  void takeBack(const Channel& channel);
+  void synchronise(const WindowSync& sync);
+  void endBlocked(bool happened);
   void leave(Ticks time, std::uint64_t calls, Ticks inMpi);
   void mark(const PhaseMark& phase);
-  Total& total();
+  void describe(const LateObject& object);
+  void noteFreed(ObjectId object);
+  Recording recordingInside() const;
+  void enter(const Enter& enter);
+  void endOperations(const OpenCall& call, Ticks time);
+  bool endKept(const OpenCall& call, Ticks time);
+  std::size_t depth() const { return call_ - calls_.data(); }
+  bool isInCall() const { return call_ != calls_.data(); }
+  std::span<const OpenCall> openCalls() const { return std::span(calls_).subspan(1, depth()); }
+  Total& total() { return totals_[call_->occasion.site]; }
+  Total& countCalls(SiteId site, std::uint64_t calls);
 
+  Rules rules_;
+  SharedEndings* shared_;
   BlockHeader first_;
-  std::size_t mostKept_;
+  OperationId firstCounted_;  // the operations from here to the first block's have been written
   Recording recording_;
   Ticks time_;
   OperationId nextOperation_;
   std::uint64_t serial_ = 0;
-  bool numbered_ = false;  // the next operation
-  bool evicted_ = false;   // open operations have been counted for lack of room
-  std::vector<OpenCall> calls_;
-  std::vector<Total> totals_;  // by site
-  Counts counts_;
+  std::optional<Sequence> sequence_;  // of the next record
+  DigestLacks lacks_;
+  bool isResumed_ = false;
+  bool evicted_ = false;              // open operations have been counted for lack of room
+  std::array<OpenCall, 16> calls_{};  // the open ones come after one that stands for none
+  OpenCall* call_ = calls_.data();    // the innermost
+  std::vector<Blocked> blocked_;
+  std::vector<OperationId> awaited_;
+  LivePosition position_{};                            // after the last call that has ended
+  std::vector<Total> totals_ = std::vector<Total>(1);  // by site
+  std::vector<SiteId> calledSites_;                    // whose totals have calls
+  DigestCounts counts_;
   std::array<Operation, 128> recent_;          // by id
   std::map<OperationId, Operation> longOpen_;  // those that had to leave it
-  std::vector<Kept> endings_;                  // of requests and phases from before the first block
-  std::vector<Kept> phases_;                   // that are open
+  std::vector<Kept> kept_;                     // endings of recorded requests, and phases' marks
+  std::vector<Ending> unendedsEndings_;
+  std::vector<Kept> phases_;  // that are open, among recorded calls
   std::uint64_t phasesTooDeep_ = 0;
+  std::vector<Late> late_;  // the oldest first
 };
 
 }  // namespace mpitap::journal

@@ -32,21 +32,26 @@ void OpenFold::addCounters(std::span<const std::int64_t> before, std::span<const
 }
 
 EventWriter::EventWriter(BlockSource& blocks, std::uint32_t thread, BlockFull blockFull)
-    : nextOperation_(firstOperationOf(thread)), blocks_(blocks), blockFull_(std::move(blockFull)) {
+    : nextOperation_(firstOperationOf(thread)), blocks_(&blocks), blockFull_(std::move(blockFull)) {
+  nextBlock();
+}
+
+EventWriter::EventWriter(BlockSource& blocks, const BlockHeader& first)
+    : time_(first.time), nextOperation_(first.nextOperation), blocks_(&blocks) {
   nextBlock();
 }
 
 void EventWriter::nextBlock() {
   if (records_ != nullptr) publish();
-  BlockHeader& block = blocks_.nextBlock(time_, nextOperation_, static_cast<std::uint16_t>(openCalls_));
+  BlockHeader& block = blocks_->nextBlock(time_, nextOperation_, static_cast<std::uint16_t>(openCalls_));
   cursor_ = records_ = reinterpret_cast<std::uint8_t*>(&block + 1);
-  limit_ = records_ + kBlockSize - sizeof block - kReserve - kSlack;
+  limit_ = records_ + blocks_->room() - sizeof block - kReserve - kSlack;
   last_ = {};
   last_.collective.head = ~0U;
 }
 
 bool EventWriter::useSlack() {
-  std::uint8_t* const last = records_ + kBlockSize - sizeof(BlockHeader) - kReserve;
+  std::uint8_t* const last = records_ + blocks_->room() - sizeof(BlockHeader) - kReserve;
   if (cursor_ > last) return false;
   limit_ = cursor_ + std::min<std::size_t>(last - cursor_, kSlack);
   return true;
@@ -54,8 +59,22 @@ bool EventWriter::useSlack() {
 
 void EventWriter::skipTo(OperationId id) {
   if (id <= nextOperation_) return;
+  reserve();
+  putSized(tag::kNextOperation, id - nextOperation_);
   nextOperation_ = id;
+}
+
+void EventWriter::divertTo(BlockSource& blocks) {
+  blocks_ = &blocks;
+  records_ = nullptr;
+  openCalls_ = 0;
   nextBlock();
+}
+
+OperationId EventWriter::returnTo(const EventWriter& before) {
+  const OperationId reached = nextOperation_;
+  *this = before;
+  return reached;
 }
 
 void EventWriter::onBlockFull() {
@@ -177,6 +196,18 @@ void EventWriter::write(const Skipped& event) {
   reserve();
   put(tag::kRare, tag::kSkipped, event.kind, event.envelope.communicator, zigzag(event.envelope.peer),
       zigzag(event.envelope.tag), event.count);
+}
+
+void EventWriter::write(const Unended& event) {
+  reserve();
+  putSized(tag::kUnended, event.id, event.envelope.communicator, zigzag(event.envelope.peer),
+           zigzag(event.envelope.tag), event.number, event.series, event.detail,
+           withFlags(event.kind, event.request, event.numbered));
+}
+
+void EventWriter::write(const LateObject& event) {
+  reserve();
+  putSized(tag::kLateObject, event.id, event.identity, event.communicator, event.group, event.remoteGroup);
 }
 
 void EventWriter::write(const Sequence& event) {

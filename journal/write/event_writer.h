@@ -27,8 +27,10 @@ struct [[gnu::packed, gnu::may_alias]] OpenFold {
 
 class BlockSource {
  public:
-  // Seals the open block, and opens one with room for kBlockSize.
+  // Seals the open block, and opens one with room().
   virtual BlockHeader& nextBlock(Ticks time, OperationId nextOperation, std::uint16_t openCalls) = 0;
+  // With the header.
+  virtual std::size_t room() const { return kBlockSize; }
 
  protected:
   ~BlockSource() = default;
@@ -41,12 +43,19 @@ class EventWriter {
   using BlockFull = std::function<void()>;
 
   EventWriter(BlockSource& blocks, std::uint32_t thread, BlockFull blockFull = {});
+  // Its first block has the time and the first id of that one.
+  EventWriter(BlockSource& blocks, const BlockHeader& first);
 
   void nextBlock();
   // Lets a full block take the rest of a short call. Returns false if it cannot.
   bool useSlack();
   // Leaves out the ids of operations before this one.
   void skipTo(OperationId id);
+
+  // Goes on in another source's blocks, as if no call were open. The open block stays open.
+  void divertTo(BlockSource& blocks);
+  // Goes on where `before` stood, which is a copy from before that. Returns the id that it had reached.
+  OperationId returnTo(const EventWriter& before);
 
   // Makes the open block count as full after about this many bytes.
   void limitBlockTo(std::uint64_t bytes) {
@@ -56,6 +65,8 @@ class EventWriter {
   void publish() { publishUpTo(cursor_); }
   std::size_t bytesInBlock() const { return static_cast<std::size_t>(cursor_ - records_); }
   unsigned openCalls() const { return openCalls_; }
+  Ticks time() const { return time_; }
+  OperationId nextOperation() const { return nextOperation_; }
 
   [[gnu::always_inline]] void enter(SiteId site, Ticks time) {
     std::uint8_t* out = reserve();
@@ -163,6 +174,7 @@ class EventWriter {
   // Ends the open call as one unsuccessful poll. The result is valid until the block changes.
   OpenFold* fold(std::uint32_t duration, std::size_t counters);
   void counters(std::span<const std::int64_t> values);
+  // Only for journals of version 2.
   OperationId unrecordedPost(Envelope envelope, Mode mode);
   OperationId write(const RmaOperation& event);
   OperationId write(const FileAccess& event);
@@ -175,6 +187,8 @@ class EventWriter {
   void write(const PhaseMark& event);
   void write(const RecordingState& event);
   void write(const Skipped& event);
+  void write(const Unended& event);
+  void write(const LateObject& event);
   // Leaves room in the block for the record that it numbers.
   void write(const Sequence& event);
 
@@ -253,7 +267,7 @@ class EventWriter {
   OperationId nextOperation_;
   unsigned openCalls_ = 0;
   Last last_{};
-  BlockSource& blocks_;
+  BlockSource* blocks_;
   BlockFull blockFull_;
 };
 

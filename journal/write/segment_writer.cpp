@@ -5,15 +5,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "journal/write/digest.h"
+
 namespace mpitap::journal {
 namespace {
 
 std::vector<std::byte> startOfSegment(SegmentHeader header, const Digest::Written& digest) {
   header.digestBytes = static_cast<std::uint32_t>(digest.blocks.size());
   header.totals = static_cast<std::uint32_t>(digest.totals.size());
-  header.overflows = digest.overflows;
-  header.hasUnlisted = digest.hasUnlisted ? 1 : 0;
-  header.orderLost = digest.orderLost ? 1 : 0;
+  header.overflows = digest.lacks.overflows;
+  header.hasUnlisted = digest.lacks.requests ? 1 : 0;
+  header.orderLost = digest.lacks.order ? 1 : 0;
   std::vector<std::byte> bytes;
   for (const std::span<const std::byte> part :
        {std::span<const std::byte>(std::as_bytes(std::span{&header, 1})), std::span(digest.blocks),
@@ -26,11 +28,19 @@ std::vector<std::byte> startOfSegment(SegmentHeader header, const Digest::Writte
 
 }  // namespace
 
+SegmentWriter::SegmentWriter(Files files, const BlockHeader& first, Recording recording, std::uint64_t room)
+    : files_(std::move(files)),
+      digest_(std::make_unique<Digest>(first, recording, Digest::Rules::forSegments(room))) {}
+
+SegmentWriter::~SegmentWriter() = default;
+
+void SegmentWriter::digest(const Block& block) { digest_->add(block); }
+
 std::error_code SegmentWriter::begin(std::uint64_t first, std::uint64_t room) {
   const std::uint64_t generation = generations_;
   const std::vector<std::byte> start =
       startOfSegment({0, kSegmentMagic, files_.mark, generation, first, size_},
-                     generation > 0 ? digest_.write() : Digest::Written{});
+                     generation > 0 ? digest_->writeForSegment() : Digest::Written{});
   const auto path = [this, generation] { return files_.path(generation); };
   // To close a file may mean to wait for its server, so a relayed one is open only while it is sent.
   auto file = std::make_shared<SpooledFile>([this] { return !files_.relay && files_.mayStayOpen(); });

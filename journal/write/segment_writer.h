@@ -10,10 +10,12 @@
 #include <string>
 #include <system_error>
 
-#include "journal/write/digest.h"
+#include "journal/format/block.h"
 #include "journal/write/spooled_file.h"
 
 namespace mpitap::journal {
+
+class Digest;
 
 class SegmentWriter {
  public:
@@ -28,15 +30,17 @@ class SegmentWriter {
   };
 
   // The first segment is to begin with that block.
-  SegmentWriter(Files files, const BlockHeader& first, Recording recording, std::uint64_t room)
-      : files_(std::move(files)), digest_(first, recording, room) {}
+  SegmentWriter(Files files, const BlockHeader& first, Recording recording, std::uint64_t room);
+  SegmentWriter(const SegmentWriter&) = delete;
+  SegmentWriter& operator=(const SegmentWriter&) = delete;
+  ~SegmentWriter();
 
   // Only the store's own thread may call these. They throw std::bad_alloc.
 
   // Begins the next segment in place of the one before the last. `first` is its first block's sequence.
   std::error_code begin(std::uint64_t first, std::uint64_t room);
   // Each block comes to both: as it was sealed, and as the file is to have it.
-  void digest(const Block& block) { digest_.add(block); }
+  void digest(const Block& block);
   std::error_code append(std::span<const std::byte> blocks);
   std::uint64_t room() const { return limit_ - std::min(size_, limit_); }
   bool hasDropped() const { return generations_ > kSegments; }
@@ -52,7 +56,7 @@ class SegmentWriter {
   std::array<File, kSegments> files();
 
   Files files_;
-  Digest digest_;
+  std::unique_ptr<Digest> digest_;
   std::uint64_t generations_ = 0;
   std::uint64_t size_ = 0;
   std::uint64_t limit_ = 0;

@@ -14,7 +14,7 @@ using journal::Recording;
 // takes the careful path and can ask.
 void Recorder::onBlockFull() {
   if (std::exchange(wantsBlock_, true) || !writer_.useSlack()) return changeBlock();
-  usualAt_ = countingAt_ = caughtUpAt_ = 0;
+  usualAt_ = caughtUpAt_ = 0;
 }
 
 void Recorder::changeBlock() {
@@ -22,7 +22,8 @@ void Recorder::changeBlock() {
   openFolds_ = 0;
   slowPath([&] {
     writer_.nextBlock();
-    limitBlock();
+    if (!counted_.hasWriter()) return limitBlock();
+    if (mustWriteDigest()) usualAt_ = caughtUpAt_ = 0;
   });
 }
 
@@ -36,7 +37,7 @@ void Recorder::limitBlock() {
   wantsSegment_ = room <= (segments != nullptr ? std::min(allowance.leastRoom(), allowance.segment() / 8)
                                                : allowance.leastRoom());
   if (!wantsSegment_) return writer_.limitBlockTo(room);
-  usualAt_ = countingAt_ = caughtUpAt_ = 0;
+  usualAt_ = caughtUpAt_ = 0;
 }
 
 // Without a descriptor to spare, it tries again after the next block.

@@ -1,4 +1,4 @@
-// One MPI call, from its enter to its leave. Guards, clock reads, nesting, pauses and folds live here, so
+// One MPI call, from its enter to its leave. Guards, clock reads, nesting and folds live here, so
 // that a handler says only what the call means.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <span>
 
 #include "recorder/state.h"
-#include "recorder/thread/skipping.h"
+#include "recorder/thread/recorder.h"
 
 namespace mpitap::recorder {
 
@@ -17,7 +17,7 @@ class Call {
       : Call(enterFastPath(function, caller, kind), kind) {
     if (recorder_ != nullptr) return;
     quick_ = false;
-    recorder_ = enterOtherwise(function, caller, kind);
+    recorder_ = Recorder::enterSlowPath(function, caller, kind);
   }
 
   // For a wrapper that keeps the usual case apart, so that the compiler can drop the others from it.
@@ -32,15 +32,6 @@ class Call {
   }
   Call(Recorder* entered, CallKind kind) : recorder_(entered), quick_(kind == CallKind::Usual) {}
 
-  // The same for the usual case of a call that is only counted.
-  struct Counted {};
-  static Recorder* enterCounted(FunctionId function, Caller caller, CallKind kind) {
-    Recorder* const recorder = Recorder::current();
-    const bool mayCount = recorder != nullptr && kind != CallKind::AlwaysRecorded;
-    return mayCount && recorder->enterCounted(function, caller, kind) ? recorder : nullptr;
-  }
-  Call(Recorder* entered, Counted) : recorder_(entered), quick_(false), counted_(true) {}
-
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() { leave(); }
@@ -52,10 +43,8 @@ class Call {
     if (quick_ || recorder_ != nullptr) regainControl();
     if (quick_) [[likely]] {
       recorder_->leaveFastPath();
-    } else if (recorder_ != nullptr) {
-      const bool left = counted_ ? recorder_->leaveCounted(unsuccessful_)
-                                 : unsuccessful_ && recorder_->leaveUnsuccessfulFastPath();
-      if (!left) leaveOtherwise(*recorder_, unsuccessful_);
+    } else if (recorder_ != nullptr && !(unsuccessful_ && recorder_->leaveUnsuccessfulFastPath())) {
+      recorder_->leaveSlowPath(unsuccessful_);
     }
     quick_ = false;
     recorder_ = nullptr;
@@ -77,110 +66,62 @@ class Call {
   // An error handler threw, or the thread was cancelled: what the call began did not happen.
   void unwinding() { fail(*recorder_, lastBegun_, begun_); }
   void markUnsuccessful() { unsuccessful_ = true; }
-  bool isRecording() { return quick_ || recorder_->isRecording(); }
 
-  Pending send(const Address& to, std::uint64_t bytes, journal::Mode mode, bool request) {
-    if (!isRecording()) {
-      const Pending skipped = counted_ ? skipSend(*recorder_, to, bytes, mode, request)
-                                       : skipSendOutOfLine(*recorder_, to, bytes, mode, request);
-      if (skipped.kind != Pending::Absent) return skipped;
-    }
-    return begun(writer().send(to.envelope, bytes, mode, request), Pending::Other);
+  Pending send(const journal::Envelope& to, std::uint64_t bytes, journal::Mode mode, bool request) {
+    return begun(records().send(to, bytes, mode, request), Pending::Other);
   }
 
-  Pending post(const Address& from, journal::Mode mode, bool request) {
-    if (!isRecording()) {
-      const Pending skipped = counted_ ? skipPost(*recorder_, from, mode, request)
-                                       : skipPostOutOfLine(*recorder_, from, mode, request);
-      if (skipped.kind != Pending::Absent) return skipped;
-    }
-    const bool wild = (from.envelope.peer | from.envelope.tag) < 0;
-    return begun(writer().post(from.envelope, mode, request), wild ? Pending::WildReceive : Pending::Receive);
+  Pending post(const journal::Envelope& from, journal::Mode mode, bool request) {
+    const bool wild = (from.peer | from.tag) < 0;
+    return begun(records().post(from, mode, request), wild ? Pending::WildReceive : Pending::Receive);
   }
 
-  void probe(const Address& from);
-
-  Pending begin(const journal::Collective& event, const Place& place,
-                std::span<const journal::PeerCounts> shares = {}) {
-    if (!isRecording()) {
-      const Pending skipped = counted_ ? skipCollective(*recorder_, event, place)
-                                       : skipCollectiveOutOfLine(*recorder_, event, place);
-      if (skipped.kind != Pending::Absent) return skipped;
-    }
-    const Pending pending = begun(writer().write(event), Pending::Other);
+  Pending begin(const journal::Collective& event, std::span<const journal::PeerCounts> shares = {}) {
+    const Pending pending = begun(records().write(event), Pending::Other);
     for (const journal::PeerCounts& part : shares) writer().write(part);
     return pending;
   }
 
-  Pending begin(const journal::RmaOperation& event) {
-    if (isRecording()) return begun(writer().write(event), Pending::Other);
-    recorder_->countBytes(event.sent + event.received);
-    return {};
+  Pending begin(const journal::RmaOperation& event) { return begun(records().write(event), Pending::Other); }
+  Pending begin(const journal::FileAccess& event) {
+    return begun(records().write(event), Pending::FileAccess);
   }
-
-  // `place` matters only if it is collective.
-  Pending begin(const journal::FileAccess& event, const Place& place);
-
-  // The place's ordinal matters only for a Fence or Free.
-  void beginSynchronising(const journal::WindowSync& event, const Place& place);
-  void endSynchronising(const journal::WindowSync& event, const Place& place, bool succeeded);
+  Pending begin(const journal::WindowSync& event) {
+    note(event);
+    return begun(journal::kSynchronisation, Pending::Other);
+  }
 
   // An event that needs no ending.
-  void note(const auto& event) {
-    if (isRecording()) writer().write(event);
-  }
+  void note(const auto& event) { records().write(event); }
 
   void received(Pending pending, int source, int tag, std::uint64_t bytes) {
-    if (counted_ && pending.isSkipped()) {
-      pending = endSkipped(*recorder_, pending.skipped(), true, Arrival{source, tag});
-      if (!pending.isRecorded()) return recorder_->countBytes(bytes);
-    }
-    if (!quick_ || !pending.isRecorded()) [[unlikely]]
-      pending = settle(*recorder_, quick_, pending, source, tag, bytes);
     if (pending.kind == Pending::Receive) [[likely]] {
-      writer().receivedAsPosted(pending.id, bytes);
+      records().receivedAsPosted(pending.id, bytes);
     } else if (pending.isRecorded()) {
-      writer().write(journal::Received{pending.id, source, tag, bytes});
+      note(journal::Received{pending.id, source, tag, bytes});
     }
   }
 
   void ended(Pending pending, journal::Outcome outcome, std::uint64_t bytes = 0) {
-    if (counted_ && pending.isSkipped() && outcome == journal::Outcome::Completed) {
-      pending = endSkipped(*recorder_, pending.skipped(), true, std::nullopt);
-      if (!pending.isRecorded()) return;
-    }
-    if (!quick_ || !pending.isRecorded()) [[unlikely]]
-      pending = settle(*recorder_, quick_, pending, outcome);
     if (pending.kind == Pending::Other && outcome == journal::Outcome::Completed) [[likely]] {
-      writer().completed(pending.id);
+      records().completed(pending.id);
     } else if (pending.isRecorded()) {
-      writer().write(journal::Finished{pending.id, outcome, bytes});
+      note(journal::Finished{pending.id, outcome, bytes});
     }
   }
 
-  // Ends a blocking send, collective or transfer, for which the leave is record enough.
+  // Ends a blocking send, collective, transfer or synchronisation, for which the leave is record enough.
   void returned(Pending pending, bool succeeded) {
-    if (succeeded && !pending.isSkipped()) [[likely]]
-      return;
-    ended(pending, succeeded ? journal::Outcome::Completed : journal::Outcome::Failed);
+    if (!succeeded) [[unlikely]]
+      ended(pending, journal::Outcome::Failed);
   }
 
   // In place of publish(), with the requests that the call is about to wait for.
   template <class Requests>
   void publishAwaited(const Requests& requests) {
-    if (isRecording()) {
-      writer().publishAwaited(requests, [this](const auto& request) {
-        if (request.pending.isRecorded()) [[likely]]
-          return request.pending.id;
-        if (request.pending.isSkipped()) recorder_->skipped().await(request.pending.skipped());
-        return journal::EventWriter::kNoOperation;
-      });
-    } else {
-      for (const auto& request : requests) {
-        if (request.pending.isRecorded()) recorder_->live().await(request.pending.id);
-        if (request.pending.isSkipped()) recorder_->skipped().await(request.pending.skipped());
-      }
-    }
+    records().publishAwaited(requests, [](const auto& request) {
+      return request.pending.isRecorded() ? request.pending.id : journal::EventWriter::kNoOperation;
+    });
     recorder_->setBusy(false);
   }
   // It must follow the wait.
@@ -228,6 +169,11 @@ class Call {
   };
 
   journal::EventWriter& writer() { return recorder_->writer(); }
+  // The writer, once the call's enter has been written.
+  journal::EventWriter& records() {
+    if (!quick_) recorder_->unfold();
+    return writer();
+  }
 
   Pending begun(journal::OperationId id, Pending::Kind kind) {
     lastBegun_ = id;
@@ -235,20 +181,7 @@ class Call {
     return {id, kind};
   }
 
-  static Recorder* enterOtherwise(FunctionId function, const Caller& caller, CallKind kind);
-  static void leaveOtherwise(Recorder& recorder, bool unsuccessful);
-
-  // For the wrappers that are not made for counting.
-  static Pending skipSendOutOfLine(Recorder& recorder, Address to, std::uint64_t bytes, journal::Mode mode,
-                                   bool request);
-  static Pending skipPostOutOfLine(Recorder& recorder, Address from, journal::Mode mode, bool request);
-  static Pending skipCollectiveOutOfLine(Recorder& recorder, const journal::Collective& event, Place place);
-
-  // The unusual endings. They return what is still to be written, and are static so that a Call can stay
-  // in registers.
-  static Pending settle(Recorder& recorder, bool quick, Pending pending, int source, int tag,
-                        std::uint64_t bytes);
-  static Pending settle(Recorder& recorder, bool quick, Pending pending, journal::Outcome outcome);
+  // They are static so that a Call can stay in registers.
   static void fail(Recorder& recorder, journal::OperationId last, unsigned count);
   static Pending takeFromOthers(const Recorder* recorder, std::uint64_t handle, const void* variable);
 
@@ -258,7 +191,6 @@ class Call {
   journal::OperationId lastBegun_ = 0;
   unsigned begun_ = 0;
   bool quick_;
-  bool counted_ = false;
   bool unsuccessful_ = false;
 };
 

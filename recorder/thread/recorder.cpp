@@ -5,19 +5,15 @@
 #include "recorder/output/output.h"
 #include "recorder/sampling/calling_threads.h"
 #include "recorder/state.h"
-#include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/slow_path.h"
 #include "support/in_job/spare_stack.h"
 
 namespace mpitap::recorder {
 
-using journal::Recording;
-
-Recorder::Recorder(std::uint32_t thread)
+Recorder::Recorder(std::uint32_t thread, journal::SharedEndings& endings)
     : writer_(store_, thread, [this] { onBlockFull(); }),
       thread_(thread),
-      live_(store_.liveState(), thread),
-      skipped_(live_),
+      counted_(store_, writer_, endings, [this](const journal::Total& more) { addToTotals(more); }),
       wantsCounters_(state().settings().readsCountersAtCalls()) {
   if (state().settings().maxSize > 0)
     writer_.limitBlockTo(std::max(output().allowance().spend(0), output().allowance().leastRoom()));
@@ -29,7 +25,7 @@ void Recorder::retire() {
   for (std::uint64_t open = openPhases_; open > 0; --open) markPhase(nullptr);
   markEndOfThread();
   setBusy(true);
-  openFolds_ = usualAt_ = countingAt_ = caughtUpAt_ = 0;
+  openFolds_ = usualAt_ = caughtUpAt_ = 0;
   if (counters_) support::withEnoughStack([this] { counters_.reset(); });
   wantsCounters_ = state().settings().readsCountersAtCalls();
   ofThisThread = nullptr;
@@ -41,6 +37,7 @@ void Recorder::attach() {
   if (attached_ || !output().attached()) return;
   if (const auto error = output().spool().attach(store_, thread_)) output().cannotWrite(error);
   attached_ = true;
+  if (counted_.reason() == journal::Unrecorded::Early) State::noteChange();
 }
 
 void Recorder::attachUnlessInCall() {
@@ -57,6 +54,7 @@ std::error_code Recorder::close() {
         "sends that complete at once, and the program copies its handles");
   }
   attach();
+  counted_.end();
   writer_.publish();
   return attached_ ? output().spool().close(store_) : std::error_code{};
 }
@@ -72,29 +70,10 @@ void Recorder::catchUp() {
     if (wantsCounters_) support::withEnoughStack([this] { startCounters(); });  // PAPI needs 24 KiB
   });
   if (wantsBlock_) changeBlock();
-  if (wantsSegment_ && attached_) {
-    if (depth_ > 0) return void(caughtUpAt_ = 0);
-    beginSegment();
-  }
-  if (pauseLedger().shouldPause() != state().isPaused()) {
-    if (depth_ > 0) return void(caughtUpAt_ = 0);  // not inside a call
-    slowPath([&] { pauseLedger().followProcess(writer_, [this] { markTime(); }); });
-  }
-  const Ticks now = collectors::Clock::now();  // first, so that no later change seems to come before this
-  if (const Recording recording = state().recording(); recording != recording_ && depth_ == 0) {
-    recording_ = recording;
-    totalsBySite_.clear();
-    openFolds_ = 0;
-    writer_.write(journal::RecordingState{now, recording});
-    writer_.publish();
-    if (recording == Recording::On) live_.followEvents();
-  } else if (recording != recording_) {
-    caughtUpAt_ = 0;  // not inside a call
-    return;
-  }
-  const bool plain = !counters_ && attached_ && !wantsBlock_ && !wantsSegment_ && state().active();
-  usualAt_ = plain && recording_ == Recording::On ? changes : 0;
-  countingAt_ = plain && recording_ != Recording::On && !state().hasFailed() ? changes : 0;
+  slowPath([this] { followRecording(); });
+  const bool plain =
+      (!counters_ || counted_.hasWriter()) && attached_ && caughtUpAt_ == changes && state().active();
+  usualAt_ = plain ? changes : 0;
 }
 
 void Recorder::takeEarlyLock() {

@@ -1,6 +1,6 @@
 // One thread's recording. The usual call is enterFastPath(), a record or two, and leaveFastPath(): no lock,
-// no allocation, no system call. Every other case keeps a Frame: that of a call which is only counted, with
-// a short way of its own, and the careful path.
+// no allocation, no system call. Every other case keeps a Frame, on the careful path. Calls that are only
+// counted go the same ways, and their records go to journal::CountedCalls.
 //
 // A call may begin inside another only while MPI has control. At other times the recorder is busy, and the
 // call, which only a signal handler can make, is dropped.
@@ -18,12 +18,12 @@
 #include "collectors/clock.h"
 #include "collectors/counters.h"
 #include "journal/write/block_store.h"
+#include "journal/write/counted_calls.h"
 #include "journal/write/event_writer.h"
 #include "recorder/sites/phases.h"
 #include "recorder/sites/sites.h"
 #include "recorder/state.h"
 #include "recorder/thread/requests.h"
-#include "recorder/thread/skipped_operations.h"
 
 namespace mpitap::recorder {
 
@@ -38,7 +38,7 @@ enum class CallKind : std::uint8_t {
 
 class alignas(64) Recorder {
  public:
-  explicit Recorder(std::uint32_t thread);
+  Recorder(std::uint32_t thread, journal::SharedEndings& endings);
 
   static Recorder* current() { return ofThisThread; }
   // Null if the thread cannot record now.
@@ -86,40 +86,6 @@ class alignas(64) Recorder {
     return true;
   }
 
-  // For a site that has been counted before.
-  [[gnu::always_inline]] bool enterCounted(FunctionId function, Caller caller, CallKind kind) {
-    if (depth_ != 0 || busy_ || countingAt_ != State::changes()) return false;
-    setBusy(true);
-    const SiteId site = sites_.findKnown(function, caller);
-    if (site >= totalsBySite_.size() || totalsBySite_[site] == nullptr) [[unlikely]]
-      return setBusy(false), false;
-    Frame& frame = frames_[0];
-    frame.total = totalsBySite_[site];
-    frame.site = site;
-    frame.mayFold = false;
-    frame.shownAs = LiveWriter::kNoName;
-    ++frame.total->calls;
-    depth_ = 1;
-    frame.entered = collectors::Clock::now();
-    live_.enter(site, LiveWriter::kNoName, frame.entered, kind == CallKind::Poll);
-    return true;
-  }
-
-  // Returns false unless the call has been counted to its end.
-  [[gnu::always_inline]] bool leaveCounted(bool unsuccessful) {
-    Frame& frame = frames_[0];
-    if (depth_ != 1 || frame.total == nullptr || frame.shownAs != LiveWriter::kNoName) return false;
-    const Ticks now = std::max(collectors::Clock::now(), frame.entered);
-    std::exchange(frame.total, nullptr)->time += now - frame.entered;
-    frame.shownAs = nullptr;
-    frame.expected.reset();
-    writer_.publish();
-    live_.leave(now, unsuccessful && now - frame.entered <= kMaxFoldSpan);
-    depth_ = 0;
-    setBusy(false);
-    return true;
-  }
-
   [[gnu::always_inline]] void setBusy(bool busy) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     busy_ = busy;
@@ -130,23 +96,10 @@ class alignas(64) Recorder {
   static Recorder* enterSlowPath(FunctionId function, const Caller& caller, CallKind kind);
   void leaveSlowPath(bool unsuccessful);
 
-  // For an open call with a Frame: whether it is in the journal. A folded poll gets there now.
-  [[gnu::always_inline]] bool isRecording() {
-    if (frames_[depth_ - 1].total != nullptr) return false;
-    record();
-    return true;
+  // For an open call with a Frame, before it writes: a folded poll gets its own record now.
+  [[gnu::always_inline]] void unfold() {
+    if (frames_[depth_ - 1].fold != nullptr) leaveFold();
   }
-  // Puts it in the journal even if it was only being counted.
-  void record();
-  // The same, for a call whose records must follow those that another thread wrote since it began.
-  void recordFromNow();
-  // The same, once the thread that has just ended the pause has written the counts.
-  void resumeInCall();
-  [[gnu::always_inline]] void countBytes(std::uint64_t bytes) {
-    if (journal::Total* const total = frames_[depth_ - 1].total) total->bytes += bytes;
-  }
-  // Makes room among the counts of what this thread has skipped.
-  void writeOwnCounts();
 
   // Takes in what has changed in the process since this thread last looked.
   void catchUp();
@@ -154,8 +107,6 @@ class alignas(64) Recorder {
   // Begins a phase, or ends the innermost if there is no name.
   void markPhase(const char* name);
   void setPaused(bool paused);
-  // Writes what a pause that still lasts has skipped.
-  void writeSkipped();
 
   // Memory that lasts until the open call ends. Null if there is none to be had.
   [[gnu::always_inline]] std::byte* scratch(std::size_t bytes) {
@@ -172,8 +123,6 @@ class alignas(64) Recorder {
   bool isBusy() const { return busy_; }
   journal::EventWriter& writer() { return writer_; }
   RequestTable& requests() { return requests_; }
-  LiveWriter& live() { return live_; }
-  SkippedOperations& skipped() { return skipped_; }
 
   // Only its own thread may call this one. Any may call the next; a thread in a call attaches as it leaves.
   void attach();
@@ -201,14 +150,13 @@ class alignas(64) Recorder {
     std::uint32_t untimed;  // polls until the next is timed
   };
 
-  // An open call. With neither `fold` nor `total`, it is in the journal.
+  // An open call. With neither `fold` nor `total`, it has been written.
   struct Frame {
     Fold* fold = nullptr;
-    journal::Total* total = nullptr;
+    journal::Total* total = nullptr;  // if it is excluded
     Ticks entered = 0;
     SiteId site = 0;
     bool mayFold = false;
-    const char* shownAs = nullptr;  // the function's name, if the LiveState shows the call
     std::optional<FunctionId> expected;
     CounterValues counters{};
     std::vector<std::byte> scratch;
@@ -272,9 +220,14 @@ class alignas(64) Recorder {
   void startCounters();
   bool enterAt(FunctionId function, const Caller& caller, Origin origin, CallKind kind);
   void enter(const Function& function, SiteId site, CallKind kind);
-  void show(Frame& frame, const Function& function, CallKind kind);
-  void stopShowing(Ticks now, bool unsuccessful);
-  void markTime();
+  void enterExcluded(const Function& function, Frame& frame);
+  void leaveFold();
+  void followRecording();
+  std::optional<journal::Unrecorded> reasonToCount() const;
+  bool mustWriteDigest() const;
+  void interruptCounting();
+  void recordUntilNextCall();
+  void addToTotals(const journal::Total& more);
   void markEndOfThread();
   void writePhaseMark(std::uint32_t phase);
   [[gnu::always_inline]] std::span<const std::int64_t> readCounters() {
@@ -289,8 +242,14 @@ class alignas(64) Recorder {
   void writeEnter(const Frame& frame);
   void leaveFolded(Frame& frame, Ticks now);
   void startFold(const Frame& frame, Ticks now);
-  journal::Total* totalOf(const Function& function, SiteId site, journal::Unrecorded reason);
-  void rememberTotal(const Function& function, SiteId site, journal::Total* total);
+  static std::uint64_t keyOfTotal(SiteId site, journal::Unrecorded reason) {
+    return std::uint64_t{site} << 8 | static_cast<unsigned>(reason);
+  }
+  journal::Total* knownTotalOf(SiteId site, journal::Unrecorded reason) const {
+    const auto found = totals_.find(keyOfTotal(site, reason));
+    return found != totals_.end() ? found->second : nullptr;
+  }
+  journal::Total& totalOf(SiteId site, journal::Unrecorded reason);
   void onBlockFull();
   void changeBlock();
   void limitBlock();
@@ -305,9 +264,8 @@ class alignas(64) Recorder {
   std::uint8_t depth_ = 0;
   bool busy_ = false;
   unsigned openFolds_ = 0;
-  // The State::changes() at which the fast path was right; never with counters, or before MPI_Init.
+  // The State::changes() at which the fast path was right; never before MPI_Init, or with counters to record.
   std::uint32_t usualAt_ = 0;
-  std::uint32_t countingAt_ = 0;  // the same for enterCounted()
   std::uint32_t caughtUpAt_ = 0;
   journal::BlockStore store_;
   journal::EventWriter writer_;
@@ -318,8 +276,9 @@ class alignas(64) Recorder {
 
   std::vector<journal::PeerCounts> shares_;
   std::uint32_t thread_;
-  LiveWriter live_;
-  SkippedOperations skipped_;
+  journal::CountedCalls counted_;
+  std::uint8_t countedFromDepth_ = 0;  // above 0 in the callbacks of a call that is always recorded
+  std::uint64_t pausesBegun_ = 0;
   std::atomic<bool> attached_ = false;
   std::atomic<bool> earlyLock_ = false;  // keeps another thread from attaching it while it writes
   bool holdsEarlyLock_ = false;
@@ -336,7 +295,6 @@ class alignas(64) Recorder {
   CounterValues countersBefore_{};  // of the threads that had this recorder before
   CounterValues countersNow_{};
   std::unordered_map<std::uint64_t, journal::Total*> totals_;
-  std::vector<journal::Total*> totalsBySite_;  // of those, the ones for the present Recording
   journal::Total lostTotal_{};
 };
 

@@ -11,32 +11,23 @@
 
 namespace mpitap::recorder {
 
-struct SkippedOperation;
-
 // An operation that has begun, and what its end has to record.
 struct Pending {
   enum Kind : std::uint64_t {  // a whole word, so that no copy mixes in padding
     Absent,                    // not in the table
     Nothing,                   // MPI_PROC_NULL, or nothing to follow
-    Skipped,  // begun in a call that was only counted; `id` is the address of a SkippedOperation
-    SkippedReceive,
-    SendReceive,  // two operations; `id` is their ticket with the wrappers
-    Other,        // a send, collective or one-sided transfer
+    SendReceive,               // two operations; `id` is their ticket with the wrappers
+    Other,                     // a send, collective or one-sided transfer
     Receive,
     WildReceive,
-
     FileAccess,
   };
 
   journal::OperationId id = 0;
   Kind kind = Nothing;
 
-  bool isReceive() const { return kind == Receive || kind == WildReceive || kind == SkippedReceive; }
-  bool isSkipped() const { return kind == Skipped || kind == SkippedReceive; }
+  bool isReceive() const { return kind == Receive || kind == WildReceive; }
   bool isRecorded() const { return kind >= Other; }
-  SkippedOperation& skipped() const {
-    return *reinterpret_cast<SkippedOperation*>(id);
-  }  // NOLINT(*-int-to-ptr)
 };
 
 // A handle is no identity: MPI gives one value to all requests that completed at once. So each handle has a

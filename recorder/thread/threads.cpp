@@ -4,7 +4,6 @@
 
 #include "recorder/output/output.h"
 #include "recorder/state.h"
-#include "recorder/thread/pause_ledger.h"
 #include "recorder/thread/recorder.h"
 
 namespace mpitap::recorder {
@@ -17,11 +16,9 @@ Recorder* Threads::acquire() {
     return recorder;
   }
   const std::uint32_t index = state().addThread();
-  if (index > 0) OwnersLock::share();
   lock.unlock();
   output().define(journal::Thread{index});
-  auto* const recorder = new Recorder(index);
-  pauseLedger().add(recorder->skipped());
+  auto* const recorder = new Recorder(index, endings_);
   lock.lock();
   all_.push_back(recorder);
   return recorder;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "journal/write/shared_endings.h"
 #include "recorder/thread/requests.h"
 
 namespace mpitap::recorder {
@@ -36,6 +37,7 @@ class Threads {
   std::mutex mutex_;
   std::vector<Recorder*> all_;
   std::vector<Recorder*> idle_;
+  journal::SharedEndings endings_;
 };
 
 // Never destroyed, like the state.

@@ -83,7 +83,6 @@ void closeAtExit() {
   const seconds patience = closing.stage == Stage::Exited ? kPatienceAtExit : longestSilence();
   const auto prepare = [] {
     noteBypassedCalls(false);
-    if (closing.recorder != nullptr) closing.recorder->writeSkipped();
     process().flush();
   };
   // Output can be made later, but the journal's end cannot.
@@ -112,7 +111,6 @@ void beforeFinalize(bool endsMpi) {
   output().define(journal::Progress{Stage::Finalizing});
   if (endsMpi) process().sampler().stop();
   noteBypassedCalls(true);
-  if (Recorder* const recorder = Recorder::current()) recorder->writeSkipped();
   output().keeper().run([] { process().flush(); }, seconds(state().settings().patience));
 }
 

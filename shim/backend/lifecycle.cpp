@@ -9,10 +9,10 @@
 #include "recorder/output/job_key.h"
 #include "recorder/output/messages.h"
 #include "recorder/output/output.h"
+#include "recorder/pauses.h"
 #include "recorder/process.h"
 #include "recorder/state.h"
 #include "recorder/thread/slow_path.h"
-#include "recorder/window.h"
 #include "shim/backend/ending.h"
 #include "shim/backend/signal_filter.h"
 #include "support/in_job/text.h"
@@ -209,7 +209,9 @@ constexpr auto kAbort = [](Call& call, const auto& real, MPI_Comm, int) {
 // Any further arguments are meant for another tool's layer. These cover those that come in registers.
 int control(int level, void* a, void* b, void* c, void* d, void* e) {
   auto* const real = reinterpret_cast<Mpi::Pcontrol::Type*>(nextFunctions[Mpi::Pcontrol::kId]);
-  Call call(Mpi::Pcontrol::kId, MPITAP_CALLER, CallKind::AlwaysRecorded);
+  // Where recording never resumes, it changes nothing, and a loop of them must not fill the disk.
+  const bool matters = state().recording() != journal::Recording::Full;
+  Call call(Mpi::Pcontrol::kId, MPITAP_CALLER, matters ? CallKind::AlwaysRecorded : CallKind::Usual);
   if (call) call.publish();
   const int result = real(level, a, b, c, d, e);
   if (!call || (level != 0 && level != 1)) return result;

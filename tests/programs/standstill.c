@@ -45,6 +45,36 @@ static void window(void) {
   MPI_Win_wait(window);  // @window_wait
 }
 
+/* The same, after fences and epochs whose ends are long past. */
+static void epochs(void) {
+  MPI_Win window;
+  MPI_Group everybody, other;
+  int* memory;
+  const int peer = 1 - rank;
+  MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
+  MPI_Comm_group(WORLD, &everybody);
+  MPI_Group_incl(everybody, 1, &peer, &other);
+  for (int i = 0; i < 20; ++i) {
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    MPI_Win_post(other, 0, window), MPI_Win_start(other, 0, window);
+    MPI_Win_complete(window), MPI_Win_wait(window);
+  }
+  for (int i = 0; i < 10000; ++i) MPI_Comm_size(WORLD, &size);
+  if (rank == 0) MPI_Win_fence(0, window);  // @late_fence
+  MPI_Win_post(other, 0, window);
+  MPI_Win_wait(window);  // @late_wait
+}
+
+/* The requests begin in a pause, and are waited for after it. */
+static void resumed(void) {
+  MPI_Request request;
+  MPI_Pcontrol(0);
+  rank == 0 ? MPI_Issend(&value, 1, MPI_INT, 1, 9, WORLD, &request) : MPI_Ibarrier(WORLD, &request);
+  MPI_Pcontrol(1);
+  if (rank == 0) MPI_Wait(&request, MPI_STATUS_IGNORE);  // @paused_send
+  MPI_Wait(&request, MPI_STATUS_IGNORE);                 // @paused_barrier
+}
+
 /* Rank 1 stays outside MPI, and dies there when the file "die" appears. */
 static void outside(void) {
   MPI_Barrier(WORLD);                                                           // @before_dying
@@ -110,6 +140,18 @@ static void forgotten(void) {
   MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Between its making and its use, a communicator is followed by many others, which are freed or never used.
+ */
+static void outlived(void) {
+  MPI_Comm shared, own;
+  for (int i = 0; i < 200; ++i) MPI_Comm_dup(MPI_COMM_SELF, &own);
+  MPI_Comm_dup(WORLD, &shared);
+  for (int i = 0; i < 1000; ++i) MPI_Comm_dup(MPI_COMM_SELF, &own), MPI_Barrier(own), MPI_Comm_free(&own);
+  MPI_Barrier(shared);
+  if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 0, shared, MPI_STATUS_IGNORE);  // @old_receive
+  MPI_Barrier(shared);                                                           // @old_barrier
+}
+
 static void exchange(int rounds, int pausingRound, int tags) {
   for (int round = 0; round < rounds; ++round) {
     MPI_Request requests[2];
@@ -135,6 +177,9 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "ring") == 0) ring();
   if (strcmp(argv[1], "polling") == 0) polling();
   if (strcmp(argv[1], "window") == 0) window();
+  if (strcmp(argv[1], "epochs") == 0) epochs();
+  if (strcmp(argv[1], "resumed") == 0) resumed();
+  if (strcmp(argv[1], "outlived") == 0) outlived();
   if (strcmp(argv[1], "outside") == 0) outside();
   if (strcmp(argv[1], "mismatch") == 0) mismatch();
   if (strcmp(argv[1], "slow") == 0) slow();

@@ -97,7 +97,7 @@ def test_with_too_many_tags_the_newest_messages_are_unmatched_and_the_hang_is_st
     assert size_of(trace, "1.0.events", "1.0.newest*") < 1.5 * LIMIT
 
 
-@pytest.mark.parametrize("scene", ["shared", "cancel"])
+@pytest.mark.parametrize("scene", ["shared", "cancel", "early"])
 def test_threads_that_drop_events_at_different_times_cause_no_wrong_match(openmpi, scene):
     trace = openmpi.trace("dropping_threads.c", scene, options=["--max-size", "40K", "--format", "none"])
     verdict = trace.check(status=1).stdout

@@ -26,6 +26,32 @@ def test_messages_match_while_another_thread_pauses_and_resumes(mpi):
     assert int(re.findall(r"([\d,]+) messages with both", trace.check(None).stdout)[0].replace(",", "")) > 500
 
 
+@pytest.mark.parametrize("lingers", [[], ["lingers"]], ids=["ends", "lingers"])
+def test_requests_that_another_thread_completes_in_a_pause_leave_no_calls(mpi, lingers):
+    messages = 20_000
+    trace = mpi.trace("handing_threads.c", messages, *lingers, ranks=1)
+    report = trace.report()
+    assert problems_of(report) == ["paused by MPI_Pcontrol"]
+    assert report["errors"] == []
+    assert calls_of(report, "MPI_Isend") == messages + 10
+    assert calls_of(report, "MPI_Waitall") == messages // 50 + 1
+    assert len(trace.calls("MPI_Waitall")) == 1
+    assert trace.audit()["messages"] == 10
+    assert sum(file.stat().st_size for file in trace.folder.glob("journal/*.events")) < messages * 4
+
+
+@pytest.mark.parametrize("options", [[], ["--max-size", 0]], ids=["paused", "size-0"])
+def test_a_rank_that_is_killed_while_it_counts_has_every_call_in_its_totals_and_none_as_events(mpi, options):
+    calls = 100_001
+    trace = mpi.trace("killed_counting.c", calls, ranks=1, options=options, status=None)
+    (row,) = [row for row in trace.report()["functions"] if row["name"] == "MPI_Sendrecv"]
+    assert (row["calls"], row["bytes"]) == (calls, 2 * 4 * calls)
+    assert trace.report()["unfinished"][0]["after"]["function"] == "MPI_Sendrecv"
+    assert (trace.folder / "journal/0.0.events").stat().st_size < 1000
+    trace.convert("otf2")
+    assert not trace.calls("MPI_Sendrecv")
+
+
 @pytest.mark.parametrize(
     ("scene", "mark", "cut"),
     [

@@ -48,7 +48,7 @@ def test_a_handler_that_interrupts_malloc_changes_no_block(mpi, limit):
 def test_a_handler_allocates_nothing_during_a_pause(mpi):
     trace = mpi.trace("handler_allocations.c", ranks=1, options=["--format", "none"])
     assert trace.job.stdout == "0\n"
-    assert "calls from signal handlers are neither recorded nor counted" in trace.check().stdout
+    assert "3 calls made while paused" in trace.check().stdout, "the handler's is one of them"
 
 
 def test_an_abort_from_a_signal_handler_is_the_end_of_the_trace(mpi):

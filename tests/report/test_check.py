@@ -156,7 +156,7 @@ def test_excluded_calls_and_the_size_limit_are_counted(mpi):
     assert re.search(r"\d{5} calls made past --max-size", result.stdout)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_trace_of_each_format_version_stays_readable(tmp_path, version):
     trace = Trace(shutil.copytree(ROOT / f"tests/fixtures/version-{version}", tmp_path / "trace"))
     assert counts(trace.check()) == (2 * (5 + 6), 12)

@@ -1,8 +1,10 @@
 """What `mpitap report` says of a job that is stuck or dead."""
 
+import shutil
+
 import pytest
 
-from support import Trace, line_of, mpitap, wait_until
+from support import ROOT, Trace, line_of, mpitap, wait_until
 
 PROGRAM = "standstill.c"
 # For each rank: the state, the function, the mark of its line, and whom it waits for.
@@ -18,6 +20,12 @@ DEADLOCKS = {
         ("in_call", "MPI_Barrier", "lonely_barrier", [1]),
         ("in_call", "MPI_Finalize", "finalize", [0]),
     ],
+    "resumed": [("in_call", "MPI_Wait", "paused_send", [1]), ("in_call", "MPI_Wait", "paused_barrier", [0])],
+    "epochs": [
+        ("in_call", "MPI_Win_fence", "late_fence", [1]),
+        ("in_call", "MPI_Win_wait", "late_wait", [0]),
+    ],
+    "outlived": [("in_call", "MPI_Recv", "old_receive", [1]), ("in_call", "MPI_Barrier", "old_barrier", [0])],
     "mismatch": [("in_call", "MPI_Recv", "wrong_tag", [1]), ("in_call", "MPI_Wait", "barrier_request", [0])],
 }
 # mpitap's options, and the program's arguments after the scene.
@@ -81,6 +89,12 @@ def test_a_deadlock_is_named_while_the_job_hangs_and_after_it_is_killed(mpi, sce
         ("ring", "dropped-and-paused"),
         ("window", "size-1k"),
         ("mismatch", "size-1k"),
+        ("ring", "paused"),
+        ("polling", "paused"),
+        ("finalize", "paused"),
+        ("epochs", "paused"),
+        ("epochs", "size-1k"),
+        ("resumed", "dropped-and-paused"),
     ],
 )
 def test_a_deadlock_is_named_though_its_calls_were_not_recorded(mpi, scene, how):
@@ -92,6 +106,18 @@ def test_a_deadlock_is_named_though_its_calls_were_not_recorded(mpi, scene, how)
     report = trace.report()
     assert standing(report) == expected
     assert report["deadlocks"] == [list(range(len(expected)))]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_live_state_of_each_format_version_stays_readable(tmp_path, version):
+    """The fixtures are of the scene "mismatch", after 3,000 rounds of which all but five were paused."""
+    report = Trace(shutil.copytree(ROOT / f"tests/fixtures/version-{version}-stuck", tmp_path / "t")).report()
+    assert [(u["function"], u["waits_for"]) for u in report["unfinished"]] == [
+        ("MPI_Recv", [1]),
+        ("MPI_Wait", [0]),
+    ]
+    assert report["deadlocks"] == [[0, 1]]
+    assert {f["name"]: f["calls"] for f in report["functions"]}["MPI_Waitall"] == 2 * 3000
 
 
 def test_a_deadlock_is_named_though_the_journal_could_not_be_written(openmpi):

@@ -52,6 +52,13 @@ Fields fieldsOf(const PhaseMark& r) { return list('M', r.time, r.phase); }
 Fields fieldsOf(const RecordingState& r) { return list('w', r.time, r.recording); }
 Fields fieldsOf(const Skipped& r) { return join(list('k', r.count, r.kind), r.envelope); }
 Fields fieldsOf(const Sequence& r) { return list('n', r.series, r.ordinal); }
+Fields fieldsOf(const Unended& r) {
+  return join(list('u', r.id, r.number, r.series, r.detail, r.kind, r.request, r.numbered), r.envelope);
+}
+Fields fieldsOf(const LateObject& r) {
+  return list('o', r.id, r.identity, r.communicator, r.group, r.remoteGroup);
+}
+Fields fieldsOf(const NextOperation& r) { return list('N', r.id); }
 Fields fieldsOf(const UnknownRecord&) { return list('?'); }
 
 // Writes records of every kind, with values of every width that often repeat.
@@ -115,7 +122,7 @@ class RandomThread {
   void writeRare() {
     std::vector<std::int64_t> values(below(kMaxCounters + 1));
     for (std::int64_t& value : values) value = static_cast<std::int64_t>(wide());
-    switch (below(16)) {
+    switch (below(19)) {
       case 0: return put(Probe{{id(), rank(), rank()}});
       case 1: return put(Received{earlier(), rank(), rank(), wide()});
       case 2: return put(Finished{earlier(), upTo(Outcome::Failed), wide()});
@@ -134,9 +141,22 @@ class RandomThread {
       case 9: return put(FileAccess{0, id(), rank(), wide(), upTo(AccessKind::Close), flag(), flag()});
       case 10: return put(PhaseMark{later(), id()});
       case 11: return put(RecordingState{later(), upTo(Recording::Full)});
-      case 12: return put(Skipped{{id(), rank(), rank()}, wide(), upTo(SkippedKind::PartitionedReceives)});
+      case 12: return put(Skipped{{id(), rank(), rank()}, wide(), upTo(SkippedKind::Lock)});
       case 13: writer_.counters(values); return note(CounterValues{values});
       case 14: put(Sequence{id(), wide()}); return put(WindowSync{id(), kAny, 0, SyncKind::Fence});
+      case 15:
+        return put(Unended{earlier(),
+                           {id(), rank(), rank()},
+                           wide(),
+                           id(),
+                           static_cast<std::uint8_t>(id()),
+                           upTo(Unended::WindowSync),
+                           flag(),
+                           flag()});
+      case 16: return put(LateObject{id(), wide(), id(), id(), id()});
+      case 17:
+        writer_.skipTo(writer_.nextOperation() + 1 + id() % 1000);
+        return note(NextOperation{writer_.nextOperation()});
       default:
         const std::uint32_t duration = id();
         writer_.fold(duration, values.size())->addCounters(CounterArray{}, values);

@@ -25,7 +25,7 @@ std::uint64_t handleOf(int thread, int request) { return 1 + thread * kRequests 
 void sendAndEndOthers(int thread, std::barrier<>& meeting, std::vector<journal::OperationId>& ended) {
   for (int i = 0; i < kRequests; ++i) {
     Call call(0, {here(), nullptr}, CallKind::Usual);
-    call.keep(handleOf(thread, i), nullptr, call.send({{1, 0, i}}, 8, journal::Mode::Standard, true));
+    call.keep(handleOf(thread, i), nullptr, call.send({1, 0, i}, 8, journal::Mode::Standard, true));
     call.publish();
   }
   meeting.arrive_and_wait();

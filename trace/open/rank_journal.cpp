@@ -191,8 +191,9 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
       const bool isCopy = thread.tail && thread.tail->copyState;
       threads.push_back({index, thread.bytes(), thread.eventsSize.has_value(), thread.tail.has_value(),
                          thread.tail && thread.tail->cutOff, thread.spoolSeen, thread.foreignSeen,
-                         thread.newest.followDropped(), thread.newest.lostOrder(), thread.takeLive(), isCopy,
-                         isCopy ? *thread.tail->copyState : journal::CopyState{}});
+                         thread.newest.followDropped(),
+                         thread.newest.lostOrder() || (thread.tail && thread.tail->pauseLostOrder),
+                         thread.takeLive(), isCopy, isCopy ? *thread.tail->copyState : journal::CopyState{}});
       snapshots.push_back(std::move(thread));
       ++index;
     } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <vector>
 
 namespace mpitap::trace {
@@ -42,6 +43,13 @@ class RequestLookahead::Walk {
   }
 
   void operator()(const journal::Post& post) { begin(post.id); }
+  void operator()(const journal::Unended& unended) {
+    if (unended.kind != journal::Unended::Receive || unended.id >= journal::kSynchronisation ||
+        open_.find(unended.id) != nullptr)
+      return;
+    unended_.insert(unended.id);
+    begin(unended.id);
+  }
   void operator()(const journal::Send& send) {
     if (send.request) begin(send.id);
   }
@@ -64,14 +72,14 @@ class RequestLookahead::Walk {
   }
 
   void end(OperationId id, const Completion& completion) {
-    if (!nesting_.inCall()) return;
     if (const std::uint64_t* const start = open_.find(id)) {
+      if (unended_.erase(id) == 0 && !nesting_.inCall()) return;
       const std::uint64_t life = position_ - *start;
       open_.erase(id);
       if (life > shortest_) remember(id, {completion, life});
       return;
     }
-    tell_(id, completion);
+    if (!tell_(id, completion, nesting_.inCall())) return;
     // Going as far again serves the requests that began just after this one.
     if (id == wanted_ && stop_ == kEndless) stop_ = 2 * position_;
   }
@@ -106,6 +114,7 @@ class RequestLookahead::Walk {
   const Tell& tell_;
   OperationId wanted_;
   OperationTable<std::uint64_t> open_;  // where each began
+  std::set<OperationId> unended_;       // of those
   journal::Ticks time_ = 0;             // of the current thread's latest call
   Nesting nesting_;
   std::uint64_t position_ = 0;

@@ -27,7 +27,7 @@ struct Completion {
   static Completion of(const journal::Finished& end) { return {Kind::Finished, end.outcome}; }
 };
 
-// Which calls a thread is in. What a record says outside them is dropped.
+// Which calls a thread is in. What a record says outside them is dropped, unless it is a digest's.
 struct Nesting {
   static constexpr unsigned kDeepest = 1024;
 
@@ -48,7 +48,8 @@ struct Nesting {
 // remembers only so many, and prefers the long-lived, which would cost most to look for again.
 class RequestLookahead {
  public:
-  using Tell = std::function<void(OperationId, const Completion&)>;
+  // Returns whether it takes the ending. One that lies outside all calls counts only for an Unended.
+  using Tell = std::function<bool(OperationId, const Completion&, bool inCall)>;
 
   // Where a thread's reading has got to.
   struct Position {

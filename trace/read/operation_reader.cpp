@@ -207,9 +207,11 @@ bool OperationReader::needsLookahead(Time time) {
 }
 
 void OperationReader::lookAhead(const std::vector<RequestLookahead::Position>& threads) {
-  const auto tell = [this](OperationId id, const Completion& completion) {
+  const auto tell = [this](OperationId id, const Completion& completion, bool inCall) {
+    if (!inCall && !counted_.isOpen(id)) return false;
     const Entry* const ending = open_.find(id);
     if (ending != nullptr && ending->kind() <= Entry::kReceiveEnds) foresee(*ending, completion);
+    return true;
   };
   bool more = true;
   for (const OperationId id : std::exchange(wanted_, {})) {
@@ -389,6 +391,7 @@ void OperationReader::take(OpenCall& call, const journal::FileAccess& access) {
 }
 
 void OperationReader::take(const OpenCall& call, const journal::Awaited& awaited) {
+  counted_.await(awaited.id, call.location);
   const Entry* const ending = open_.find(awaited.id);
   if (ending == nullptr ||
       (ending->kind() == Entry::kReceiveEnds && tables_.receives[ending->row()].unrecorded))
@@ -396,16 +399,35 @@ void OperationReader::take(const OpenCall& call, const journal::Awaited& awaited
   addOther(call, Entry::kOtherEnds, Awaited{awaited.id});
 }
 
+// It gets a row, since a recorded call may follow that takes or releases the same lock.
+void OperationReader::takeLock(const journal::Skipped& lock, const Object& window) {
+  const auto kind = static_cast<SyncKind>(lock.count);
+  if (window.kind == ObjectKind::Window && kind >= SyncKind::LockShared && kind <= SyncKind::Unlock)
+    addSkipped(WindowSync{window.id, std::max(lock.envelope.peer, kAny), 0, kind});
+}
+
+void OperationReader::take(const journal::Unended& unended, LocationId location) {
+  if (open_.find(unended.id) != nullptr || unended.id > journal::kSynchronisation) return;
+  counted_.add(unended, location);
+  if (unended.kind == journal::Unended::Receive && !unended.numbered &&
+      unended.id != journal::kSynchronisation &&
+      object(unended.envelope.communicator, ObjectKind::Communicator) != nullptr) {
+    take(OpenCall{.location = location},
+         journal::Post{unended.id, unended.envelope, Mode::Standard, true, true});
+  }
+}
+
 void OperationReader::take(const journal::Skipped& skipped) {
   using Kind = journal::SkippedKind;
   const std::uint64_t count = std::min(skipped.count, kMostSkipped);
   if (count == 0) return;
+  const journal::ObjectId id = skipped.envelope.communicator;
+  const bool defined = id < objects_.size() && objects_[id].id != kUndefined;
+  if (defined && skipped.kind == Kind::Lock) return takeLock(skipped, objects_[id]);
+  if (!defined || skipped.kind >= Kind::NumberedSends) return counted_.add(skipped);
   if (skipped.kind == Kind::Collectives) {
-    const journal::ObjectId id = skipped.envelope.communicator;
-    if (id >= objects_.size() || objects_[id].id == kUndefined) return;
     addSkipped(SkippedCollectives{{objects_[id].kind, objects_[id].id, 0}, ordinals_[id], count});
-    ordinals_[id] += count;
-    return;
+    return counted_.setCollectives(id, ordinals_[id] += count);
   }
   const bool dropped = skipped.kind >= Kind::DroppedSends;
   const Object* const on = channel(skipped.envelope, dropped && skipped.envelope.peer != kAny);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/open/sources.h"
+#include "trace/read/counted_operations.h"
 #include "trace/read/lookahead.h"
 #include "trace/read/operation_table.h"
 #include "trace/tables.h"
@@ -55,6 +56,9 @@ class OperationReader {
   void take(const OpenCall& call, const journal::Awaited& awaited);
   void take(const OpenCall&, const journal::Sequence& sequence) { sequence_ = sequence; }
   void take(const journal::Skipped& skipped);
+  void take(const journal::Unended& unended, LocationId location);
+  void take(const journal::LateObject& object) { counted_.add(object); }
+  const CountedOperations& counted() const { return counted_; }
   void add(const OpenCall& call, const Fold& fold) { addOther(call, Entry::kOtherEnds, fold); }
 
   // Whether Lookahead asks for the ending of a request that started by then, and has not come.
@@ -96,6 +100,7 @@ class OperationReader {
   void leaveOut(OperationId id, std::uint32_t counted = kUndefined);
   void refuseBlocking(OpenCall& call, OperationId id);
   void loseOrder();
+  void takeLock(const journal::Skipped& lock, const Object& window);
   bool withdraw(Entry ending);
   OtherOperation& addOther(const OpenCall& call, Entry::Kind kind,
                            const decltype(OtherOperation::what)& what);
@@ -113,6 +118,7 @@ class OperationReader {
   bool wantsAll_;
   std::vector<OperationId> wanted_;  // whose endings Lookahead asks for
   RequestLookahead lookahead_;
+  CountedOperations counted_;
   absl::flat_hash_map<CommunicatorId, journal::ObjectId> wildcardCommunicators_;  // the journal's ids of them
   std::vector<std::uint64_t> ordinals_;  // by the journal's id of the object
   // The next ordinals of persistent collectives and partitioned messages, which are rare.
@@ -214,7 +220,8 @@ inline void OperationReader::take(const OpenCall& call, const journal::Post& pos
 inline void OperationReader::take(OpenCall& call, const journal::Received& received) {
   call.flags |= Call::kCompletes;
   const Entry* const found = open_.find(received.id);
-  if (found == nullptr) return;
+  if (found == nullptr) [[unlikely]]
+    return counted_.end(received);
   const Entry ending = *found;
   open_.erase(received.id);
   if (ending.kind() == Entry::kReceiveEnds) [[likely]] {
@@ -228,6 +235,7 @@ inline void OperationReader::take(OpenCall& call, const journal::Received& recei
       return;
     }
   }
+  counted_.end(received);
   endUnusually(ending, Completion::of(received));
 }
 
@@ -237,12 +245,14 @@ inline void OperationReader::take(OpenCall& call, const journal::Finished& finis
   if (found == nullptr) [[unlikely]] {
     if (finished.outcome == Outcome::Failed) refuseBlocking(call, finished.id);
     if (finished.outcome == Outcome::Cancelled && source_.reachedLimit) loseOrder();
-    return;
+    return counted_.end(finished);
   }
   const Entry ending = *found;
   open_.erase(finished.id);
-  if (ending.kind() != Entry::kSendEnds || finished.outcome != Outcome::Completed) [[unlikely]]
+  if (ending.kind() != Entry::kSendEnds || finished.outcome != Outcome::Completed) [[unlikely]] {
+    counted_.end(finished);
     return endUnusually(ending, {Completion::Kind::Finished, finished.outcome, 0, 0, finished.bytes});
+  }
   MessageEnd& end = tables_.sends[ending.row()];
   end.state = State::Completed;
   end.lastSlice = slice_;

@@ -9,8 +9,12 @@ PauseAhead lookPastPause(journal::EventReader reader) {
   PauseAhead ahead;
   bool resumed = false;  // in version 1, the counts follow the mark that resumes
   bool over = false;
+  bool hasUnended = false;  // it needs the counts as they are where it stands
   const auto stop = [&] { over = true; };
-  const Visitor look{[&](const journal::Skipped& skipped) { ahead.skipped.push_back(skipped); },
+  const Visitor look{[&](const journal::Skipped& skipped) {
+                       if (!hasUnended) ahead.skipped.push_back(skipped);
+                     },
+                     [&](const journal::Unended&) { hasUnended = true; },
                      [&](const journal::RecordingState& mark) { resumed |= mark.recording == Recording::On; },
                      [&](const journal::Enter&) { over = resumed; },
                      [&](const journal::Post& post) { over = !post.unrecorded; },

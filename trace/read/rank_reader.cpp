@@ -62,6 +62,8 @@ struct RankReader::Sink {
       reader.take(thread, record);
     } else if constexpr (kIsAny<Record, UnknownRecord>) {
       ++reader.unknownRecords_;
+    } else if constexpr (kIsAny<Record, NextOperation>) {
+      return;
     } else if constexpr (WithOperations) {
       takeOperation(record);
     } else if constexpr (kIsAny<Record, journal::Received, journal::Finished>) {
@@ -74,10 +76,17 @@ struct RankReader::Sink {
     --reader.countsTakenEarly_;
   }
 
+  void takeOperation(const journal::Unended& unended) const {
+    reader.operations_.take(unended, thread.location);
+  }
+  void takeOperation(const journal::LateObject& object) const { reader.operations_.take(object); }
+
   template <class Record>
   [[gnu::always_inline]] void takeOperation(const Record& record) const {
     bool wanted = thread.inCall();
     if constexpr (kIsAny<Record, journal::Post>) wanted |= record.unrecorded;
+    if constexpr (kIsAny<Record, journal::Received, journal::Finished>)
+      wanted = wanted || reader.operations_.counted().isOpen(record.id);
     if (wanted) [[likely]]
       reader.operations_.take(thread.call, record);
   }
@@ -158,6 +167,9 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
   Thread& thread = threads_.front();
   for (const journal::Skipped& skipped : point.before) {
     if (options_.operations) operations_.take(skipped);
+  }
+  for (const journal::Unended& receive : point.receives) {
+    if (options_.operations) operations_.take(receive, thread.location);
   }
   addMark(thread, static_cast<std::uint32_t>(Recording::On), Call::kRecording);
   for (const std::uint32_t phase : point.phases) take(thread, journal::PhaseMark{0, phase});

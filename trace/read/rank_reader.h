@@ -58,6 +58,7 @@ class RankReader {
   // Makes the slice of all that happened before `end`. That is at most reached(), or else kForever.
   void cut(Time end);
   RankTables& tables() { return tables_; }
+  const CountedOperations& counted() const { return operations_.counted(); }
   bool skippedItsStart() const { return resumed_; }
   bool exhausted() const { return ended_ && tables_.callCount_ == tables_.calls_.size(); }
 
