@@ -261,6 +261,15 @@ void Rendezvous::dropWork() const {
   fs::remove_all(workFolder(), ignored);
 }
 
+void Rendezvous::removeFolder(const fs::path& folder) {
+  std::error_code ignored;
+  for (const std::string& name : namesIn(folder)) {
+    fs::remove(folder / name, ignored);
+    watch_.note();
+  }
+  fs::remove_all(folder, ignored);
+}
+
 void Rendezvous::close() {
   dropWork();  // first, since the job may end as soon as the folder is gone
   createNew(finishedMarker(), "");
@@ -269,10 +278,7 @@ void Rendezvous::close() {
   std::error_code error;
   fs::rename(folder_, doomed, error);
   const fs::path& left = error ? folder_ : doomed;
-  for (const std::string& name : namesIn(left / kRanks)) {
-    fs::remove(left / kRanks / name, error);
-    watch_.note();
-  }
+  removeFolder(left / kRanks);
   fs::remove_all(left, error);
   createNew(finishedMarker(), "");  // past a quota, there is room for it only now
   // The report counts this in the cost of tracing.

@@ -48,6 +48,8 @@ class Rendezvous {
   void giveOrders(Task task, const std::function<std::string(trace::Rank)>& orderFor);
   // Lacks the ranks that fell silent, or could not write theirs.
   std::map<trace::Rank, std::string> awaitReports();
+  // For one with a file of each rank, which takes so long that the others need signs of progress.
+  void removeFolder(const std::filesystem::path& folder);
   void dropWork() const;
   void close();
 

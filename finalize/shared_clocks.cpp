@@ -135,8 +135,7 @@ std::optional<std::vector<ClockLink>> boundsFromChildren(const Job& job, Rendezv
   } catch (const std::exception&) {
     links.reset();  // the leader can do without them, so the cause is of no use to anyone
   }
-  std::error_code ignored;
-  std::filesystem::remove_all(timetablesFolder(rendezvous), ignored);
+  rendezvous.removeFolder(timetablesFolder(rendezvous));
   return links;
 }
 

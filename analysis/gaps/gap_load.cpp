@@ -115,8 +115,9 @@ void GapLoad::addCells(const std::vector<RankPasses>& passes) {
 void GapLoad::addSites(const Results& results, const std::vector<RankPasses>& passes) {
   std::vector<double> quickest(results.scope.sites.size(), kForever);
   for (const RankPasses& rank : passes) {
-    for (const RankGaps::Site& site : rank.gaps.sites)
-      quickest[site.site] = std::min(quickest[site.site], share(site.time, site.calls));
+    for (const RankGaps::Site& site : rank.gaps.sites) {
+      if (site.calls > 0) quickest[site.site] = std::min(quickest[site.site], share(site.time, site.calls));
+    }
   }
   const auto transferOf = [&](const RankGaps::Site& site) -> double {
     const model::FunctionInfo& function = results[site.site].info;

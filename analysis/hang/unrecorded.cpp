@@ -46,9 +46,12 @@ class Merger {
       if ((live.overflows & LiveState::kPeers) != 0) counting = Counting::Lost;
       if ((live.overflows & LiveState::kObjects) != 0) open_.forgetful.insert(rank);
       for (const auto& [key, count] : live.counts) {
-        const bool ofMessages = key.kind == LiveCount::Sent || key.kind == LiveCount::Received;
-        (this->*(ofMessages ? &Merger::addMessages : &Merger::addCalls))(rank, source, key,
-                                                                         count % kMostCounted);
+        if (key.kind == LiveCount::Sent || key.kind == LiveCount::Received) {
+          // A cancelled send takes one back, which may have been counted elsewhere.
+          addMessages(rank, source, key, static_cast<std::int64_t>(count) % kMostCounted);
+        } else {
+          addCalls(rank, source, key, count % kMostCounted);
+        }
       }
     }
   }
@@ -80,8 +83,8 @@ class Merger {
   using Pair = OpenOperations::Pair;
   using Balances = absl::flat_hash_map<Pair, std::int64_t>;
 
-  static constexpr std::uint64_t kMostCounted = std::uint64_t{1}
-                                                << journal::kSerialBits;  // keeps sums in range
+  static constexpr std::int64_t kMostCounted = std::int64_t{1}
+                                               << journal::kSerialBits;  // keeps sums in range
 
   static Pair pairOf(const OpenOperations::Channel& channel) {
     return {std::get<0>(channel), std::get<2>(channel)};
@@ -205,12 +208,12 @@ class Merger {
     }
   }
 
-  void addMessages(Rank rank, const RankSource& source, const LiveCount::Key& key, std::uint64_t count) {
+  void addMessages(Rank rank, const RankSource& source, const LiveCount::Key& key, std::int64_t count) {
     const Rank peer = memberOf(source, key.group, key.peer).value_or(kNoRank);
     if (peer < 0) return;
     const bool sent = key.kind == LiveCount::Sent;
     const auto [receiver, sender] = sent ? Pair{peer, rank} : Pair{rank, peer};
-    const auto change = static_cast<std::int64_t>(count) * (sent ? 1 : -1);
+    const std::int64_t change = sent ? count : -count;
     if (key.identity == 0) {
       byPeer_[{receiver, sender}] += change;
     } else if (const auto on = objects_.find(key.identity); on != objects_.end()) {

@@ -94,9 +94,10 @@ std::optional<Tail> readTail(const std::string& path) {
     const auto open = listBlocks({bytes.data(), got}, tail);
     if (open && !copyOpenBlock(std::span(bytes).subspan(*open), *open, tail) && attempt < kAttempts) continue;
     const auto counting = countingStateIn({bytes.data(), got});
+    // The totals come first, so that they cannot have the calls of the block that is copied.
+    if (header.magic == kTailMagic) readTotals(header.totals, *size, tail);
     if (counting && !copyCountedBlock(*counting, path) && attempt < kAttempts) continue;
     tail.live = readLiveState({bytes.data(), got});
-    if (header.magic == kTailMagic) readTotals(header.totals, *size, tail);
     if (counting) finishDigest(*counting, tail);
     return tail;
   }
@@ -285,9 +286,12 @@ std::shared_ptr<const Block> BlockReader::next() {
     block = fromFile(snapshot_->sizeOf(file_));
   }
   if (!block) {
-    inTail_ = true;
+    const auto& tail = snapshot_->tail;
     keptOpen_.reset();
-    if (snapshot_->tail) block = fromTail(*snapshot_->tail);
+    // If the file has the tail's open block, it is newer, and has the thread's own digest too.
+    if (!inTail_ && tail && tail->open && !tail->cutOff && expected_ >= tail->end) return nullptr;
+    inTail_ = true;
+    if (tail) block = fromTail(*tail);
   }
   if (block) {
     expected_ = block->header().sequence + 1;

@@ -64,13 +64,19 @@ void CountedCalls::end() {
   digest_.reset();
 }
 
-// The digest is published at one stroke, and that makes the checkpoints out of date.
+// Publishing any of the digest makes the checkpoints out of date. One that crosses a block is published in
+// parts, so until its end the tail says that counts are missing.
 void CountedCalls::writeDigest(bool isLast) {
+  const std::uint32_t overflows = store_.countingState().overflows;
   writer_.publish();
   const OperationId reached = hasWriter() ? writer_.returnTo(*inJournal_) : writer_.nextOperation();
   inJournal_.reset();
   digestBlock();
   DigestLacks lacks = kLacksAll;
+  {
+    const auto lock = store_.lockTail();
+    publish(store_.countingState().overflows, overflows | kLacksAll.overflows);
+  }
   try {
     digest_->add(isLast ? shared_.endCounting(reached) : shared_.takeBefore(reached));
     lacks = digest_->write(writer_);
@@ -82,8 +88,8 @@ void CountedCalls::writeDigest(bool isLast) {
   {
     const auto lock = store_.lockTail();
     CountingState& state = store_.countingState();
-    state.overflows |= lacks.overflows;
     writer_.publish();
+    publish(state.overflows, overflows | lacks.overflows);
     publish(state.generation, std::uint64_t{0});
   }
   digest_->takeTotals(addTotal_);
@@ -111,6 +117,8 @@ void CountedCalls::writeCheckpoint(CountingState::Checkpoint& checkpoint) {
   try {
     digest_->add(shared_.takeBefore(digest_->nextOperation()));
     for (const std::size_t mostOpen : {512, 64}) {
+      // One call may end millions of recorded requests, and each takes a byte at least.
+      if (digest_->keptRecords() > checkpoint.block.size()) break;
       draft_->clear();
       EventWriter events(*draft_, digest_->first());
       const DigestLacks lacks = digest_->writeCheckpoint(events, mostOpen);

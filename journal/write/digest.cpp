@@ -415,7 +415,7 @@ Digest::Operation* Digest::end(const auto& ending) {
   }
   if (!isInCall()) return unendedsEndings_.push_back(ending);
   Start start = own && id >= firstCounted_ ? Start::Written : Start::Recorded;
-  if (!own && shared_ != nullptr) start = shared_->offer(ending, thread);
+  if (start == Start::Recorded && shared_ != nullptr) start = shared_->offer(ending, thread);
   if (start == Start::Recorded) {
     OpenCall& outermost = calls_[1];
     outermost.mustVisit = true;
@@ -509,7 +509,11 @@ void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
     isKept = !kept_.empty() && kept_.back().occasion.serial == call.occasion.serial && endKept(call, time);
   }
   // Among recorded calls, only writing decides which are kept.
-  if (!isKept || rules_.wereRecorded) countCalls(call.occasion.site, calls).time += inMpi;
+  if (!isKept || rules_.wereRecorded) {
+    countCalls(call.occasion.site, calls).time += inMpi;
+  } else if (total().bytes != 0) {
+    countCalls(call.occasion.site, 0);  // it has also ended counted receives
+  }
   --call_;
 }
 

@@ -60,6 +60,7 @@ class Digest {
   // Forgets what write() has put in the journal.
   void goOnAfterWriting();
   bool isCrowded() const;
+  std::size_t keptRecords() const { return kept_.size(); }
 
   // Calls `take` with those since the last time.
   void takeTotals(const auto& take) {

@@ -153,9 +153,12 @@ class Digest::Writer {
 
   // Readers merge the threads by time, and these must come after their starts in other threads.
   void writeEndingsOfUnended() {
-    std::vector<Ending> endings = digest_.unendedsEndings_;
+    const std::size_t most = mostOpen_ ? *mostOpen_ + 1 : SIZE_MAX;  // one more shows that some are left out
+    const std::span own = digest_.unendedsEndings_;
+    std::vector<Ending> endings;
+    std::ranges::copy(own.first(std::min(own.size(), most)), std::back_inserter(endings));
     if (digest_.shared_ != nullptr)
-      std::ranges::copy(digest_.shared_->offeredBy(threadOf(digest_.first_.nextOperation)),
+      std::ranges::copy(digest_.shared_->offeredBy(threadOf(digest_.first_.nextOperation), most),
                         std::back_inserter(endings));
     if (mostOpen_ && endings.size() > *mostOpen_) {
       endings.resize(*mostOpen_);

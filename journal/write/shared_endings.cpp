@@ -1,16 +1,22 @@
 #include "journal/write/shared_endings.h"
 
+#include <algorithm>
+
 namespace mpitap::journal {
 
 void SharedEndings::beginCounting(OperationId first) {
+  // The call that ends a request from an earlier pause than these is recorded.
+  constexpr std::size_t kMostRemembered = 1024;
   const std::lock_guard lock(mutex_);
-  counted_[threadOf(first)] = {first, kGoesOn};
+  std::deque<Counted>& own = counted_[threadOf(first)];
+  if (own.size() == kMostRemembered) own.pop_front();
+  own.push_back({first, kGoesOn});
 }
 
 std::vector<Ending> SharedEndings::endCounting(OperationId next) {
   {
     const std::lock_guard lock(mutex_);
-    counted_[threadOf(next)].end = next;
+    counted_[threadOf(next)].back().end = next;
   }
   return takeBefore(next);
 }
@@ -19,38 +25,40 @@ SharedEndings::Start SharedEndings::offer(const Ending& ending, std::uint32_t th
   const OperationId id = std::visit([](const auto& one) { return one.id; }, ending);
   const std::lock_guard lock(mutex_);
   const auto owner = counted_.find(threadOf(id));
-  if (owner == counted_.end() || id < owner->second.first || id >= owner->second.end) return Start::Recorded;
-  if (owner->second.end != kGoesOn) return Start::Written;
+  if (owner == counted_.end()) return Start::Recorded;
+  const auto counted = std::ranges::upper_bound(owner->second, id, {}, &Counted::end);
+  if (counted == owner->second.end() || id < counted->first) return Start::Recorded;
+  if (counted->end != kGoesOn) return Start::Written;
   inUse_ = true;
-  offers_.push_back({id, thread, ending, false});
+  offers_.emplace(id, Offer{thread, ending});
+  unwritten_[thread].emplace(id, ending);
   return Start::InItsDigest;
 }
 
 std::vector<Ending> SharedEndings::takeBefore(OperationId next) {
-  const auto isDue = [&](const Offer& offer) {
-    return threadOf(offer.id) == threadOf(next) && offer.id < next;
-  };
   const std::lock_guard lock(mutex_);
   std::vector<Ending> endings;
-  for (const Offer& offer : offers_) {
-    if (isDue(offer)) endings.push_back(offer.ending);
+  for (auto offer = offers_.lower_bound(firstOperationOf(threadOf(next)));
+       offer != offers_.end() && offer->first < next; offer = offers_.erase(offer)) {
+    endings.push_back(offer->second.ending);
+    unwritten_[offer->second.thread].erase(offer->first);
   }
-  std::erase_if(offers_, isDue);
   return endings;
 }
 
-std::vector<Ending> SharedEndings::offeredBy(std::uint32_t thread) {
+std::vector<Ending> SharedEndings::offeredBy(std::uint32_t thread, std::size_t most) {
   const std::lock_guard lock(mutex_);
   std::vector<Ending> endings;
-  for (const Offer& offer : offers_) {
-    if (offer.thread == thread && !offer.isWritten) endings.push_back(offer.ending);
+  for (const auto& [id, ending] : unwritten_[thread]) {
+    if (endings.size() == most) break;
+    endings.push_back(ending);
   }
   return endings;
 }
 
 void SharedEndings::noteWrittenBy(std::uint32_t thread) {
   const std::lock_guard lock(mutex_);
-  for (Offer& offer : offers_) offer.isWritten |= offer.thread == thread;
+  unwritten_.erase(thread);
 }
 
 }  // namespace mpitap::journal

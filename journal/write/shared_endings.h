@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <variant>
@@ -31,8 +33,8 @@ class SharedEndings {
   Start offer(const Ending& ending, std::uint32_t thread);
   // Those of the thread's operations before this one.
   std::vector<Ending> takeBefore(OperationId next);
-  // Those that still wait, and that the thread's journal lacks.
-  std::vector<Ending> offeredBy(std::uint32_t thread);
+  // Up to `most` of those that still wait, and that the thread's journal lacks.
+  std::vector<Ending> offeredBy(std::uint32_t thread, std::size_t most);
   void noteWrittenBy(std::uint32_t thread);
   bool isInUse() const { return inUse_; }
 
@@ -42,17 +44,16 @@ class SharedEndings {
     OperationId end;
   };
   struct Offer {
-    OperationId id;
     std::uint32_t thread;
     Ending ending;
-    bool isWritten;
   };
   static constexpr OperationId kGoesOn = ~OperationId{0};
 
   std::atomic<bool> inUse_ = false;
   std::mutex mutex_;
-  std::unordered_map<std::uint32_t, Counted> counted_;  // each thread's latest
-  std::vector<Offer> offers_;
+  std::unordered_map<std::uint32_t, std::deque<Counted>> counted_;  // each thread's latest, the oldest first
+  std::multimap<OperationId, Offer> offers_;
+  std::unordered_map<std::uint32_t, std::multimap<OperationId, Ending>> unwritten_;  // by who offered them
 };
 
 }  // namespace mpitap::journal

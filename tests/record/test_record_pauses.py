@@ -40,6 +40,14 @@ def test_requests_that_another_thread_completes_in_a_pause_leave_no_calls(mpi, l
     assert sum(file.stat().st_size for file in trace.folder.glob("journal/*.events")) < messages * 4
 
 
+def test_a_wait_in_a_pause_is_recorded_only_for_a_recorded_request_and_loses_no_bytes(mpi):
+    trace = mpi.trace("paused_waits.c", ranks=1)
+    rows = {row["name"]: row for row in trace.report()["functions"]}
+    assert (rows["MPI_Waitall"]["calls"], rows["MPI_Wait"]["calls"]) == (1, 1)
+    assert sum(rows[name]["bytes"] for name in ("MPI_Irecv", "MPI_Waitall", "MPI_Wait")) == 3 * 400
+    assert (len(trace.calls("MPI_Waitall")), len(trace.calls("MPI_Wait"))) == (1, 0)
+
+
 @pytest.mark.parametrize("options", [[], ["--max-size", 0]], ids=["paused", "size-0"])
 def test_a_rank_that_is_killed_while_it_counts_has_every_call_in_its_totals_and_none_as_events(mpi, options):
     calls = 100_001

@@ -16,10 +16,15 @@ namespace {
 // One key stands for so many places, which bounds what its reader holds of each host.
 constexpr std::uint64_t kPlacesOfKey = 8192;
 
+// Many ranks count as a few hundred blocks. Messages between two blocks share their sheets, so that a rank
+// has only so many whatever its peers. A collective's key has fewer places instead, so that it stays small.
+std::uint64_t ranksOfBlock(std::size_t ranks) { return ranks / 256 + 1; }
+
 // A channel, or a communicator's collectives of one kind and root.
 struct TimedSeries {
   std::uint64_t parties;  // series of the same parties share their sheets
   std::uint64_t id;
+  std::uint64_t placesOfKey = kPlacesOfKey;
 };
 
 // Collects times, and puts them on sheets.
@@ -32,7 +37,7 @@ class SheetWriter {
   void add(TimedSeries series, Side side, PlacedTime time) {
     constexpr std::size_t kMostHeld = 128 << 10;
     Run& run = runs_[{series.id, side}];
-    run.parties = series.parties;
+    run.series = series;
     run.times.push_back(time);
     if (++held_ == kMostHeld) flush();
   }
@@ -43,11 +48,13 @@ class SheetWriter {
       // Receives may end in another order than they were posted in.
       if (!std::ranges::is_sorted(run.times, {}, &PlacedTime::place))
         std::ranges::sort(run.times, {}, &PlacedTime::place);
+      const std::uint64_t places = run.series.placesOfKey;
+      const std::uint64_t parties = run.series.parties;
       for (auto first = run.times.begin(); first != run.times.end();) {
-        const std::uint64_t part = first->place / kPlacesOfKey;
+        const std::uint64_t part = first->place / places;
         const auto end = std::partition_point(
-            first, run.times.end(), [&](const PlacedTime& one) { return one.place / kPlacesOfKey == part; });
-        append(sheets[support::mixed(run.parties, part)], name.first, name.second, {first, end});
+            first, run.times.end(), [&](const PlacedTime& one) { return one.place / places == part; });
+        append(sheets[support::mixed(parties, part)], name.first, name.second, {first, end});
         first = end;
       }
     }
@@ -58,7 +65,7 @@ class SheetWriter {
 
  private:
   struct Run {
-    std::uint64_t parties = 0;
+    TimedSeries series{};
     std::vector<PlacedTime> times;
   };
 
@@ -140,9 +147,13 @@ class OperationPlacer {
   std::optional<Placed> takePlaces(const auto& end, bool sends, std::uint64_t count) {
     using support::mixed;
     if (!isOrderKnown_ || end.peer < 0 || end.tag < 0 || isOnHost(end.peer)) return std::nullopt;
-    const std::uint64_t parties = sends ? mixed(mixed(0, rank_), end.peer) : mixed(mixed(0, end.peer), rank_);
+    const std::uint64_t sender = sends ? rank_ : end.peer;
+    const std::uint64_t receiver = sends ? end.peer : rank_;
+    const std::uint64_t block = ranksOfBlock(job_.processes.size());
+    const std::uint64_t parties = mixed(mixed(0, sender / block), receiver / block);
+    const std::uint64_t pair = mixed(mixed(0, sender), receiver);
     const std::uint64_t id =
-        mixed(mixed(mixed(parties, job_.communicators[end.communicator].identity), end.tag), end.series);
+        mixed(mixed(mixed(pair, job_.communicators[end.communicator].identity), end.tag), end.series);
     std::uint64_t& next = nextPlaces_[id];
     return Placed{{parties, id}, std::exchange(next, next + count)};
   }
@@ -162,7 +173,8 @@ class OperationPlacer {
     const std::uint64_t parties = mixed(communicator.identity, part.of.series);
     const std::uint64_t id =
         mixed(mixed(parties, static_cast<std::uint64_t>(collective.kind)), collective.root);
-    sheets_.add({parties, id}, side, {collective.ordinal, time});
+    const std::uint64_t places = kPlacesOfKey / ranksOfBlock(job_.groups[communicator.group].size()) + 1;
+    sheets_.add({parties, id, places}, side, {collective.ordinal, time});
   }
 
   bool isOnHost(Rank rank) const { return std::ranges::binary_search(host_.ranks, rank); }

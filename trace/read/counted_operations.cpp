@@ -36,12 +36,15 @@ class CountedOperations::Translator {
   }
 
   void addCounts(std::vector<LiveCount>& counts) {
+    // A tail of version 2 has later counts of collectives than the journal, or has forgotten them.
+    const bool tailsCount =
+        std::ranges::any_of(source_.live, [](const auto& live) { return !live.counts.empty(); });
     for (const auto& [key, count] : counted_.counts_) {
       const auto [kind, object, peer, tag] = key;
       const std::optional<LiveOperation> place = on(object);
       lacksMessages_ |=
           !place && count != 0 && kind != SkippedKind::Collectives && kind < SkippedKind::Series;
-      if (!place) continue;
+      if (!place || (tailsCount && kind == SkippedKind::Collectives)) continue;
       const std::uint64_t identity = place->object != 0 ? place->object : place->on.identity;
       if (kind == SkippedKind::Collectives || kind == SkippedKind::Series) {
         counts.push_back({{.identity = identity, .tag = tag, .kind = LiveCount::Attended}, count});

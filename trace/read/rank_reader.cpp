@@ -545,7 +545,7 @@ Remainder RankReader::remainder() const {
       const SiteId site = siteOf(total.site);
       if (site == kUndefined || static_cast<std::size_t>(total.reason) >= journal::kUnrecordedReasons) {
         ++undefined;
-      } else if (total.calls != 0) {
+      } else if (total.calls != 0 || total.bytes != 0) {
         const Time time = job_.sources().clocks[source_.clock].map.duration(total.time);
         remainder.totals.push_back({thread.location, site, total.reason, total.calls, time, total.bytes});
       }
