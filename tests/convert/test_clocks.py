@@ -60,8 +60,9 @@ def test_check_states_the_alignment_and_its_uncertainty(shared, hosts):
     offset, drift, uncertainty = map(float, found[0])
     assert offset == pytest.approx(3, abs=0.1)
     assert 0 < uncertainty < 50_000
+    needed = 1e6 * max(abs(1 / rate - 1) for rate in (1, 1.01, 0.99, 1)[:hosts])  # of CLOCKS
     # Each end of the run may be off by the uncertainty, and the run sleeps for that many microseconds.
-    assert drift == pytest.approx(10_000, abs=200 + 4e6 * uncertainty / (ROUNDS * SLEEP_US))
+    assert drift == pytest.approx(needed, abs=200 + 4e6 * uncertainty / (ROUNDS * SLEEP_US))
 
 
 @pytest.mark.parametrize("pauses", [[], ["pause"]], ids=["whole", "paused"])
