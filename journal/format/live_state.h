@@ -78,6 +78,7 @@ struct LiveState {
     kPeers = 2,
     kObjects = 4,
     kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
+    kHalfWritten = 16,  // a digest is being put in the journal, so any count may be missing
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded

@@ -302,7 +302,10 @@ std::shared_ptr<const Block> BlockReader::next() {
 
 bool BlockReader::endIsLost() const {
   const auto& tail = snapshot_->tail;
-  return !closed_ && (!tail || tail->cutOff || tail->damaged || expected_ < tail->end);
+  if (closed_ || !tail) return !closed_;
+  // The digest that has replaced the tail's may go on in the next block.
+  const bool mayLackDigest = !inTail_ && !tail->digest.empty() && expected_ == tail->end;
+  return tail->cutOff || tail->damaged || expected_ < tail->end || mayLackDigest;
 }
 
 }  // namespace mpitap::journal

@@ -71,7 +71,11 @@ void digestTheRest(const CountingState& state, ThreadSnapshot::Tail& tail) {
 
 void finishDigest(const CountingState& state, ThreadSnapshot::Tail& tail) {
   tail.live = {.used = true, .overflows = state.overflows};
-  if (isCounting(state, tail)) digestTheRest(state, tail);
+  if (isCounting(state, tail)) {
+    digestTheRest(state, tail);
+  } else if ((state.overflows & LiveState::kHalfWritten) != 0) {
+    tail.live.overflows |= LiveState::kPeers | LiveState::kObjects;
+  }
   LivePosition& position = tail.live.position;
   if (state.excluded.state == LivePosition::InCall) position = state.excluded;
   position.latest = std::max(position.latest, state.excluded.latest);

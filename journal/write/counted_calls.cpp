@@ -34,10 +34,11 @@ bool CountedCalls::isCrowded() const { return digest_ && digest_->isCrowded(); }
 void CountedCalls::begin(Unrecorded reason, Recording recording) {
   if (!draft_) draft_ = std::make_unique<MemoryBlocks>(BlockKind::Digest, 0);
   if (!digest_) {
-    shared_.beginCounting(writer_.nextOperation());
-    digest_ = std::make_unique<Digest>(
+    auto digest = std::make_unique<Digest>(
         BlockHeader{.time = writer_.time(), .nextOperation = writer_.nextOperation()}, recording,
         Digest::Rules::forCounted(reason), &shared_);
+    shared_.beginCounting(writer_.nextOperation());
+    digest_ = std::move(digest);
   }
   reason_ = reason;
   writer_.publish();
@@ -67,7 +68,6 @@ void CountedCalls::end() {
 // Publishing any of the digest makes the checkpoints out of date. One that crosses a block is published in
 // parts, so until its end the tail says that counts are missing.
 void CountedCalls::writeDigest(bool isLast) {
-  const std::uint32_t overflows = store_.countingState().overflows;
   writer_.publish();
   const OperationId reached = hasWriter() ? writer_.returnTo(*inJournal_) : writer_.nextOperation();
   inJournal_.reset();
@@ -75,7 +75,8 @@ void CountedCalls::writeDigest(bool isLast) {
   DigestLacks lacks = kLacksAll;
   {
     const auto lock = store_.lockTail();
-    publish(store_.countingState().overflows, overflows | kLacksAll.overflows);
+    CountingState& state = store_.countingState();
+    publish(state.overflows, state.overflows | LiveState::kHalfWritten);
   }
   try {
     digest_->add(isLast ? shared_.endCounting(reached) : shared_.takeBefore(reached));
@@ -89,7 +90,7 @@ void CountedCalls::writeDigest(bool isLast) {
     const auto lock = store_.lockTail();
     CountingState& state = store_.countingState();
     writer_.publish();
-    publish(state.overflows, overflows | lacks.overflows);
+    publish(state.overflows, (state.overflows & ~LiveState::kHalfWritten) | lacks.overflows);
     publish(state.generation, std::uint64_t{0});
   }
   digest_->takeTotals(addTotal_);
