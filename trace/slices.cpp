@@ -9,7 +9,7 @@ namespace {
 // Among many ranks a visit costs most, but so does memory: each call in a slice takes about 500 bytes.
 // The number of workers has no part in it, so that it cannot change a result.
 std::size_t suitableCalls(std::size_t ranks) {
-  return std::min(4096 * ranks,
+  return std::min(1024 * ranks,
                   std::max(std::clamp<std::size_t>(128 * ranks, 8 << 10, 64 << 10), 16 * ranks));
 }
 
