@@ -96,11 +96,12 @@ class CycleCutter : public IntervalVisitor {
   }
 
   [[gnu::always_inline]] void beginCycle(Time begin) {
-    if (open_.begin != kForever) cycles.push_back(std::exchange(open_, {}));
+    if (open_.begin != kForever)
+      cycles.append() = {open_.begin, open_.signature, open_.extraWork, std::exchange(open_.shortPasses, 0)};
     open_ = {begin, 0, 0, open_.shortPasses};
   }
 
-  std::vector<Cycle> cycles;
+  support::Column<Cycle> cycles;
 
  private:
   void addExtra(const Pass& pass) {
@@ -163,11 +164,11 @@ void forEachCycle(const Scope& scope, Span run, const Marker& marker, bool onlyL
   for (const trace::RankTables* tables = rows.next(); tables != nullptr && walker.since() <= run.end;
        tables = rows.next()) {
     walker.take(*tables, main, cutter);
-    visit(cutter.cycles);
+    visit(cutter.cycles.from(0));
     cutter.cycles.clear();
   }
   cutter.beginCycle(kForever);
-  visit(cutter.cycles);
+  visit(cutter.cycles.from(0));
 }
 
 }  // namespace mpitap::analysis

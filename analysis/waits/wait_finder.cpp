@@ -319,8 +319,9 @@ void WaitFinder::chargePolls(Thread& thread, const PollingInterval& polling, Wai
     crossings_.add(thread.location, cause.time, cause.location);
 }
 
-inline Time WaitFinder::record(const Thread& thread, WaitKind kind, const Piece& waited, double density,
-                               const Start& cause) {
+[[gnu::always_inline]] inline Time WaitFinder::record(const Thread& thread, WaitKind kind,
+                                                      const Piece& waited, double density,
+                                                      const Start& cause) {
   const auto scaled = [&](Time time) { return density < 1 ? std::llround(density * time) : time; };
   const Span span = thread.counted.clip(waited.span);
   const Time time = scaled(span.length());

@@ -7,20 +7,21 @@ namespace mpitap::analysis {
 // In a collective any rank may come last, so that all causes of all ranks would be their number squared.
 WaitTable::WaitTable(Rank ranks) : mostCauses_(std::clamp(16384 / ranks, 4, 64)) {}
 
-void WaitTable::add(const Wait& wait) {
-  const std::uint64_t where = std::uint64_t{wait.site} * kWaitKinds + static_cast<unsigned>(wait.kind);
-  Slot& slot = slots_[where << 32 | static_cast<std::uint32_t>(wait.rank)];
+Wait& WaitTable::sumOf(const Key& key) {
+  const std::uint64_t where = std::uint64_t{key.site} * kWaitKinds + static_cast<unsigned>(key.kind);
+  Slot& slot = slots_[where << 32 | static_cast<std::uint32_t>(key.rank)];
   for (Candidate& known : slot.causes) {
-    if (known.wait.causeRank == wait.causeRank && known.wait.causeSite == wait.causeSite)
-      return known.wait.add(wait);
+    if (known.wait.causeRank == key.causeRank && known.wait.causeSite == key.causeSite) return known.wait;
   }
-  if (slot.causes.size() < mostCauses_) return slot.causes.push_back({wait, 0});
+  const Wait none{key.kind, key.rank, key.site, key.causeRank, key.causeSite, 0};
+  if (slot.causes.size() < mostCauses_) return slot.causes.emplace_back(Candidate{none, 0}).wait;
 
   // Metwally's space-saving rule: no cause of more than 1/mostCauses_ of the slot's time is left out.
   const auto weight = [](const Candidate& cause) { return cause.wait.time + cause.inherited; };
   Candidate& least = *std::ranges::min_element(slot.causes, {}, weight);
   slot.others += least.wait.time;
-  least = {wait, weight(least)};
+  least = {none, weight(least)};
+  return least.wait;
 }
 
 std::vector<Wait> WaitTable::take() {
@@ -32,6 +33,7 @@ std::vector<Wait> WaitTable::take() {
     slot.causes = std::vector<Candidate>();
   }
   slots_.clear();
+  latest_ = nullptr;
   sortLongestFirst(waits);
   return waits;
 }

@@ -68,11 +68,24 @@ class WaitTable {
  public:
   explicit WaitTable(Rank ranks);
 
-  void add(const Wait& wait);
+  // A loop's wait is mostly like the one before.
+  [[gnu::always_inline]] void add(const Wait& wait) {
+    const Key key{wait.kind, wait.rank, wait.site, wait.causeRank, wait.causeSite};
+    if (latest_ == nullptr || keyOf(*latest_) != key) latest_ = &sumOf(key);
+    latest_->add(wait);
+  }
   // Longest first.
   std::vector<Wait> take();
 
  private:
+  struct Key {
+    WaitKind kind;
+    Rank rank;
+    CallSiteId site;
+    Rank causeRank;
+    CallSiteId causeSite;
+    bool operator==(const Key&) const = default;
+  };
   struct Candidate {
     Wait wait;
     Time inherited;  // from the cause whose place it took
@@ -82,7 +95,13 @@ class WaitTable {
     Time others = 0;
   };
 
+  static Key keyOf(const Wait& wait) {
+    return {wait.kind, wait.rank, wait.site, wait.causeRank, wait.causeSite};
+  }
+  Wait& sumOf(const Key& key);
+
   std::size_t mostCauses_;
+  Wait* latest_ = nullptr;
   absl::flat_hash_map<std::uint64_t, Slot> slots_;  // by rank, site and kind
 };
 
