@@ -149,7 +149,7 @@ struct TimeProfiler::Intervals {
 // For usual calls, which have no counters.
 struct TimeProfiler::UsualIntervals : Intervals {
   [[gnu::always_inline]] void pass(const Pass& pass) const { profiler.addPass(thread, pass, window.inside); }
-  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site) const {
+  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site, Time /*counted*/) const {
     if (window.inside) [[likely]] {
       ++tallies[call.site].calls;
       tallies[call.site].time += call.leave - call.enter;

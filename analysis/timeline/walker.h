@@ -59,8 +59,9 @@ struct IntervalVisitor {
   // Computing that has been told of already, and lies between unsuccessful polls.
   static void betweenPolls(const Piece& /*piece*/) {}
   static void pass(const Pass& /*pass*/) {}
-  // A whole call that Walker::takeUsual() has met, after the computing and the pass before it.
-  static void usualCall(const trace::Call& /*call*/, CallSites::OfPath /*site*/) {}
+  // A whole call that Walker::takeUsual() has met, after the computing and the pass before it. `counted`
+  // is its time within Walker::counted.
+  static void usualCall(const trace::Call& /*call*/, CallSites::OfPath /*site*/, Time /*counted*/) {}
 };
 
 class Walker {
@@ -115,7 +116,7 @@ class Walker {
                           computing,
                           stay.inside || computing > 0});
       }
-      visitor.usualCall(*call, site);
+      visitor.usualCall(*call, site, stay.overlap({call->enter, call->leave}));
     }
     if (call != rows.begin()) call_.path = call[-1].site;
     since_ = since;

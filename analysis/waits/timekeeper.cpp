@@ -323,7 +323,7 @@ void Timekeeper::mark(Own& own, Thread& thread, const Call& call) {
 }
 
 struct Timekeeper::UsualIntervals : Intervals {
-  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site) {
+  [[gnu::always_inline]] void usualCall(const Call& call, CallSites::OfPath site, Time counted) {
     if (site.progresses) {
       keeper.enterProgress(thread, call);
       thread.progressed = call.leave;
@@ -334,11 +334,10 @@ struct Timekeeper::UsualIntervals : Intervals {
     const Piece piece{{call.enter, call.leave}, site.id, call.site};
     if (endsOperations || (keeper.inGraph_ && (!site.local || !entries.empty())))
       keeper.endCall(thread, call, piece, endsOperations);
-    keeper.spendInCall(thread, piece, counted.overlap(piece.span), site.local);
+    keeper.spendInCall(thread, piece, counted, site.local);
   }
 
   Matching::Ends& ends;
-  Stay counted;
   const Entry* first;  // of the slice
   const Entry* next;
 };
@@ -387,7 +386,6 @@ void Timekeeper::addRank(std::size_t index) {
     Thread& thread = threadOf(rows.front());
     UsualIntervals intervals{{*this, thread},
                              ends,
-                             {thread.walker.counted, thread.walker.since()},
                              tables.entriesOf(tables.calls().front()).data(),
                              tables.entriesOf(rows.front()).data()};
     rows = thread.walker.takeUsual(rows, thread.location, kForever, intervals);
