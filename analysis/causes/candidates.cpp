@@ -25,14 +25,11 @@ std::optional<CauseKind> kindOfTransfer(const JobModel& model, const SiteProfile
 // messages. So the calls of a line that spends much in mpi4py go with it.
 std::vector<CallSiteId> sitesThatPickle(const JobModel& model) {
   const Results& results = model.results;
-  using Line = std::pair<std::string_view, int>;
-  std::map<Line, double> pickling;
+  std::map<SourceLine, double> pickling;
   for (const JoinedSample& sample : model.workload.samples) {
-    const StackId stack =
-        sample.use == Use::Pickling ? results.routines.lineIn(sample.stack) : trace::kNoStack;
-    if (stack != trace::kNoStack)
-      pickling[{results.routines.frameOf(stack).file, results.routines.frameOf(stack).line}] += sample.length;
+    if (sample.use == Use::Pickling) pickling[results.routines.sourceLineIn(sample.stack)] += sample.length;
   }
+  pickling.erase(SourceLine());
   std::vector<CallSiteId> sites;
   for (const SiteProfile& site : results.profile.sites) {
     const auto line = pickling.find({results[site.site].frame.file, results[site.site].frame.line});
@@ -102,6 +99,10 @@ double boundOf(const JobModel& model, const Candidate& candidate) {
 
 }  // namespace
 
+Rank Candidate::worstRank() const {
+  return static_cast<Rank>(std::ranges::max_element(byRank, {}, &Spent::all) - byRank.begin());
+}
+
 Time leastGainOf(const Results& results) {
   return std::max<Time>(std::llround(kLeastGain * results.elapsed()), kLeastPeriods * results.sampled.period);
 }
@@ -109,9 +110,8 @@ Time leastGainOf(const Results& results) {
 // Where a launch has more threads than cores, their lack is no matter of chance, however short the run.
 Time leastGainOf(const Results& results, const Candidate& candidate) {
   if (candidate.kind != CauseKind::NoCore) return leastGainOf(results);
-  const auto worst = std::ranges::max_element(candidate.byRank, {}, &Spent::all) - candidate.byRank.begin();
   const bool isCertain =
-      explainShortage(results, static_cast<Rank>(worst)).reason == CoreShortage::TooManyThreads;
+      explainShortage(results, candidate.worstRank()).reason == CoreShortage::TooManyThreads;
   return isCertain ? std::llround(kLeastGain * results.elapsed()) : leastGainOf(results);
 }
 

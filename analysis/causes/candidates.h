@@ -12,6 +12,8 @@ struct Candidate {
   CauseKind kind;
   Scenario mended;
   std::vector<Spent> byRank = {};  // the time that it takes; empty where ranks only wait for it
+
+  Rank worstRank() const;
 };
 
 // A gain must be more than this.

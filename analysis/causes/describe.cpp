@@ -59,11 +59,15 @@ double meanOf(const std::vector<Rank>& ranks, const std::function<double(Rank)>&
   return share(sum, ranks.size());
 }
 
-RootCause causeOfTime(const Results& results, const Candidate& candidate) {
+std::vector<Rank> ranksWithMuchOf(const Candidate& candidate) {
   std::vector<double> times;
   for (const Spent& rank : candidate.byRank) times.push_back(rank.all);
-  RootCause cause{candidate.kind, ranksWithMuch(times)};
-  cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return times[rank]; }));
+  return ranksWithMuch(times);
+}
+
+RootCause causeOfTime(const Results& results, const Candidate& candidate, std::vector<Rank> ranks) {
+  RootCause cause{candidate.kind, std::move(ranks)};
+  cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return candidate.byRank[rank].all; }));
   addWaitSites(results, cause);
   return cause;
 }
@@ -107,11 +111,11 @@ void describeUse(const JobModel& model, Use use, RootCause& cause) {
 std::optional<trace::Frame> callerOfSite(const JobModel& model, CallSiteId site) {
   const Routines& routines = model.results.routines;
   if (model.results[site].frame.line > 0 && !model.results[site].frame.isInScript()) return std::nullopt;
-  std::map<std::pair<std::string_view, int>, std::pair<double, StackId>> lines;
+  std::map<SourceLine, std::pair<double, StackId>> lines;
   for (const JoinedSample& sample : model.workload.samplesInMpi) {
     const StackId stack = sample.passClass == site ? routines.lineIn(sample.stack) : trace::kNoStack;
     if (stack == trace::kNoStack) continue;
-    auto& [time, any] = lines[{routines.frameOf(stack).file, routines.frameOf(stack).line}];
+    auto& [time, any] = lines[routines.sourceLineIn(stack)];
     time += sample.length;
     any = stack;
   }
@@ -185,7 +189,7 @@ void describeFiles(const Results& results, RootCause& cause) {
 
 RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
   const Results& results = model.results;
-  RootCause cause = causeOfTime(results, candidate);
+  RootCause cause = causeOfTime(results, candidate, ranksWithMuchOf(candidate));
   if (cause.kind != CauseKind::Pickling && describeCalls(model, candidate, cause)) {
     if (cause.kind == CauseKind::Io) cause.file = mainFile(results.profile.files, &FileProfile::time);
   } else if (const std::optional<Use> use = useOf(cause.kind)) {
@@ -195,20 +199,14 @@ RootCause causeOfLostTime(const JobModel& model, const Candidate& candidate) {
   return cause;
 }
 
-Rank worstOf(const RootCause& cause, const Candidate& candidate) {
-  return std::ranges::max(cause.ranks, {}, [&](Rank rank) { return candidate.byRank[rank].all; });
-}
-
 RootCause causeOfNoCore(const Results& results, const Candidate& candidate) {
-  RootCause cause = causeOfTime(results, candidate);
-  cause.shortage = explainShortage(results, worstOf(cause, candidate));
-  if (cause.shortage.reason == CoreShortage::OtherProcess) return cause;
+  const CoreShortage shortage = explainShortage(results, candidate.worstRank());
+  std::vector<Rank> ranks = ranksWithMuchOf(candidate);
   // Where the job's own threads crowd each other, the scheduler chooses which of them queue.
-  std::vector<Rank> crowded;
-  std::ranges::set_union(cause.ranks, cause.shortage.ranks, std::back_inserter(crowded));
-  cause.ranks = std::move(crowded);
-  cause.time = std::llround(meanOf(cause.ranks, [&](Rank rank) { return candidate.byRank[rank].all; }));
-  addWaitSites(results, cause);
+  if (shortage.reason != CoreShortage::OtherProcess)
+    std::ranges::set_union(std::exchange(ranks, {}), shortage.ranks, std::back_inserter(ranks));
+  RootCause cause = causeOfTime(results, candidate, std::move(ranks));
+  cause.shortage = shortage;
   return cause;
 }
 
@@ -224,8 +222,8 @@ trace::Frame lockIn(const Routines& routines, StackId stack) {
 }
 
 RootCause causeOfIdleThreads(const Results& results, const Candidate& candidate) {
-  RootCause cause = causeOfTime(results, candidate);
-  const Rank worst = worstOf(cause, candidate);
+  RootCause cause = causeOfTime(results, candidate, ranksWithMuchOf(candidate));
+  const Rank worst = candidate.worstRank();
   const SystemProfile* const system = results.sampled.systemOf(worst);
   if (system == nullptr) return cause;
   StackId stack = system->unevenStack;

@@ -68,9 +68,9 @@ void EditTables::addComputing(const Workload& workload, const Scenario& scenario
       factor = (factor - passes.heldUp) * (1 - passes.queued);
     } else {
       // The queueing shrinks with the time in which the pass can lose its core.
-      const double blocked = (1 - kChanceOfRareQueueing) * passes.uses[Use::Blocked];
-      const double stillBlocked = blocked - (1 - kChanceOfRareQueueing) * removed(Use::Blocked);
-      factor = std::lerp(factor, (factor - stillBlocked) / (1 - blocked), double{passes.queued});
+      const double blocked = passes.uses[Use::Blocked];
+      const double stillExposed = exposedToQueueing(factor, blocked - removed(Use::Blocked));
+      factor = std::lerp(factor, stillExposed / exposedToQueueing(1, blocked), double{passes.queued});
     }
     if (!scenario.classes.empty()) factor *= scenario.classes[index];
     classes[index][place] = static_cast<float>(std::max(factor, 0.0));

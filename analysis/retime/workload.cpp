@@ -106,18 +106,13 @@ double busyThreadsOf(const SystemProfile* system, double work) {
 // A line that unpickles an array also frees the one from its last pass, which happens outside mpi4py. So its
 // page faults count as pickling, if that outweighs them.
 void chargeMemoryToPickling(const Routines& routines, std::span<JoinedSample> samples) {
-  const auto lineOf = [&](const JoinedSample& sample) {
-    using Line = std::pair<std::string_view, int>;
-    const StackId stack = routines.lineIn(sample.stack);
-    return stack == trace::kNoStack ? Line()
-                                    : Line(routines.frameOf(stack).file, routines.frameOf(stack).line);
-  };
-  std::map<std::pair<std::string_view, int>, double> leads;  // of pickling over page faults
+  const auto lineOf = [&](const JoinedSample& sample) { return routines.sourceLineIn(sample.stack); };
+  std::map<SourceLine, double> leads;  // of pickling over page faults
   for (const JoinedSample& sample : samples) {
     if (sample.use == Use::Pickling) leads[lineOf(sample)] += sample.length;
     if (sample.use == Use::PageFaults) leads[lineOf(sample)] -= sample.length;
   }
-  leads.erase({{}, 0});  // samples without a line need not be of one place
+  leads.erase(SourceLine());  // samples without a line need not be of one place
   for (JoinedSample& sample : samples) {
     if (sample.use == Use::PageFaults && leads[lineOf(sample)] > 0) sample.use = Use::Pickling;
   }
@@ -352,7 +347,7 @@ void Workload::shareOutQueueing(const RankLoad& rank, std::span<Class> own,
                                 std::span<const double> mostQueued) const {
   const auto chanceOf = [&](const Class& passes) {
     const bool isShort = hasLength(passes) && longestInClass(passes.length) <= kLeastTimeSlice;
-    return isShort ? kChanceOfRareQueueing : std::lerp(1.0, kChanceOfRareQueueing, passes.uses[Use::Blocked]);
+    return isShort ? kChanceOfRareQueueing : exposedToQueueing(1, passes.uses[Use::Blocked]);
   };
   double all = 0;
   for (const Class& passes : own) all += passes.spent.all;

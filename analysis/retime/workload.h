@@ -30,6 +30,11 @@ struct Spent {
   }
 };
 
+// The part of a time in which a thread can lose its core, if it is blocked for so much of that time.
+constexpr double exposedToQueueing(double time, double blocked) {
+  return time - (1 - kChanceOfRareQueueing) * blocked;
+}
+
 class Workload {
  public:
   static constexpr std::uint32_t kOtherRegions = ~0U;

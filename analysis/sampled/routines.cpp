@@ -173,6 +173,11 @@ Activity Routines::activityOf(const trace::Sample& sample) const {
   }
 }
 
+SourceLine Routines::sourceLineIn(StackId stack) const {
+  const StackId routine = lineIn(stack);
+  return routine == trace::kNoStack ? SourceLine() : SourceLine(frameOf(routine).file, frameOf(routine).line);
+}
+
 StackId Routines::lineIn(StackId stack) const {
   while (stack != trace::kNoStack && !(isRoutine(stack) && frameOf(stack).line > 0)) stack = callerOf(stack);
   return stack;

@@ -24,6 +24,8 @@ RoutineName routineNameOf(const trace::Frame& frame);
 // A routine is a function, inlined or not, that a user can know. The time in other code belongs to the
 // nearest routine that called it: known helpers, system headers, what --skip names, and a library's unnamed
 // functions.
+using SourceLine = std::pair<std::string_view, int>;
+
 class Routines {
  public:
   Routines(const trace::Job& job, const trace::SampledCode& code, const FrameFilter& filter);
@@ -33,6 +35,8 @@ class Routines {
   StackId chargedIn(StackId stack) const { return stacks_[stack].charged; }
   // The same up to its innermost routine that has a line; or kNoStack.
   StackId lineIn(StackId stack) const;
+  // That routine's file and line; or no file.
+  SourceLine sourceLineIn(StackId stack) const;
 
   const trace::Frame& frameOf(StackId stack) const { return code_.frames[code_.stacks[stack].frame]; }
   StackId callerOf(StackId stack) const { return code_.stacks[stack].caller; }
