@@ -21,11 +21,11 @@ using trace::StackId;
 using RoutineName = std::tuple<std::string, std::string, std::uint64_t>;
 RoutineName routineNameOf(const trace::Frame& frame);
 
+using SourceLine = std::pair<std::string_view, int>;
+
 // A routine is a function, inlined or not, that a user can know. The time in other code belongs to the
 // nearest routine that called it: known helpers, system headers, what --skip names, and a library's unnamed
 // functions.
-using SourceLine = std::pair<std::string_view, int>;
-
 class Routines {
  public:
   Routines(const trace::Job& job, const trace::SampledCode& code, const FrameFilter& filter);

@@ -21,7 +21,7 @@ class SpillStacks {
     Parcel& top = stacks_[stack].top;
     if (top.bytes().size() + kLongestNumber > chunkSize_) [[unlikely]]
       spill(stacks_[stack]);
-    std::byte* end = top.room(kLongestNumber);
+    std::byte* end = top.room(chunkSize_ - top.bytes().size());  // so that it never grows past that
     *end++ = std::byte(kLowest | number % kLowest);
     while ((number >>= kGroupBits) != 0) *end++ = std::byte(number % kLowest);
     top.endAt(end);
