@@ -56,7 +56,7 @@ Lag lagOf(const RankJournal& journal) {
   if (endingOf(journal) != Ending::Unfinished) return Lag::None;
   bool isCopied = !journal.all<journal::Process>().front().spool.empty();
   bool isMoving = journal.threads.empty();
-  for (const RankJournal::Thread& thread : journal.threads) {
+  for (const RankJournal::ThreadSummary& thread : journal.threads) {
     if (thread.spoolSeen || (thread.tailIsCopy && thread.copyState == journal::CopyState::Last))
       return Lag::None;
     isCopied |= thread.tailIsCopy;
@@ -181,14 +181,15 @@ class Opener {
   }
 
   void judgeSpool(Rank rank, const RankJournal& journal) {
-    const bool failed = std::ranges::any_of(journal.threads, &RankJournal::Thread::hasTail) &&
+    const bool failed = std::ranges::any_of(journal.threads, &RankJournal::ThreadSummary::hasTail) &&
                         std::ranges::count(journal.all<journal::Note>(), journal::NoteKind::WriteFailed,
                                            &journal::Note::kind) != 0;
     const bool lags = job_.processes[rank].lag != Lag::None;
     const journal::Process& process = journal.all<journal::Process>().front();
     if (process.spool.empty()) {
       if (lags) lack(rank, "the last second of calls was only in memory");
-    } else if (lags || (failed && std::ranges::none_of(journal.threads, &RankJournal::Thread::spoolSeen))) {
+    } else if (lags ||
+               (failed && std::ranges::none_of(journal.threads, &RankJournal::ThreadSummary::spoolSeen))) {
       lack(rank, fmt::format("{} may be only in the spool; copy {}/* from {} to {}",
                              failed ? "calls that could not be written" : "the last second of calls",
                              process.spool, process.host, job_.journalFolderOf(rank)));
@@ -196,7 +197,7 @@ class Opener {
   }
 
   void judgeNotes(Rank rank, const RankJournal& journal) {
-    for (const RankJournal::Thread& thread : journal.threads) {
+    for (const RankJournal::ThreadSummary& thread : journal.threads) {
       if (thread.foreignSeen)
         lack(rank, "an events file or tail is another rank's, thread's or job's, and is left out");
       if (!thread.hasEvents && !thread.foreignSeen) lack(rank, "an events file is missing");
@@ -224,15 +225,16 @@ class Opener {
   bool judgeLimit(Rank rank, const RankJournal& journal) {
     const bool noted =
         std::ranges::count(journal.all<journal::Note>(), journal::NoteKind::Full, &journal::Note::kind) != 0;
-    if (std::ranges::none_of(journal.threads, &RankJournal::Thread::dropped)) {
-      if (journal.threads.size() > 1 && std::ranges::any_of(journal.threads, &RankJournal::Thread::orderLost))
+    if (std::ranges::none_of(journal.threads, &RankJournal::ThreadSummary::dropped)) {
+      if (journal.threads.size() > 1 &&
+          std::ranges::any_of(journal.threads, &RankJournal::ThreadSummary::orderLost))
         lack(rank,
              "messages and collectives after a pause cannot be matched: a thread that made no later call had "
              "too many tags or requests in it");
       return noted;
     }
     if (!noted) lack(rank, "near --max-size, a file of newer events is missing: its calls are only counted");
-    for (const RankJournal::Thread& thread : journal.threads) {
+    for (const RankJournal::ThreadSummary& thread : journal.threads) {
       if (thread.orderLost)
         lack(rank,
              "the newest messages and collectives cannot be matched: those before had too many tags or "
@@ -246,14 +248,14 @@ class Opener {
       job_.processes[rank].locations.push_back(static_cast<LocationId>(job_.locations.size()));
       job_.locations.push_back({rank, thread, bytes});
     };
-    for (const RankJournal::Thread& thread : threads_[rank]) add(thread.index, thread.bytes);
+    for (const RankJournal::ThreadSummary& thread : threads_[rank]) add(thread.index, thread.bytes);
     if (job_.processes[rank].locations.empty()) add(0, 0);
   }
 
   Job& job_;
   Job::Sources& sources_;
   Catalogue catalogue_;
-  std::vector<std::vector<RankJournal::Thread>> threads_;  // by rank
+  std::vector<std::vector<RankJournal::ThreadSummary>> threads_;  // by rank
   RankProblems problems_;
   std::map<std::tuple<std::string, std::string, bool>, std::uint32_t> clocks_;
 };

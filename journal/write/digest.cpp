@@ -66,7 +66,7 @@ struct Digest::Reader {
   void operator()(const Enter& enter) const { digest.enter(enter); }
   void operator()(const Leave& leave) const {
     if (!digest.isInCall()) return;
-    digest.leave(leave.time, 1, leave.time - digest.call_->occasion.enter);
+    digest.leave(leave.time, 1, leave.time - digest.call_->span.enter);
     digest.position_.since = digest.position_.latest = leave.time;
     digest.position_.polls = 0;
   }
@@ -237,7 +237,7 @@ bool Digest::isCrowded() const {
 }
 
 void Digest::countOpenCalls() {
-  for (const OpenCall& call : openCalls()) countCalls(call.occasion.site, 1);
+  for (const OpenCall& call : openCalls()) countCalls(call.span.site, 1);
 }
 
 std::vector<Skipped> Digest::takeCounts() {
@@ -275,7 +275,7 @@ LivePosition Digest::position() const {
   LivePosition position = position_;
   if (position.latest != 0) position.state = LivePosition::AfterCall;
   if (!isInCall()) return position;
-  const Occasion& call = call_->occasion;
+  const CallSpan& call = call_->span;
   if (call.site != position.site) position.polls = 0;
   if (position.polls == 0) position.since = call.enter;
   return {LivePosition::InCall, call.site, position.since, std::max(position.latest, call.enter),
@@ -317,11 +317,10 @@ Digest::Operation& Digest::open(const auto& start, const Channel& channel) {
     operation.root = start.root;
   }
   operation.request = start.request;
-  operation.occasion.serial = serial_;
+  operation.span.serial = serial_;
   operation.keepable = rules_.wereRecorded && start.request && !sequence_ && depth() == 1;
   if (operation.keepable) {
-    operation.occasion = {call_->occasion.serial, call_->occasion.enter, call_->occasion.enter,
-                          call_->occasion.site};
+    operation.span = {call_->span.serial, call_->span.enter, call_->span.enter, call_->span.site};
     if constexpr (requires { start.root; }) operation.collective = start;
   }
   if (!start.request || operation.keepable) call_->mustVisit = true;
@@ -419,8 +418,8 @@ Digest::Operation* Digest::end(const auto& ending) {
   if (start == Start::Recorded) {
     OpenCall& outermost = calls_[1];
     outermost.mustVisit = true;
-    outermost.occasion.leave = outermost.occasion.enter;
-    return std::visit([&](const auto& one) { kept_.push_back({outermost.occasion, one}); }, ending);
+    outermost.span.leave = outermost.span.enter;
+    return std::visit([&](const auto& one) { kept_.push_back({outermost.span, one}); }, ending);
   }
   if (start == Start::Written) unendedsEndings_.push_back(ending);
   countBytes();
@@ -471,9 +470,9 @@ void Digest::enter(const Enter& enter) {
     totals_.resize(enter.site + 1);
   if (call_ != &calls_.back()) [[likely]]
     ++call_;
-  call_->occasion.serial = ++serial_;
-  call_->occasion.enter = time_ = enter.time;
-  call_->occasion.site = enter.site;
+  call_->span.serial = ++serial_;
+  call_->span.enter = time_ = enter.time;
+  call_->span.site = enter.site;
   call_->firstOperation = nextOperation_;
   call_->mustVisit = false;
 }
@@ -485,7 +484,7 @@ void Digest::endOperations(const OpenCall& call, Ticks time) {
   for (OperationId id = call.firstOperation; id < nextOperation_; ++id) {
     Operation* const operation = find(id);
     if (operation == nullptr) continue;
-    operation->occasion.leave = time;
+    operation->span.leave = time;
     if (!operation->request) forget(*operation);
   }
 }
@@ -493,26 +492,25 @@ void Digest::endOperations(const OpenCall& call, Ticks time) {
 // Returns whether the call is kept.
 [[gnu::noinline]] bool Digest::endKept(const OpenCall& call, Ticks time) {
   auto kept = kept_.rbegin();
-  for (; kept != kept_.rend() && kept->occasion.serial == call.occasion.serial; ++kept)
-    kept->occasion.leave = time;
+  for (; kept != kept_.rend() && kept->span.serial == call.span.serial; ++kept) kept->span.leave = time;
   return kept != kept_.rbegin();
 }
 
 void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
   const OpenCall& call = *call_;
   time_ = time;
-  position_.site = call.occasion.site;
+  position_.site = call.span.site;
   bool isKept = false;
   if (call.mustVisit) {
     if (!blocked_.empty()) endBlocked(true);
     endOperations(call, time);
-    isKept = !kept_.empty() && kept_.back().occasion.serial == call.occasion.serial && endKept(call, time);
+    isKept = !kept_.empty() && kept_.back().span.serial == call.span.serial && endKept(call, time);
   }
   // Among recorded calls, only writing decides which are kept.
   if (!isKept || rules_.wereRecorded) {
-    countCalls(call.occasion.site, calls).time += inMpi;
+    countCalls(call.span.site, calls).time += inMpi;
   } else if (total().bytes != 0) {
-    countCalls(call.occasion.site, 0);  // it has also ended counted receives
+    countCalls(call.span.site, 0);  // it has also ended counted receives
   }
   --call_;
 }

@@ -86,15 +86,15 @@ class Digest {
   const std::vector<OperationId>& awaited() const { return awaited_; }
 
  private:
-  // An outermost call, or a phase's mark.
-  struct Occasion {
+  // When a call was made, and from where. A phase's mark has one too, without a site.
+  struct CallSpan {
     std::uint64_t serial;
     Ticks enter;
     Ticks leave;
     SiteId site;
   };
   struct OpenCall {
-    Occasion occasion;
+    CallSpan span;
     OperationId firstOperation;
     bool mustVisit;  // its operations, when it ends
   };
@@ -109,7 +109,7 @@ class Digest {
     std::uint8_t detail;  // a Mode or CollectiveKind
     bool request;
     bool keepable;          // its call and its one record say all of it
-    Occasion occasion;      // only the serial, unless it is keepable
+    CallSpan span;          // only the serial, unless it is keepable
     Collective collective;  // only if it is keepable
 
     bool isReceive() const {
@@ -128,7 +128,7 @@ class Digest {
 
   using KeptRecord = std::variant<Send, Post, Collective, Unended, Received, Finished, PhaseMark>;
   struct Kept {
-    Occasion occasion;
+    CallSpan span;
     KeptRecord record;
   };
 
@@ -160,7 +160,7 @@ class Digest {
   std::size_t depth() const { return call_ - calls_.data(); }
   bool isInCall() const { return call_ != calls_.data(); }
   std::span<const OpenCall> openCalls() const { return std::span(calls_).subspan(1, depth()); }
-  Total& total() { return totals_[call_->occasion.site]; }
+  Total& total() { return totals_[call_->span.site]; }
   Total& countCalls(SiteId site, std::uint64_t calls);
 
   Rules rules_;

@@ -22,7 +22,7 @@ class Digest::Writer {
   DigestLacks write() {
     sortOutOpenOperations();
     kept_.insert(kept_.end(), digest_.phases_.begin(), digest_.phases_.end());
-    std::ranges::stable_sort(kept_, {}, [](const Kept& kept) { return kept.occasion.serial; });
+    std::ranges::stable_sort(kept_, {}, [](const Kept& kept) { return kept.span.serial; });
 
     for (const Late& late : digest_.late_) events_.write(late.object);
     writeCounts();
@@ -83,7 +83,7 @@ class Digest::Writer {
     const bool mayBeSummed = isCounted && !digest_.counts_.isWhole();
     if (operation.keepable && !mayBeSummed && !isOvertaken(operation.id, operation.channel)) {
       if (isCounted) ++later_[operation.channel].kept;
-      return kept_.push_back({operation.occasion, startOf(operation)});
+      return kept_.push_back({operation.span, startOf(operation)});
     }
     if (digest_.rules_.wereRecorded && isCounted) {
       OperationId& after = later_[operation.channel].after;
@@ -91,7 +91,7 @@ class Digest::Writer {
     }
     const Unended unended = unendedOf(operation);
     if (operation.request) {
-      kept_.push_back({operation.occasion, unended});
+      kept_.push_back({operation.span, unended});
     } else {
       blocking_.push_back(unended);
     }
@@ -138,17 +138,17 @@ class Digest::Writer {
   }
 
   void writeKept(std::size_t index) {
-    const auto& [occasion, record] = kept_[index];
+    const auto& [span, record] = kept_[index];
     if (!inCall_ && !std::holds_alternative<Unended>(record) && !std::holds_alternative<PhaseMark>(record)) {
-      events_.enter(occasion.site, occasion.enter);
+      events_.enter(span.site, span.enter);
       inCall_ = true;
-      total_ = totals_ != nullptr && occasion.site < totals_->size() ? &(*totals_)[occasion.site] : &noTotal_;
+      total_ = totals_ != nullptr && span.site < totals_->size() ? &(*totals_)[span.site] : &noTotal_;
       --total_->calls;
-      total_->time -= occasion.leave - occasion.enter;
+      total_->time -= span.leave - span.enter;
     }
     std::visit([this](const auto& one) { put(one); }, record);
-    const bool more = index + 1 < kept_.size() && kept_[index + 1].occasion.serial == occasion.serial;
-    if (!more && std::exchange(inCall_, false)) events_.leave(occasion.leave);
+    const bool more = index + 1 < kept_.size() && kept_[index + 1].span.serial == span.serial;
+    if (!more && std::exchange(inCall_, false)) events_.leave(span.leave);
   }
 
   // Readers merge the threads by time, and these must come after their starts in other threads.
@@ -175,7 +175,7 @@ class Digest::Writer {
     if (mostOpen_) events_.skipTo(digest_.nextOperation_);
     for (std::size_t depth = 1; depth <= calls.size(); ++depth) {
       const OpenCall& call = calls[depth - 1];
-      if (mostOpen_) events_.enter(call.occasion.site, call.occasion.enter);
+      if (mostOpen_) events_.enter(call.span.site, call.span.enter);
       if (!mostOpen_ && depth != calls.size()) continue;
       for (const Unended& operation : blocking_) {
         if (operation.id >= call.firstOperation &&

@@ -16,7 +16,7 @@ namespace mpitap::journal {
 
 // What the sampler's ids mean. They outlast any one file.
 struct SampleNames {
-  struct Thread {
+  struct KnownThread {
     SampledThread definition;
     bool hasEnded = false;
   };
@@ -25,7 +25,7 @@ struct SampleNames {
   std::vector<Module> modules;        // from StackNode::kFirstModule
   std::vector<ScriptLine> lines;      // from 1
   std::deque<UsedFile> files;         // from 1; their paths stay where they are
-  std::map<std::uint32_t, Thread> threads;
+  std::map<std::uint32_t, KnownThread> threads;
 };
 
 inline std::uint32_t threadOf(const Sample& sample) {

@@ -53,7 +53,7 @@ void SampleThinner::payShortLived() {
 // Each thread keeps a name and a sample, and a program may start threads without end.
 bool SampleThinner::isShortLived(std::uint32_t thread) const {
   if (thread == kShortLivedThreads || from_.periodsOf(thread) >= least_) return false;
-  const SampleNames::Thread& known = names_.threads.at(thread);
+  const SampleNames::KnownThread& known = names_.threads.at(thread);
   return known.hasEnded && !known.definition.startedMpi;
 }
 

@@ -176,7 +176,7 @@ void Catalogue::addSites(Adding& adding) {
 
 void Catalogue::addLiveStates(Adding& adding) {
   RankSource& source = adding.source;
-  for (const RankJournal::Thread& thread : adding.journal.threads) {
+  for (const RankJournal::ThreadSummary& thread : adding.journal.threads) {
     journal::LivePosition& position = source.live.emplace_back(thread.live).position;
     if (position.state == journal::LivePosition::AsRecorded) continue;
     position.site = lookUp(source.sites, position.site, source.unknownSite);

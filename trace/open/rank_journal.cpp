@@ -201,7 +201,7 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
     }
   }
 
-  if (std::ranges::any_of(threads, &Thread::hasTail))
+  if (std::ranges::any_of(threads, &ThreadSummary::hasTail))
     sampleBytes = journal::fileSize(journal::samplesPath(folder, rank)).value_or(0);
   readOn();  // a running rank has defined all that its snapshots use
   damaged = reader.damaged();
@@ -223,9 +223,9 @@ void RankJournal::reduceToOutline() {
       all<journal::Surroundings>().back().time == 0)
     throw Unreadable("there was no time to read the calls");
   // The thread that has recorded most stands for the rank.
-  const auto busiest = std::ranges::max_element(threads, {}, &Thread::bytes);
+  const auto busiest = std::ranges::max_element(threads, {}, &ThreadSummary::bytes);
   snapshots = {snapshots[busiest - threads.begin()]};
-  threads = {Thread{.index = busiest->index, .hasEvents = true}};
+  threads = {ThreadSummary{.index = busiest->index, .hasEvents = true}};
   journal::replaceByOutline(snapshots.front(),
                             {{start->id, anchors.front().ticks, all<journal::Launch>().front().time},
                              {end->id, all<journal::Surroundings>().back().time, anchors.back().ticks}});

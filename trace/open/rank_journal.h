@@ -34,7 +34,7 @@ std::optional<journal::Process> readProcess(const std::string& folder, Rank rank
 class RankJournal {
  public:
   // What every process must know of a thread.
-  struct Thread {
+  struct ThreadSummary {
     std::uint32_t index;
     std::uint64_t bytes;
     bool hasEvents;
@@ -66,7 +66,7 @@ class RankJournal {
     return std::get<std::vector<Kind>>(definitions_);
   }
 
-  std::vector<Thread> threads;
+  std::vector<ThreadSummary> threads;
   std::vector<journal::ThreadSnapshot> snapshots;  // these stay with the process that took them
   std::uint64_t idLimit = 0;                       // an id from here on cannot be true of a file of this size
   std::uint64_t unknown = 0;                       // definitions that only a newer mpitap knows

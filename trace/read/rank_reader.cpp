@@ -42,7 +42,7 @@ std::optional<journal::ResumePoint> resumePoint(const Job& job, Rank rank, Time 
 template <bool WithOperations>
 struct RankReader::Sink {
   RankReader& reader;
-  Thread& thread;
+  ThreadState& thread;
 
   template <class Record>
   [[gnu::always_inline]] void operator()(const Record& record) const {
@@ -166,7 +166,7 @@ RankReader::RankReader(const Job& job, Rank rank, const ReadOptions& options)
 // The counts come at once, so that no other rank's earlier operations wait for them.
 void RankReader::resumeAt(const journal::ResumePoint& point) {
   resumed_ = true;
-  Thread& thread = threads_.front();
+  ThreadState& thread = threads_.front();
   for (const journal::Skipped& skipped : point.before) {
     if (options_.operations) operations_.take(skipped);
   }
@@ -178,7 +178,7 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
 }
 
 // If another thread's record is earlier, this one waits.
-[[gnu::always_inline]] inline bool RankReader::isItsTurn(Thread& thread, journal::Ticks time,
+[[gnu::always_inline]] inline bool RankReader::isItsTurn(ThreadState& thread, journal::Ticks time,
                                                          const auto& record) {
   if (time <= turnEnds_) [[likely]]
     return true;
@@ -188,12 +188,12 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
   return false;
 }
 
-[[gnu::always_inline]] inline void RankReader::advance(Thread& thread, journal::Ticks time) {
+[[gnu::always_inline]] inline void RankReader::advance(ThreadState& thread, journal::Ticks time) {
   thread.now = std::max(thread.now, time);
   now_ = std::max(now_, clock_.at(time));
 }
 
-[[gnu::always_inline]] inline Call& RankReader::addRow(Thread& thread, Time enter, SiteId site,
+[[gnu::always_inline]] inline Call& RankReader::addRow(ThreadState& thread, Time enter, SiteId site,
                                                        unsigned flags) {
   if (std::exchange(thread.hasEnded, false)) flags |= Call::kNewThread;
   Call& row = tables_.calls_.append();
@@ -209,7 +209,7 @@ void RankReader::resumeAt(const journal::ResumePoint& point) {
   return row;
 }
 
-void RankReader::addCounters(const Thread& thread, Call& row) {
+void RankReader::addCounters(const ThreadState& thread, Call& row) {
   const auto add = [&](const std::vector<std::int64_t>& values, Call::Flag edge, Call::Flag flag) {
     for (const std::size_t place : source_.keptCounters)
       tables_.counters_.push_back(values.empty() ? 0 : values[place]);
@@ -220,7 +220,7 @@ void RankReader::addCounters(const Thread& thread, Call& row) {
 }
 
 // Gives what the thread's open call has begun a row of its own, so that another row can follow.
-void RankReader::interrupt(Thread& thread) {
+void RankReader::interrupt(ThreadState& thread) {
   if (thread.depth == 0) return;
   OpenCall& call = thread.call;
   support::Column<Entry>& entries = tables_.entries_;
@@ -247,7 +247,8 @@ void RankReader::stopIfFull() {
   if (now_ >= until_ || tables_.calls_.size() >= mostCalls_) stop_ = now_ > sliceEnd_;
 }
 
-[[gnu::always_inline]] inline void RankReader::endCall(Thread& thread, unsigned flags, const Fold* fold) {
+[[gnu::always_inline]] inline void RankReader::endCall(ThreadState& thread, unsigned flags,
+                                                       const Fold* fold) {
   OpenCall& call = thread.call;
   addEndings(call);
   if (fold != nullptr) operations_.add(call, *fold);
@@ -260,7 +261,7 @@ void RankReader::stopIfFull() {
   stopIfFull();
 }
 
-[[gnu::always_inline]] inline void RankReader::take(Thread& thread, const journal::Enter& enter) {
+[[gnu::always_inline]] inline void RankReader::take(ThreadState& thread, const journal::Enter& enter) {
   if (thread.depth + thread.hidden != 0) [[unlikely]] {
     if (thread.nesting().hidesNext()) {
       ++thread.hidden;
@@ -280,7 +281,7 @@ void RankReader::stopIfFull() {
     thread.countersAtEnter = thread.counters;
 }
 
-[[gnu::always_inline]] inline void RankReader::take(Thread& thread, const journal::Leave& leave) {
+[[gnu::always_inline]] inline void RankReader::take(ThreadState& thread, const journal::Leave& leave) {
   if (!thread.inCall()) [[unlikely]] {
     thread.hidden -= thread.hidden != 0 ? 1 : 0;
     return;
@@ -290,7 +291,7 @@ void RankReader::stopIfFull() {
   endCall(thread, 0);
 }
 
-void RankReader::take(Thread& thread, const journal::Fold& fold) {
+void RankReader::take(ThreadState& thread, const journal::Fold& fold) {
   if (!thread.inCall()) return take(thread, journal::Leave{});
   thread.loopEnd = std::max(thread.loopEnd, thread.entered + fold.span);
   advance(thread, std::min(thread.now + fold.inMpi, thread.loopEnd));
@@ -300,7 +301,7 @@ void RankReader::take(Thread& thread, const journal::Fold& fold) {
 }
 
 // The folds of a loop overlap, so a later one's values may lie below the sums of those before it.
-void RankReader::take(Thread& thread, const journal::CounterValues& counters) const {
+void RankReader::take(ThreadState& thread, const journal::CounterValues& counters) const {
   if (tables_.counterCount_ == 0 || counters.values.size() != source_.recordedCounters) return;
   thread.afterFold &= !thread.counters.empty();
   thread.counters.resize(counters.values.size());
@@ -309,7 +310,7 @@ void RankReader::take(Thread& thread, const journal::CounterValues& counters) co
         thread.afterFold ? std::max(thread.counters[i], counters.values[i]) : counters.values[i];
 }
 
-void RankReader::addMark(Thread& thread, std::uint32_t what, Call::Flag flag) {
+void RankReader::addMark(ThreadState& thread, std::uint32_t what, Call::Flag flag) {
   interrupt(thread);
   addRow(thread, now_, what, flag).depth = 0;
   stopIfFull();
@@ -319,7 +320,7 @@ void RankReader::addStatus(RankStatus status) {
   if (options_.operations) tables_.entries_.append() = {Entry::kStatus, static_cast<std::uint32_t>(status)};
 }
 
-void RankReader::take(Thread& thread, const journal::PhaseMark& mark) {
+void RankReader::take(ThreadState& thread, const journal::PhaseMark& mark) {
   interrupt(thread);
   advance(thread, mark.time);
   std::uint32_t phase = kUndefined;
@@ -343,7 +344,7 @@ void RankReader::take(Thread& thread, const journal::PhaseMark& mark) {
   if (phase != kUndefined) addMark(thread, phase, mark.phase != 0 ? Call::kPhaseBegins : Call::kPhaseEnds);
 }
 
-void RankReader::take(Thread& thread, const journal::RecordingState& change) {
+void RankReader::take(ThreadState& thread, const journal::RecordingState& change) {
   constexpr std::array kStatuses{RankStatus::Recording, RankStatus::Paused, RankStatus::OrderUnknown,
                                  RankStatus::Paused};
   interrupt(thread);
@@ -359,7 +360,7 @@ void RankReader::take(Thread& thread, const journal::RecordingState& change) {
 }
 
 // Among several threads, another's recorded operation may come before the counts.
-void RankReader::takeCountsEarly(const Thread& thread) {
+void RankReader::takeCountsEarly(const ThreadState& thread) {
   if (!options_.operations || threads_.size() != 1 || countsTakenEarly_ != 0) return;
   const PauseAhead ahead = lookPastPause(thread.reader);
   for (const journal::Skipped& skipped : ahead.skipped) operations_.take(skipped);
@@ -367,7 +368,7 @@ void RankReader::takeCountsEarly(const Thread& thread) {
   if (ahead.endless) addStatus(RankStatus::OrderUnknown);
 }
 
-void RankReader::take(Thread& thread, const journal::Gap& gap) {
+void RankReader::take(ThreadState& thread, const journal::Gap& gap) {
   while (thread.depth != 0) endCall(thread, Call::kUnfinished | Call::kCutShort);
   thread.hidden = gap.openCalls;
   endLost_ |= gap.last;
@@ -382,7 +383,7 @@ void RankReader::take(Thread& thread, const journal::Gap& gap) {
 }
 
 // Unless a mark has followed it, it has just been read.
-void RankReader::markLastCall(const Thread& thread) {
+void RankReader::markLastCall(const ThreadState& thread) {
   if (tables_.calls_.empty()) return;
   if (Call& last = tables_.calls_.back(); last.location == thread.location && last.has(Call::kEnds))
     last.flags |= Call::kThreadsLast;
@@ -390,7 +391,7 @@ void RankReader::markLastCall(const Thread& thread) {
 
 // Calls and phases that are still open end with the job's last event.
 void RankReader::endJournal() {
-  for (Thread& thread : threads_) {
+  for (ThreadState& thread : threads_) {
     if (thread.depth != 0) now_ = std::max(now_, job_.sources().end());
     while (thread.depth != 0)
       endCall(thread, Call::kUnfinished | (thread.depth == 1 ? Call::kThreadsLast : 0));
@@ -413,7 +414,7 @@ void RankReader::endJournal() {
 }
 
 template <bool WithOperations>
-[[gnu::noinline]] void RankReader::takeUsualCalls(Thread& thread) {
+[[gnu::noinline]] void RankReader::takeUsualCalls(ThreadState& thread) {
   support::Column<Call>& calls = tables_.calls_;
   if (calls.size() >= mostCalls_) return;
   const std::size_t room = std::min(mostCalls_ - calls.size(), calls.size() / 2 + 16);
@@ -431,7 +432,7 @@ template <bool WithOperations>
 
 // Reads until the thread must stop. Returns false at its end.
 template <bool WithOperations>
-bool RankReader::run(Thread& thread) {
+bool RankReader::run(ThreadState& thread) {
   const bool plain = turnEnds_ == kNoTicks && tables_.counterCount_ == 0;
   while (!stop_) {
     if (plain && thread.depth + thread.hidden == 0) takeUsualCalls<WithOperations>(thread);
@@ -445,7 +446,7 @@ void RankReader::runThreads() {
   while (!waiting_.empty()) {
     if ((now_ >= until_ || tables_.calls_.size() >= mostCalls_) && now_ > sliceEnd_) return;
     std::ranges::pop_heap(waiting_, std::greater{});
-    Thread& thread = threads_[waiting_.back().second];
+    ThreadState& thread = threads_[waiting_.back().second];
     turnEnds_ = waiting_.size() > 1 ? waiting_.front().first : kNoTicks;
     stop_ = false;
     operations_.unordered = droppingThreads_ > (thread.recording == Recording::Dropped ? 1 : 0);
@@ -487,7 +488,7 @@ void RankReader::read(Time until, std::size_t mostCalls) {
   if (!options_.countsAsProgress || (threads_.size() > mostCalls && !ended_))
     return;  // or too many to add up
   std::uint64_t bytes = 0;
-  for (const Thread& thread : threads_) bytes += thread.reader.bytesRead();
+  for (const ThreadState& thread : threads_) bytes += thread.reader.bytesRead();
   if (bytes != bytesCounted_) job_.sources().bytesRead += bytes - std::exchange(bytesCounted_, bytes);
 }
 
@@ -517,7 +518,7 @@ void RankReader::cut(Time end) {
     std::vector<RequestLookahead::Position> positions;
     positions.reserve(waiting_.size());
     for (const auto& [due, index] : waiting_) {
-      const Thread& thread = threads_[index];
+      const ThreadState& thread = threads_[index];
       positions.push_back({due, thread.reader, thread.nesting()});
       std::visit([&](const auto& record) { positions.back().nesting.follow(record); }, thread.due);
     }
@@ -531,7 +532,7 @@ void RankReader::cut(Time end) {
   if (end != kForever) sliceEnd_ = end;
   cut_ = true;
   operations_.keep(tables_.entries_.from(count == 0 ? 0 : calls[count - 1].entriesEnd));
-  for (const Thread& thread : threads_) {
+  for (const ThreadState& thread : threads_) {
     operations_.keep(thread.call.endings);
     for (const OpenCall& call : thread.outer) operations_.keep(call.endings);
   }
@@ -540,7 +541,7 @@ void RankReader::cut(Time end) {
 Remainder RankReader::remainder() const {
   Remainder remainder;
   std::uint64_t undefined = operations_.undefined;
-  for (const Thread& thread : threads_) {
+  for (const ThreadState& thread : threads_) {
     for (const journal::Total& total : thread.reader.totals()) {
       const SiteId site = siteOf(total.site);
       if (site == kUndefined || static_cast<std::size_t>(total.reason) >= journal::kUnrecordedReasons) {

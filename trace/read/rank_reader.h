@@ -69,7 +69,7 @@ class RankReader {
   using Timed = std::variant<std::monostate, journal::Enter, journal::Leave, journal::Fold,
                              journal::PhaseMark, journal::RecordingState>;
 
-  struct Thread {
+  struct ThreadState {
     journal::EventReader reader;
     LocationId location;
     OpenCall call{};              // if `depth` is not 0
@@ -101,31 +101,31 @@ class RankReader {
   template <bool WithOperations>
   void runThreads();
   template <bool WithOperations>
-  bool run(Thread& thread);
+  bool run(ThreadState& thread);
   template <bool WithOperations>
-  void takeUsualCalls(Thread& thread);
+  void takeUsualCalls(ThreadState& thread);
   void stopIfFull();
-  bool isItsTurn(Thread& thread, journal::Ticks time, const auto& record);
+  bool isItsTurn(ThreadState& thread, journal::Ticks time, const auto& record);
   SiteId siteOf(journal::SiteId site) const {
     return site < sites_.size() ? sites_[site] : source_.unknownSite;
   }
   void addEndings(OpenCall& call);
-  void advance(Thread& thread, journal::Ticks time);
-  Call& addRow(Thread& thread, Time enter, SiteId site, unsigned flags);
-  void addCounters(const Thread& thread, Call& row);
-  void interrupt(Thread& thread);
-  void endCall(Thread& thread, unsigned flags, const Fold* fold = nullptr);
-  void addMark(Thread& thread, std::uint32_t what, Call::Flag flag);
+  void advance(ThreadState& thread, journal::Ticks time);
+  Call& addRow(ThreadState& thread, Time enter, SiteId site, unsigned flags);
+  void addCounters(const ThreadState& thread, Call& row);
+  void interrupt(ThreadState& thread);
+  void endCall(ThreadState& thread, unsigned flags, const Fold* fold = nullptr);
+  void addMark(ThreadState& thread, std::uint32_t what, Call::Flag flag);
   void addStatus(RankStatus status);
-  void take(Thread& thread, const journal::Enter& enter);
-  void take(Thread& thread, const journal::Leave& leave);
-  void take(Thread& thread, const journal::Fold& fold);
-  void take(Thread& thread, const journal::PhaseMark& mark);
-  void take(Thread& thread, const journal::RecordingState& change);
-  void take(Thread& thread, const journal::Gap& gap);
-  void take(Thread& thread, const journal::CounterValues& counters) const;
-  void takeCountsEarly(const Thread& thread);
-  void markLastCall(const Thread& thread);
+  void take(ThreadState& thread, const journal::Enter& enter);
+  void take(ThreadState& thread, const journal::Leave& leave);
+  void take(ThreadState& thread, const journal::Fold& fold);
+  void take(ThreadState& thread, const journal::PhaseMark& mark);
+  void take(ThreadState& thread, const journal::RecordingState& change);
+  void take(ThreadState& thread, const journal::Gap& gap);
+  void take(ThreadState& thread, const journal::CounterValues& counters) const;
+  void takeCountsEarly(const ThreadState& thread);
+  void markLastCall(const ThreadState& thread);
   void endJournal();
   void splitRow(std::size_t index);
 
@@ -136,7 +136,7 @@ class RankReader {
   RankTables tables_;
   OperationReader operations_;
   TickConverter clock_;
-  std::vector<Thread> threads_;
+  std::vector<ThreadState> threads_;
   std::vector<std::pair<journal::Ticks, std::uint32_t>>
       waiting_;                  // a heap of the threads, by when each is due
   journal::Ticks turnEnds_ = 0;  // when the next other thread is due
