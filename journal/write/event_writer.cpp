@@ -126,13 +126,6 @@ void EventWriter::counters(std::span<const std::int64_t> values) {
   }
 }
 
-OperationId EventWriter::unrecordedPost(Envelope envelope, Mode mode) {
-  reserve();
-  put(tag::kRare, tag::kUnrecordedPost, envelope.communicator, zigzag(envelope.peer), zigzag(envelope.tag),
-      mode);
-  return nextOperation_++;
-}
-
 OperationId EventWriter::write(const RmaOperation& event) {
   reserve();
   put(tag::kRmaOperation, withFlags(event.kind, event.request), event.window,

@@ -174,8 +174,6 @@ class EventWriter {
   // Ends the open call as one unsuccessful poll. The result is valid until the block changes.
   OpenFold* fold(std::uint32_t duration, std::size_t counters);
   void counters(std::span<const std::int64_t> values);
-  // Only for journals of version 2.
-  OperationId unrecordedPost(Envelope envelope, Mode mode);
   OperationId write(const RmaOperation& event);
   OperationId write(const FileAccess& event);
   void write(const Probe& event);

@@ -104,15 +104,14 @@ class RandomThread {
     const Mode mode = upTo(Mode::Partitioned);
     const bool request = flag();
     const OperationId ending = earlier();
-    switch (const SiteId site = id(); below(7)) {
+    switch (const SiteId site = id(); below(6)) {
       case 0: writer_.enter(site, later()); return note(Enter{time_, site});
       case 1: writer_.leave(later()); return note(Leave{time_});
       case 2:
         return note(
             Send{newest_ = writer_.send(envelope, bytes, mode, request), envelope, bytes, mode, request});
       case 3: return note(Post{newest_ = writer_.post(wanted, mode, request), wanted, mode, request, false});
-      case 4: return note(Post{newest_ = writer_.unrecordedPost(wanted, mode), wanted, mode, true, true});
-      case 5:
+      case 4:
         writer_.receivedAsPosted(ending, bytes);
         return note(Received{ending, kAsPosted, kAsPosted, bytes});
       default: writer_.completed(ending); return note(Finished{ending, Outcome::Completed, 0});
@@ -381,6 +380,17 @@ TEST_F(JournalReader, PassesOverRecordsFieldsAndBlocksOfALaterVersion) {
   EXPECT_THAT(
       readAll({folder, "", 1, 0}),
       testing::ElementsAre(fieldsOf(UnknownRecord{}), fieldsOf(Sequence{7, 8}), fieldsOf(Created{5})));
+}
+
+TEST_F(JournalReader, ReadsTheUnrecordedPostOfVersion2) {
+  const std::string post =
+      char{tag::kRare} + varints({tag::kUnrecordedPost, 300, zigzag(kAny), zigzag(70'000), 4});
+  std::ofstream(eventsPath(folder, 1, 0))
+      << sealedBlock(0, BlockKind::Events, post + post) << sealedBlock(1, BlockKind::End, "");
+  const auto numbered = [](OperationId id) {
+    return fieldsOf(Post{id, {300, kAny, 70'000}, Mode::Partitioned, true, true});
+  };
+  EXPECT_THAT(readAll({folder, "", 1, 0}), testing::ElementsAre(numbered(0), numbered(1)));
 }
 
 TEST_F(JournalReader, ARecordWhoseSizeIsWrongIsDamage) {

@@ -182,10 +182,25 @@ TEST(Matching, WhatAPausedRankSkippedKeepsItsPlace) {
   EXPECT_THAT(collectives, Each(Pair(testing::Ge(80), testing::Field(&Collective::ordinal, 1))));
 }
 
+// Only versions 1 and 2 wrote this record.
+OperationId beginWithUnrecordedPost(bench::ThreadBuilder& thread, journal::Envelope from) {
+  journal::BlockHeader& block = thread.store.nextBlock(0, 0, 0);
+  auto* const records = reinterpret_cast<std::uint8_t*>(&block + 1);
+  std::uint8_t* out = records;
+  *out++ = journal::tag::kRare;
+  for (const std::uint64_t field : std::initializer_list<std::uint64_t>{
+           journal::tag::kUnrecordedPost, from.communicator, journal::zigzag(from.peer),
+           journal::zigzag(from.tag), static_cast<unsigned>(Mode::Standard)})
+    out = journal::putVarint(out, field);
+  block.size = static_cast<std::uint32_t>(out - records);
+  thread.writer = journal::EventWriter(thread.store, journal::BlockHeader{.nextOperation = 1});
+  return 0;
+}
+
 TEST(Matching, AReceivePostedWhilePausedKeepsItsPlace) {
   JobBuilder built(2);
   built[0].send({10, 11}, 1, 0, 8).send({20, 21}, 1, 0, 8);
-  const OperationId unrecorded = built[1].writer.unrecordedPost({kWorldObject, kAny, 0}, Mode::Standard);
+  const OperationId unrecorded = beginWithUnrecordedPost(built[1], {kWorldObject, kAny, 0});
   built[1].receive({30, 31}, 0, 0, 8).wait({40, 41}, {}, {{unrecorded, 0, kAsPosted, 8}});
   EXPECT_THAT(matches(Job(built.finish())), ElementsAre(Pair(20, 30)));
 }
