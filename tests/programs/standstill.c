@@ -32,14 +32,21 @@ static void polling(void) {
   for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);  // @polling
 }
 
-static void window(void) {
+/* Also makes the group of the other rank alone. */
+static MPI_Win window_with(MPI_Group* other) {
   MPI_Win window;
-  MPI_Group everybody, other;
+  MPI_Group everybody;
   int* memory;
   const int peer = 1 - rank;
   MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
   MPI_Comm_group(WORLD, &everybody);
-  MPI_Group_incl(everybody, 1, &peer, &other);
+  MPI_Group_incl(everybody, 1, &peer, other);
+  return window;
+}
+
+static void window(void) {
+  MPI_Group other;
+  MPI_Win window = window_with(&other);
   if (rank == 0) MPI_Win_fence(0, window);  // @fence
   MPI_Win_post(other, 0, window);
   MPI_Win_wait(window);  // @window_wait
@@ -47,13 +54,8 @@ static void window(void) {
 
 /* The same, after fences and epochs whose ends are long past. */
 static void epochs(void) {
-  MPI_Win window;
-  MPI_Group everybody, other;
-  int* memory;
-  const int peer = 1 - rank;
-  MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
-  MPI_Comm_group(WORLD, &everybody);
-  MPI_Group_incl(everybody, 1, &peer, &other);
+  MPI_Group other;
+  MPI_Win window = window_with(&other);
   for (int i = 0; i < 20; ++i) {
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
     MPI_Win_post(other, 0, window), MPI_Win_start(other, 0, window);
