@@ -31,7 +31,7 @@ FrameReader<Record>::FrameReader(std::string path)
   const auto bytes = view(0, sizeof header);
   if (!bytes.empty()) std::memcpy(&header, bytes.data(), sizeof header);
   const bool whole = !bytes.empty() && header.magic == expected.magic && header.version == ~header.inverted;
-  if (whole && header.version > kFormatVersion) newerVersion_ = header.version;
+  if (whole) version_ = header.version;
   damaged_ = !whole;
 }
 
@@ -92,7 +92,7 @@ bool FrameReader<Record>::takeNextFrame(std::optional<Record>& definition) {
 template <class Record>
 std::optional<Record> FrameReader<Record>::next() {
   std::optional<Record> definition;
-  while (!newerVersion_ && !definition && takeNextFrame(definition)) {
+  while (!newerVersion() && !definition && takeNextFrame(definition)) {
   }
   return definition;
 }

@@ -24,8 +24,12 @@ class FrameReader {
   // Leaves out what was or will be appended after that.
   void endAt(std::uint64_t size) { size_ = std::min(size_, mostSize_ = size); }
 
-  // The file's format, if it is too new to read.
-  std::optional<std::uint32_t> newerVersion() const { return newerVersion_; }
+  // The file's format. A damaged header counts as one of the current version.
+  std::uint32_t version() const { return version_; }
+  // The same, if it is too new to read.
+  std::optional<std::uint32_t> newerVersion() const {
+    return version_ > kFormatVersion ? std::optional(version_) : std::nullopt;
+  }
 
   // Nothing at the file's end. If the file has grown since, the next call goes on.
   std::optional<Record> next();
@@ -49,7 +53,7 @@ class FrameReader {
   std::vector<std::uint8_t> window_;
   std::uint64_t windowStart_ = 0;
   std::uint64_t windowEnd_ = 0;
-  std::optional<std::uint32_t> newerVersion_;
+  std::uint32_t version_ = kFormatVersion;
   bool damaged_ = false;
 };
 

@@ -176,6 +176,7 @@ void Catalogue::addSites(Adding& adding) {
 
 void Catalogue::addLiveStates(Adding& adding) {
   RankSource& source = adding.source;
+  source.version = adding.journal.version;
   for (const RankJournal::ThreadSummary& thread : adding.journal.threads) {
     journal::LivePosition& position = source.live.emplace_back(thread.live).position;
     if (position.state == journal::LivePosition::AsRecorded) continue;

@@ -204,6 +204,7 @@ RankJournal::RankJournal(const std::string& folder, Rank rank) {
   if (std::ranges::any_of(threads, &ThreadSummary::hasTail))
     sampleBytes = journal::fileSize(journal::samplesPath(folder, rank)).value_or(0);
   readOn();  // a running rank has defined all that its snapshots use
+  version = reader.version();
   damaged = reader.damaged();
   unknown = reader.unknown();
   idLimit = reader.size() / sizeof(journal::FrameHeader) + 1024;

@@ -70,11 +70,12 @@ class RankJournal {
   std::vector<journal::ThreadSnapshot> snapshots;  // these stay with the process that took them
   std::uint64_t idLimit = 0;                       // an id from here on cannot be true of a file of this size
   std::uint64_t unknown = 0;                       // definitions that only a newer mpitap knows
+  std::uint32_t version = journal::kFormatVersion;
   bool damaged = false;
   std::uint64_t sampleBytes = UINT64_MAX;  // that a running rank had when those snapshots were taken
 
   static auto fields(auto& j) {
-    return std::tie(j.definitions_, j.threads, j.idLimit, j.unknown, j.damaged, j.sampleBytes);
+    return std::tie(j.definitions_, j.threads, j.idLimit, j.unknown, j.version, j.damaged, j.sampleBytes);
   }
 
  private:

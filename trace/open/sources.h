@@ -46,6 +46,7 @@ struct RankSource {
   SiteId unknownSite = kUndefined;
   std::vector<journal::LiveSnapshot> live;  // one for each location; a position's site is the job's
   AnchorSpan anchors;
+  std::uint32_t version = journal::kFormatVersion;  // of its journal
   std::uint32_t clock = 0;
   std::uint64_t token = 0;
   std::uint64_t sampleBytes =

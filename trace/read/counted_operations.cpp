@@ -37,8 +37,7 @@ class CountedOperations::Translator {
 
   void addCounts(std::vector<LiveCount>& counts) {
     // A tail of version 2 has later counts of collectives than the journal, or has forgotten them.
-    const bool tailsCount =
-        std::ranges::any_of(source_.live, [](const auto& live) { return !live.counts.empty(); });
+    const bool tailsCount = source_.version <= 2;
     for (const auto& [key, count] : counted_.counts_) {
       const auto [kind, object, peer, tag] = key;
       const std::optional<LiveOperation> place = on(object);
