@@ -129,6 +129,11 @@ struct CountingState {
   std::uint64_t generation;  // 0, or that of the newer checkpoint. `block` follows it if that is its sequence
   std::array<Checkpoint, 2> checkpoints;
   alignas(kBlockAlignment) std::array<std::uint8_t, kBlockRoom> block;
+  // Before the block is put out of date, its calls are added to the tail's totals in the order of their
+  // sites. So many sites have had their turn, and the last of those may be only half written there. Earlier
+  // tails of version 3 have zeros here.
+  std::uint64_t sitesAdded;
+  std::array<Total, 2> sums;  // by that number in turn: what the last site's total is to be
 };
 
 static_assert(sizeof(CountingState) <= kTotalsOffset - kLiveStateOffset);

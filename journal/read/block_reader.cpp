@@ -68,15 +68,22 @@ std::unique_ptr<CountingState> countingStateIn(Bytes bytes) {
   return state;
 }
 
-// The same holds for the block of counted calls. Returns false if the thread has gone on to another.
+// The same holds for the block of counted calls. Returns false if the thread has gone on to another, or has
+// been adding this one to its totals.
 bool copyCountedBlock(CountingState& state, const std::string& path) {
   constexpr std::size_t kRecords = offsetof(CountingState, block) + sizeof(BlockHeader);
-  std::uint64_t generation = 0;
+  const auto stillHas = [&](std::size_t offset, std::uint64_t value) {
+    std::uint64_t now = 0;
+    readAt(path, kLiveStateOffset + offset, {reinterpret_cast<std::uint8_t*>(&now), sizeof now});
+    return now == value;
+  };
   readAt(path, kLiveStateOffset + kRecords, std::span(state.block).subspan(sizeof(BlockHeader)));
-  readAt(path, kLiveStateOffset + offsetof(CountingState, generation),
-         {reinterpret_cast<std::uint8_t*>(&generation), sizeof generation});
-  if (generation == state.generation) return true;
+  // The thread resets the first of these after it has changed the second.
+  if (stillHas(offsetof(CountingState, sitesAdded), state.sitesAdded) &&
+      stillHas(offsetof(CountingState, generation), state.generation))
+    return true;
   state.block = {};
+  state.sitesAdded = 0;
   return false;
 }
 

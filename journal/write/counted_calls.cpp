@@ -1,5 +1,6 @@
 #include "journal/write/counted_calls.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <new>
@@ -24,8 +25,8 @@ void publish(Value& field, Value value) {
 
 }  // namespace
 
-CountedCalls::CountedCalls(BlockStore& store, EventWriter& writer, SharedEndings& shared, AddTotal addTotal)
-    : store_(store), writer_(writer), shared_(shared), addTotal_(std::move(addTotal)) {}
+CountedCalls::CountedCalls(BlockStore& store, EventWriter& writer, SharedEndings& shared, TotalOf totalOf)
+    : store_(store), writer_(writer), shared_(shared), totalOf_(std::move(totalOf)) {}
 
 CountedCalls::~CountedCalls() = default;
 
@@ -66,18 +67,16 @@ void CountedCalls::end() {
 }
 
 // Publishing any of the digest makes the checkpoints out of date. One that crosses a block is published in
-// parts, so until its end the tail says that counts are missing.
+// parts, so until its end the tail says that counts are missing. That flag needs no lock, since a change of
+// block takes one.
 void CountedCalls::writeDigest(bool isLast) {
   writer_.publish();
   const OperationId reached = hasWriter() ? writer_.returnTo(*inJournal_) : writer_.nextOperation();
   inJournal_.reset();
   digestBlock();
   DigestLacks lacks = kLacksAll;
-  {
-    const auto lock = store_.lockTail();
-    CountingState& state = store_.countingState();
-    publish(state.overflows, state.overflows | LiveState::kHalfWritten);
-  }
+  CountingState& state = store_.countingState();
+  publish(state.overflows, state.overflows | LiveState::kHalfWritten);
   try {
     digest_->add(isLast ? shared_.endCounting(reached) : shared_.takeBefore(reached));
     lacks = digest_->write(writer_);
@@ -86,14 +85,12 @@ void CountedCalls::writeDigest(bool isLast) {
     writer_.write(RecordingState{writer_.time(), Recording::Full});
   }
   writer_.skipTo(reached);
-  {
-    const auto lock = store_.lockTail();
-    CountingState& state = store_.countingState();
-    writer_.publish();
-    publish(state.overflows, (state.overflows & ~LiveState::kHalfWritten) | lacks.overflows);
-    publish(state.generation, std::uint64_t{0});
-  }
-  digest_->takeTotals(addTotal_);
+  const auto lock = store_.lockTail();
+  addTotals(state);
+  writer_.publish();
+  publish(state.overflows, (state.overflows & ~LiveState::kHalfWritten) | lacks.overflows);
+  publish(state.generation, std::uint64_t{0});
+  publish(state.sitesAdded, std::uint64_t{0});
 }
 
 // The tail may have been overwritten from outside.
@@ -104,9 +101,27 @@ void CountedCalls::digestBlock() {
   const Block inPlace(std::shared_ptr<const std::uint8_t>(std::shared_ptr<void>(), bytes.data()));
   try {
     header && header->sequence == generation_ ? digest_->add(inPlace) : digest_->addLacks(kLacksAll);
+    additions_.reserve(digest_->calledSites());
+    digest_->takeTotals([this](const Total& more) {
+      if (Total* const total = totalOf_(more.site, more.reason)) additions_.push_back({total, more});
+    });
   } catch (const std::bad_alloc&) {
     digest_->addLacks(kLacksAll);
   }
+}
+
+// A reader that digests the block again must learn which sites to leave out, wherever a kill comes.
+void CountedCalls::addTotals(CountingState& state) {
+  std::ranges::sort(additions_, {}, [](const Addition& addition) { return addition.more.site; });
+  std::uint64_t added = 0;
+  for (const auto& [total, more] : additions_) {
+    const Total sum{more.site, more.reason, total->calls + more.calls, total->time + more.time,
+                    total->bytes + more.bytes};
+    state.sums[++added % state.sums.size()] = sum;
+    publish(state.sitesAdded, added);
+    *total = sum;
+  }
+  additions_.clear();
 }
 
 void CountedCalls::writeCheckpoint(CountingState::Checkpoint& checkpoint) {
@@ -142,7 +157,9 @@ BlockHeader& CountedCalls::nextBlock(Ticks time, OperationId nextOperation, std:
   {
     const auto lock = store_.lockTail();
     writeCheckpoint(state.checkpoints[++generation_ % state.checkpoints.size()]);
+    addTotals(state);
     publish(state.generation, generation_);
+    publish(state.sitesAdded, std::uint64_t{0});
     // The magic comes last, so that a kill never leaves half a header that looks whole.
     publish(block->magic, 0U);
     *block = {0, 0, generation_, time, nextOperation, 0, openCalls, BlockKind::Events, 0};
@@ -150,7 +167,6 @@ BlockHeader& CountedCalls::nextBlock(Ticks time, OperationId nextOperation, std:
   }
   hasBlock_ = true;
   if (shared_.isInUse()) room_ = kRoomWhileSharing;
-  digest_->takeTotals(addTotal_);
   return *block;
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "journal/write/block_store.h"
 #include "journal/write/event_writer.h"
@@ -17,9 +18,10 @@ class SharedEndings;
 
 class CountedCalls final : BlockSource {
  public:
-  using AddTotal = std::function<void(const Total&)>;  // it must not throw
+  // Finds or makes a site's total in the tail. It must not throw, and gives null if there is no room.
+  using TotalOf = std::function<Total*(SiteId, Unrecorded)>;
 
-  CountedCalls(BlockStore& store, EventWriter& writer, SharedEndings& shared, AddTotal addTotal);
+  CountedCalls(BlockStore& store, EventWriter& writer, SharedEndings& shared, TotalOf totalOf);
   CountedCalls(const CountedCalls&) = delete;
   CountedCalls& operator=(const CountedCalls&) = delete;
   ~CountedCalls();
@@ -43,21 +45,28 @@ class CountedCalls final : BlockSource {
   }
 
  private:
+  struct Addition {
+    Total* to;
+    Total more;
+  };
+
   BlockHeader& nextBlock(Ticks time, OperationId nextOperation, std::uint16_t openCalls) override;
   std::size_t room() const override { return room_; }
 
   void digestBlock();
+  void addTotals(CountingState& state);
   void writeCheckpoint(CountingState::Checkpoint& checkpoint);
   void writeDigest(bool isLast);
 
   BlockStore& store_;
   EventWriter& writer_;
   SharedEndings& shared_;
-  AddTotal addTotal_;
+  TotalOf totalOf_;
   Unrecorded reason_ = Unrecorded::Paused;
   std::unique_ptr<Digest> digest_;
   std::unique_ptr<MemoryBlocks> draft_;   // of a checkpoint
   std::optional<EventWriter> inJournal_;  // the writer as it was
+  std::vector<Addition> additions_;       // that the tail's totals still lack
   std::size_t room_ = CountingState::kBlockRoom;
   bool hasBlock_ = false;
   bool checkpointLacksOrder_ = false;

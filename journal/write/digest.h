@@ -62,7 +62,8 @@ class Digest {
   bool isCrowded() const;
   std::size_t keptRecords() const { return kept_.size(); }
 
-  // Calls `take` with those since the last time.
+  std::size_t calledSites() const { return calledSites_.size(); }
+  // Calls `take` with the total of each of those since the last time.
   void takeTotals(const auto& take) {
     for (const SiteId site : calledSites_) {
       const Total total = std::exchange(totals_[site], {});

@@ -82,12 +82,10 @@ journal::Total& Recorder::totalOf(SiteId site, Unrecorded reason) {
   return *total;
 }
 
-void Recorder::addToTotals(const journal::Total& more) {
-  journal::Total* const known = knownTotalOf(more.site, more.reason);
-  journal::Total& total = known != nullptr ? *known : totalOf(more.site, more.reason);
-  total.calls += more.calls;
-  total.time += more.time;
-  total.bytes += more.bytes;
+journal::Total* Recorder::totalInTail(SiteId site, Unrecorded reason) {
+  journal::Total* const known = knownTotalOf(site, reason);
+  journal::Total* const total = known != nullptr ? known : &totalOf(site, reason);
+  return total != &lostTotal_ ? total : nullptr;
 }
 
 }  // namespace mpitap::recorder

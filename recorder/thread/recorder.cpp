@@ -13,7 +13,8 @@ namespace mpitap::recorder {
 Recorder::Recorder(std::uint32_t thread, journal::SharedEndings& endings)
     : writer_(store_, thread, [this] { onBlockFull(); }),
       thread_(thread),
-      counted_(store_, writer_, endings, [this](const journal::Total& more) { addToTotals(more); }),
+      counted_(store_, writer_, endings,
+               [this](SiteId site, journal::Unrecorded reason) { return totalInTail(site, reason); }),
       wantsCounters_(state().settings().readsCountersAtCalls()) {
   if (state().settings().maxSize > 0)
     writer_.limitBlockTo(std::max(output().allowance().spend(0), output().allowance().leastRoom()));

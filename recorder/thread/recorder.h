@@ -227,7 +227,6 @@ class alignas(64) Recorder {
   bool mustWriteDigest() const;
   void interruptCounting();
   void recordUntilNextCall();
-  void addToTotals(const journal::Total& more);
   void markEndOfThread();
   void writePhaseMark(std::uint32_t phase);
   [[gnu::always_inline]] std::span<const std::int64_t> readCounters() {
@@ -250,6 +249,7 @@ class alignas(64) Recorder {
     return found != totals_.end() ? found->second : nullptr;
   }
   journal::Total& totalOf(SiteId site, journal::Unrecorded reason);
+  journal::Total* totalInTail(SiteId site, journal::Unrecorded reason);
   void onBlockFull();
   void changeBlock();
   void limitBlock();
