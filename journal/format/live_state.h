@@ -79,6 +79,7 @@ struct LiveState {
     kObjects = 4,
     kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
     kHalfWritten = 16,  // a digest is being put in the journal, so any count may be missing
+    kStaleCounts = 32,  // a digest had no room to go on with counts of collectives that an earlier one has
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded

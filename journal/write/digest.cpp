@@ -7,6 +7,7 @@ namespace mpitap::journal {
 namespace {
 
 constexpr std::size_t kUnlimited = ~std::size_t{0};
+constexpr std::size_t kMostLate = 128;  // so that they fit a checkpoint
 
 // Whether the start alone does not tell the operation's place on a channel.
 bool decidesOrder(const Received& ending) { return ending.source != kAsPosted || ending.tag != kAsPosted; }
@@ -50,8 +51,13 @@ Digest::Rules Digest::Rules::forSegments(std::uint64_t room) {
 Digest::Rules Digest::Rules::forCounted(Unrecorded reason) {
   constexpr std::size_t kChannels = 400;
   constexpr std::size_t kPeers = 200;
+  constexpr std::size_t kLateWritten = 4096;
   if (reason == Unrecorded::Full || reason == Unrecorded::Failed)
-    return {reason, false, 1 << 16, {kChannels, kChannels, kPeers}};
+    return {reason,
+            false,
+            1 << 16,
+            {kChannels, kChannels, kPeers},
+            reason == Unrecorded::Full ? kLateWritten : 0};
   return {reason, false, kUnlimited, {kUnlimited, kChannels, kPeers}};
 }
 
@@ -223,6 +229,7 @@ void Digest::goOnAfterWriting() {
   longOpen_.clear();
   kept_.clear();
   unendedsEndings_.clear();
+  if (late_.size() > kMostLate) lateWritten_ += late_.size();
   late_.clear();
 }
 
@@ -232,7 +239,7 @@ bool Digest::isCrowded() const {
   constexpr std::size_t kMostChannels = 16'000;
   // Writing makes Unended of the open requests, so it only helps against their endings if fewer are open.
   const std::size_t mostEndings = 2 * (recent_.size() + longOpen_.size());
-  return kept_.size() > kMostKept || unendedsEndings_.size() > mostEndings ||
+  return kept_.size() > kMostKept || unendedsEndings_.size() > mostEndings || late_.size() > kMostLate ||
          counts_.all().size() > kMostChannels;
 }
 
@@ -530,13 +537,14 @@ void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
   }
 }
 
-// Without room, it forgets the oldest that has been freed, or else the oldest.
+// Without room, it forgets the oldest that has been freed. If all are in use, it isCrowded(), so that they go
+// to the journal. Once that has had its share of them, it forgets the oldest.
 [[gnu::noinline]] void Digest::describe(const LateObject& object) {
-  constexpr std::size_t kMostLate = 128;
   late_.push_back({object, false});
   // A reader has room for one more block's, and a checkpoint does not tell it which have been freed.
   if (late_.size() <= kMostLate || isResumed_) return;
   auto oldest = std::ranges::find(late_, true, &Late::freed);
+  if (oldest == late_.end() && lateWritten_ < rules_.mostLateWritten) return;
   if (oldest == late_.end()) oldest = late_.begin();
   const bool sumsByPeer = (counts_.briefOverflows() & LiveState::kChannels) != 0;
   const bool hadMessages = counts_.forget(oldest->object.id);

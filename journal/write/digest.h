@@ -32,6 +32,8 @@ class Digest {
     bool wereRecorded;
     std::size_t mostOpen;
     DigestCounts::Limits counts;
+    // So many late objects that are still in use may go to the journal for want of room in a checkpoint.
+    std::size_t mostLateWritten = 0;
   };
 
   // `first` is the first block that it will get, which begins outside all calls.
@@ -191,6 +193,7 @@ class Digest {
   std::vector<Kept> phases_;  // that are open, among recorded calls
   std::uint64_t phasesTooDeep_ = 0;
   std::vector<Late> late_;  // the oldest first
+  std::size_t lateWritten_ = 0;
 };
 
 }  // namespace mpitap::journal

@@ -154,6 +154,16 @@ static void outlived(void) {
   MPI_Barrier(shared);                                                           // @old_barrier
 }
 
+/* The same, but the others are made after it and stay in use. */
+static void crowded(void) {
+  MPI_Comm shared, own;
+  MPI_Comm_dup(WORLD, &shared);
+  MPI_Barrier(shared);
+  for (int i = 0; i < 1500; ++i) MPI_Comm_dup(MPI_COMM_SELF, &own), MPI_Barrier(own);
+  if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 0, shared, MPI_STATUS_IGNORE);  // @first_receive
+  MPI_Barrier(shared);                                                           // @first_barrier
+}
+
 static void exchange(int rounds, int pausingRound, int tags) {
   for (int round = 0; round < rounds; ++round) {
     MPI_Request requests[2];
@@ -182,6 +192,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "epochs") == 0) epochs();
   if (strcmp(argv[1], "resumed") == 0) resumed();
   if (strcmp(argv[1], "outlived") == 0) outlived();
+  if (strcmp(argv[1], "crowded") == 0) crowded();
   if (strcmp(argv[1], "outside") == 0) outside();
   if (strcmp(argv[1], "mismatch") == 0) mismatch();
   if (strcmp(argv[1], "slow") == 0) slow();

@@ -26,6 +26,10 @@ DEADLOCKS = {
         ("in_call", "MPI_Win_wait", "late_wait", [0]),
     ],
     "outlived": [("in_call", "MPI_Recv", "old_receive", [1]), ("in_call", "MPI_Barrier", "old_barrier", [0])],
+    "crowded": [
+        ("in_call", "MPI_Recv", "first_receive", [1]),
+        ("in_call", "MPI_Barrier", "first_barrier", [0]),
+    ],
     "mismatch": [("in_call", "MPI_Recv", "wrong_tag", [1]), ("in_call", "MPI_Wait", "barrier_request", [0])],
 }
 # mpitap's options, and the program's arguments after the scene.

@@ -38,6 +38,9 @@ class CountedOperations::Translator {
   void addCounts(std::vector<LiveCount>& counts) {
     // A tail of version 2 has later counts of collectives than the journal, or has forgotten them.
     const bool tailsCount = source_.version <= 2;
+    const bool areStale = std::ranges::any_of(source_.live, [](const journal::LiveSnapshot& live) {
+      return (live.overflows & journal::LiveState::kStaleCounts) != 0;
+    });
     for (const auto& [key, count] : counted_.counts_) {
       const auto [kind, object, peer, tag] = key;
       const std::optional<LiveOperation> place = on(object);
@@ -46,7 +49,8 @@ class CountedOperations::Translator {
       if (!place || (tailsCount && kind == SkippedKind::Collectives)) continue;
       const std::uint64_t identity = place->object != 0 ? place->object : place->on.identity;
       if (kind == SkippedKind::Collectives || kind == SkippedKind::Series) {
-        counts.push_back({{.identity = identity, .tag = tag, .kind = LiveCount::Attended}, count});
+        if (!areStale)
+          counts.push_back({{.identity = identity, .tag = tag, .kind = LiveCount::Attended}, count});
       } else if (kind == SkippedKind::Epochs) {
         counts.push_back({{identity, static_cast<std::uint32_t>(peer), 0, tag, LiveCount::Signalled}, count});
       } else if (kind == SkippedKind::Lock) {
