@@ -41,39 +41,66 @@ std::optional<Channel> channelOf(const Unended& sync) {
 
 Digest::Rules Digest::Rules::forSegments(std::uint64_t room) {
   const std::size_t channels = std::clamp<std::uint64_t>(room / 32, 512, 1 << 17);
-  return {Unrecorded::Full,
-          true,
-          std::clamp<std::uint64_t>(room / 256, 128, 4096),
-          {channels, channels, channels}};
+  return {
+      Unrecorded::Full, true, std::clamp<std::uint64_t>(room / 256, 128, 4096), {false, channels, channels}};
 }
 
 // The brief counts must fit a checkpoint. Where recording never resumes, no others are needed.
 Digest::Rules Digest::Rules::forCounted(Unrecorded reason) {
   constexpr std::size_t kChannels = 400;
   constexpr std::size_t kPeers = 200;
+  constexpr std::size_t kMostOpen = 1 << 16;
   constexpr std::size_t kLateWritten = 4096;
-  if (reason == Unrecorded::Full || reason == Unrecorded::Failed)
-    return {reason,
-            false,
-            1 << 16,
-            {kChannels, kChannels, kPeers},
-            reason == Unrecorded::Full ? kLateWritten : 0};
-  return {reason, false, kUnlimited, {kUnlimited, kChannels, kPeers}};
+  if (reason == Unrecorded::Full) return {reason, false, kMostOpen, {false, kChannels, kPeers}, kLateWritten};
+  if (reason == Unrecorded::Failed) return {reason, false, kMostOpen, {false, kChannels, kPeers}};
+  return {reason, false, kUnlimited, {true, kChannels, kPeers}};
 }
 
-Digest::Rules Digest::Rules::forIndex() { return {Unrecorded::Full, true, kUnlimited, {kUnlimited, 0, 0}}; }
+Digest::Rules Digest::Rules::forIndex() { return {Unrecorded::Full, true, kUnlimited, {true, 0, 0}}; }
 
-// Takes each record.
+// Takes each record. The usual ones come in whole outermost calls, and have no Sequence.
+template <bool IsUsual>
 struct Digest::Reader {
   Digest& digest;
 
   static bool wantsMore() { return true; }
 
-  void operator()(const Enter& enter) const { digest.enter(enter); }
-  void operator()(const Leave& leave) const {
-    if (!digest.isInCall()) return;
-    digest.leave(leave.time, 1, leave.time - digest.call_->span.enter);
-    digest.position_.since = digest.position_.latest = leave.time;
+  [[gnu::always_inline]] OpenCall& call() const { return IsUsual ? digest.calls_[1] : *digest.call_; }
+  [[gnu::always_inline]] bool isInCall() const { return IsUsual || digest.isInCall(); }
+  [[gnu::always_inline]] Total& total() const { return *call().total; }
+  [[gnu::always_inline]] std::optional<Sequence> takeSequence() const {
+    return IsUsual ? std::nullopt : std::exchange(digest.sequence_, std::nullopt);
+  }
+
+  // The recorder nests calls less deep than there is room for.
+  [[gnu::always_inline]] void operator()(const Enter& enter) const {
+    if (enter.site >= digest.sites_) [[unlikely]]
+      digest.makeRoomForTotal(enter.site);
+    if (IsUsual) {
+      digest.call_ = &digest.calls_[1];
+    } else {
+      const bool isNested = digest.isInCall();
+      if (digest.call_ != &digest.calls_.back()) ++digest.call_;
+      call().mustVisit = isNested;
+    }
+    call().span.serial = ++digest.serial_;
+    call().span.enter = digest.time_ = enter.time;
+    call().span.site = enter.site;
+    call().total = &digest.totals_[enter.site];
+    call().firstOperation = digest.nextOperation_;
+  }
+  [[gnu::always_inline]] void leave(Ticks time, std::uint64_t calls, Ticks inMpi) const {
+    digest.time_ = time;
+    digest.position_.site = call().span.site;
+    if (!call().mustVisit || digest.visit(time)) [[likely]]
+      digest.countCalls(call(), calls).time += inMpi;
+    digest.call_ = &call() - 1;
+    if (IsUsual || !digest.isInCall()) digest.endedCalls_ = digest.serial_;
+  }
+  [[gnu::always_inline]] void operator()(const Leave& end) const {
+    if (!isInCall()) return;
+    leave(end.time, 1, end.time - call().span.enter);
+    digest.position_.latest = end.time;
     digest.position_.polls = 0;
   }
   void operator()(const CountedFold& fold) const {
@@ -82,31 +109,55 @@ struct Digest::Reader {
     if (position.polls == 0) position.since = digest.time_;
     position.latest = std::max(position.latest, digest.time_ + fold.span);
     position.polls += fold.calls;
-    digest.leave(digest.time_, fold.calls, fold.inMpi);
+    leave(digest.time_, fold.calls, fold.inMpi);
   }
 
-  void operator()(const Send& send) const {
-    digest.total().bytes += send.bytes;
-    digest.begin(send, channelOf(send));
+  [[gnu::always_inline]] void operator()(const Send& send) const {
+    total().bytes += send.bytes;
+    begin(send, channelOf(send), takeSequence());
   }
-  void operator()(const Post& post) const { digest.begin(post, channelOf(post)); }
-  void operator()(const Collective& collective) const {
-    digest.total().bytes += collective.sent + collective.received;
-    digest.beginCollective(collective);
+  [[gnu::always_inline]] void operator()(const Post& post) const {
+    begin(post, channelOf(post), takeSequence());
+  }
+  [[gnu::always_inline]] void operator()(const Collective& collective) const {
+    total().bytes += collective.sent + collective.received;
+    begin(collective);
     if (collective.kind == CollectiveKind::FreeCommunicator) digest.noteFreed(collective.communicator);
+  }
+  [[gnu::always_inline]] void begin(const Collective& start) const {
+    const std::optional<Sequence> sequence = takeSequence();
+    if (!sequence) return begin(start, {SkippedKind::Collectives, {start.communicator}}, sequence);
+    const Channel series = seriesOf(start.communicator, sequence->series);
+    digest.counts_.set(series, sequence->ordinal);
+    begin(start, series, sequence);
+  }
+  template <class Start>
+  [[gnu::always_inline]] void begin(const Start& start, const Channel& channel,
+                                    std::optional<Sequence> sequence) const {
+    Operation& operation = digest.open(start, channel);
+    digest.nextOperation_ = start.id + 1;
+    if (start.request && digest.rules_.wereRecorded && !sequence && (IsUsual || digest.depth() == 1)) {
+      operation.keepable = call().mustVisit = true;
+      operation.span = {call().span.serial, call().span.enter, call().span.enter, call().span.site};
+      if constexpr (std::is_same_v<Start, Collective>) operation.collective = start;
+    }
+    if constexpr (!std::is_same_v<Start, Post>) {
+      const std::uint64_t before = digest.counts_.add(channel, 1, start.request ? 0 : start.id);
+      if constexpr (std::is_same_v<Start, Collective>) operation.number = before;
+    }
   }
   void operator()(const PeerCounts&) const {
     if (Operation* const collective = digest.find(digest.nextOperation_ - 1)) collective->keepable = false;
   }
   void operator()(const RmaOperation& transfer) const {
-    digest.total().bytes += transfer.sent + transfer.received;
+    total().bytes += transfer.sent + transfer.received;
     digest.nextOperation_ = transfer.id + 1;
   }
   void operator()(const FileAccess& access) const {
-    digest.total().bytes += access.bytes;
+    total().bytes += access.bytes;
     if (digest.sequence_) {
-      digest.beginCollective(
-          {.id = access.id, .communicator = access.file, .root = kNobody, .request = access.request});
+      begin(Collective{
+          .id = access.id, .communicator = access.file, .root = kNobody, .request = access.request});
     }
     digest.nextOperation_ = access.id + 1;
     if (access.kind == AccessKind::Close) digest.noteFreed(access.file);
@@ -118,43 +169,41 @@ struct Digest::Reader {
   }
   void operator()(const Awaited& awaited) const { digest.awaited_.push_back(awaited.id); }
 
-  void operator()(const Received& received) const {
-    if (Operation* const operation = digest.end(received)) take(received, *operation);
+  template <class End>
+  [[gnu::always_inline]] void end(const End& ending) const {
+    Operation& operation = digest.recent_[ending.id % digest.recent_.size()];
+    if (operation.id != ending.id) [[unlikely]]
+      return digest.endOther(End(ending));
+    if (std::is_same_v<End, Received> && isInCall()) total().bytes += ending.bytes;
+    take(ending, operation);
+    operation.close();
   }
-  void operator()(const Finished& finished) const {
-    if (finished.id == kSynchronisation) return digest.endBlocked(false);
-    if (Operation* const operation = digest.end(finished)) take(finished, *operation);
-  }
+  [[gnu::always_inline]] void operator()(const Received& received) const { end(received); }
+  [[gnu::always_inline]] void operator()(const Finished& finished) const { end(finished); }
 
-  void take(const Received& received, Operation& operation) const {
+  [[gnu::always_inline]] void take(const Received& received, const Operation& operation) const {
     countReceive(operation.channel.resolvedBy(received), operation.id);
-    digest.forget(operation);
   }
-  void take(const Finished& finished, Operation& operation) const {
+  [[gnu::always_inline]] void take(const Finished& finished, const Operation& operation) const {
     const bool isReceive = operation.isReceive();
     if (decidesOrder(finished)) {
       if (!isReceive) digest.takeBack(operation.channel);
     } else if (isReceive) {
       countReceive(operation.channel, operation.id);
     } else if (digest.rules_.wereRecorded) {
-      OperationId& after = digest.counts_.of(operation.channel).after;
-      after = std::max(after, operation.id);
+      digest.counts_.add(operation.channel, 0, operation.id);
     }
-    digest.forget(operation);
   }
   // With a wildcard, it was freed before it matched.
-  void countReceive(const Channel& channel, OperationId id) const {
-    if (channel.hasWildcard()) return;
-    DigestCounts::Count& count = digest.counts_.of(channel);
-    digest.counts_.add(count, 1);
-    count.after = std::max(count.after, id);
+  [[gnu::always_inline]] void countReceive(const Channel& channel, OperationId id) const {
+    if (!channel.hasWildcard()) digest.counts_.add(channel, 1, id);
   }
 
   void operator()(const Skipped& skipped) const {
-    DigestCounts::Count& count = digest.counts_.of({skipped.kind, skipped.envelope});
+    const Channel channel{skipped.kind, skipped.envelope};
     const bool replaces = skipped.kind == SkippedKind::Series || skipped.kind == SkippedKind::Lock;
-    digest.counts_.add(count, replaces ? skipped.count - count.value : skipped.count);
-    count.after = digest.nextOperation_;
+    if (replaces) digest.counts_.set(channel, 0);
+    digest.counts_.add(channel, skipped.count, digest.nextOperation_);
   }
   void operator()(const Unended& unended) const { digest.reopen(unended); }
   void operator()(const LateObject& object) const { digest.describe(object); }
@@ -179,19 +228,30 @@ Digest::Digest(const BlockHeader& first, Recording recording, const Rules& rules
       recording_(recording),
       time_(first.time),
       nextOperation_(first.nextOperation),
-      counts_(rules.counts) {}
+      counts_(rules.counts) {
+  makeRoomForTotal(0);
+}
 
-// The job waits for this, so all but the rare cases are inlined.
-[[gnu::flatten]] void Digest::add(const Block& block) {
+// The job waits for these two, so all but the rare cases are inlined.
+[[gnu::noinline]] bool Digest::addUsualCalls(RecordDecoder& decoder) {
+  Reader<true> reader{*this};
+  return decoder.decodeUsualCalls(reader);
+}
+
+[[gnu::noinline]] bool Digest::addRecord(RecordDecoder& decoder, CounterArray& counters) {
+  Reader<false> reader{*this};
+  return decoder.decode(reader, counters);
+}
+
+void Digest::add(const Block& block) {
   constexpr SiteId kMostSites = 1 << 20;  // the tail may have been overwritten
   RecordDecoder decoder(block, kMostSites);
   CounterArray counters{};
-  Reader reader{*this};
   nextOperation_ = block.header().nextOperation;
   awaited_.clear();
   bool wellFormed = true;
   while (wellFormed && !decoder.atEnd())
-    wellFormed = decoder.decodeUsualCalls(reader) && (decoder.atEnd() || decoder.decode(reader, counters));
+    wellFormed = (isInCall() || addUsualCalls(decoder)) && (decoder.atEnd() || addRecord(decoder, counters));
   if (!wellFormed) addLacks({.overflows = LiveState::kPeers | LiveState::kObjects, .order = true});
 }
 
@@ -200,7 +260,7 @@ void Digest::add(const std::vector<Ending>& endings) {
     std::visit(
         [&](const auto& one) {
           if (one.id < first_.nextOperation) return unendedsEndings_.push_back(ending);
-          if (Operation* const operation = find(one.id)) Reader{*this}.take(one, *operation);
+          if (Operation* const operation = find(one.id)) end(one, *operation);
         },
         ending);
   }
@@ -225,7 +285,7 @@ void Digest::resume(const CountingState::Checkpoint& checkpoint, const Block& bl
 void Digest::goOnAfterWriting() {
   first_.nextOperation = nextOperation_;
   counts_.clear();
-  for (Operation& operation : recent_) operation.id = EventWriter::kNoOperation;
+  for (Operation& operation : recent_) operation.close();
   longOpen_.clear();
   kept_.clear();
   unendedsEndings_.clear();
@@ -236,21 +296,21 @@ void Digest::goOnAfterWriting() {
 // What is kept must fit a checkpoint. And a program that never reuses a tag must not fill the memory.
 bool Digest::isCrowded() const {
   constexpr std::size_t kMostKept = 128;
-  constexpr std::size_t kMostChannels = 16'000;
+  constexpr std::size_t kMostRows = 16'000;
   // Writing makes Unended of the open requests, so it only helps against their endings if fewer are open.
   const std::size_t mostEndings = 2 * (recent_.size() + longOpen_.size());
   return kept_.size() > kMostKept || unendedsEndings_.size() > mostEndings || late_.size() > kMostLate ||
-         counts_.all().size() > kMostChannels;
+         counts_.rows() > kMostRows;
 }
 
 void Digest::countOpenCalls() {
-  for (const OpenCall& call : openCalls()) countCalls(call.span.site, 1);
+  for (const OpenCall& call : openCalls()) countCalls(call, 1);
 }
 
 std::vector<Skipped> Digest::takeCounts() {
   std::vector<Skipped> taken;
   counts_.forEach(false, [&](const Channel& channel, std::uint64_t count) {
-    if (count != 0) taken.push_back({channel.envelope, count, channel.kind});
+    taken.push_back({channel.envelope, count, channel.kind});
   });
   counts_.clear();
   return taken;
@@ -259,7 +319,7 @@ std::vector<Skipped> Digest::takeCounts() {
 std::vector<Unended> Digest::openReceives() const {
   std::vector<Unended> receives;
   const auto add = [&](const Operation& operation) {
-    if (operation.id != EventWriter::kNoOperation && operation.channel.kind == SkippedKind::DroppedReceives)
+    if (isOpen(operation) && operation.channel.kind == SkippedKind::DroppedReceives)
       receives.push_back({.id = operation.id,
                           .envelope = operation.channel.envelope,
                           .kind = Unended::Receive,
@@ -281,6 +341,7 @@ std::vector<std::uint32_t> Digest::openPhases() const {
 LivePosition Digest::position() const {
   LivePosition position = position_;
   if (position.latest != 0) position.state = LivePosition::AfterCall;
+  if (position.polls == 0) position.since = position.latest;
   if (!isInCall()) return position;
   const CallSpan& call = call_->span;
   if (call.site != position.site) position.polls = 0;
@@ -290,29 +351,25 @@ LivePosition Digest::position() const {
 }
 
 Digest::Operation* Digest::find(OperationId id) {
-  Operation& recent = recent_[id % recent_.size()];
-  return recent.id == id ? &recent : findLongOpen(id);
-}
-
-[[gnu::noinline]] Digest::Operation* Digest::findLongOpen(OperationId id) {
+  if (Operation& recent = recent_[id % recent_.size()]; recent.id == id) return &recent;
   const auto found = longOpen_.find(id);
   return found != longOpen_.end() ? &found->second : nullptr;
 }
 
 void Digest::forget(Operation& operation) {
-  const OperationId id = std::exchange(operation.id, EventWriter::kNoOperation);
-  if (&operation != &recent_[id % recent_.size()]) forgetLongOpen(id);
+  const OperationId id = operation.id;
+  &operation == &recent_[id % recent_.size()] ? operation.close() : void(longOpen_.erase(id));
 }
-
-[[gnu::noinline]] void Digest::forgetLongOpen(OperationId id) { longOpen_.erase(id); }
 
 // Field by field: a copy of the whole would read back in large pieces what has just been written in small
 // ones.
-Digest::Operation& Digest::open(const auto& start, const Channel& channel) {
+template <class Start>
+[[gnu::always_inline]] inline Digest::Operation& Digest::open(const Start& start, const Channel& channel) {
   Operation& operation = recent_[start.id % recent_.size()];
-  if (operation.id != EventWriter::kNoOperation) [[unlikely]]
+  if (isOpen(operation)) [[unlikely]]
     setAside(operation);
   operation.id = start.id;
+  operation.lastCall = start.request ? ~std::uint64_t{0} : serial_;
   operation.channel.kind = channel.kind;
   operation.channel.envelope.communicator = channel.envelope.communicator;
   operation.channel.envelope.peer = channel.envelope.peer;
@@ -325,33 +382,8 @@ Digest::Operation& Digest::open(const auto& start, const Channel& channel) {
   }
   operation.request = start.request;
   operation.span.serial = serial_;
-  operation.keepable = rules_.wereRecorded && start.request && !sequence_ && depth() == 1;
-  if (operation.keepable) {
-    operation.span = {call_->span.serial, call_->span.enter, call_->span.enter, call_->span.site};
-    if constexpr (requires { start.root; }) operation.collective = start;
-  }
-  if (!start.request || operation.keepable) call_->mustVisit = true;
+  operation.keepable = false;
   return operation;
-}
-
-void Digest::begin(const auto& start, const Channel& channel) {
-  Operation& operation = open(start, channel);
-  nextOperation_ = start.id + 1;
-  if constexpr (!std::is_same_v<decltype(start), const Post&>) {
-    DigestCounts::Count& count = counts_.of(channel);
-    if constexpr (requires { start.root; }) {
-      if (sequence_) count.value = sequence_->ordinal;
-      operation.number = count.value;
-    }
-    counts_.add(count, 1);
-    if (!start.request) count.after = start.id;
-  }
-  sequence_.reset();
-}
-
-void Digest::beginCollective(const Collective& start) {
-  begin(start, sequence_ ? seriesOf(start.communicator, sequence_->series)
-                         : Channel{SkippedKind::Collectives, {start.communicator}});
 }
 
 // It has been counted, unless it is a receive.
@@ -377,32 +409,39 @@ void Digest::beginCollective(const Collective& start) {
                            .request = request};
     operation = &open(start, numbered ? seriesOf(start.communicator, series)
                                       : Channel{SkippedKind::Collectives, {start.communicator}});
-    operation->number = numbered ? number : counts_.of(operation->channel).value - 1 - number;
+    operation->number = numbered ? number : counts_.add(operation->channel, 0) - 1 - number;
   }
-  operation->keepable = false;
   if (!request && isInCall()) call_->firstOperation = id;
 }
 
 // Without room, the oldest is taken to have ended. Another thread may indeed have ended it.
 [[gnu::noinline]] void Digest::setAside(Operation& operation) {
   longOpen_.emplace(operation.id, operation);
+  if (!operation.request) calls_[1].mustVisit = true;
   if (longOpen_.size() <= rules_.mostOpen) return;
   Operation& oldest = longOpen_.begin()->second;
   addLacks({.overflows = LiveState::kPeers, .order = oldest.channel.hasWildcard()});
   evicted_ = true;
-  Reader{*this}.take(Finished{oldest.id, Outcome::Completed, 0}, oldest);
+  end(Finished{oldest.id, Outcome::Completed, 0}, oldest);
 }
 
-// Returns the operation, if it began in these blocks and is still known.
-Digest::Operation* Digest::end(const auto& ending) {
-  if (threadOf(ending.id) != threadOf(first_.nextOperation) || ending.id < first_.nextOperation) [[unlikely]]
-    return endEarlier(ending, ending.id), nullptr;
-  constexpr bool kArrives = std::is_same_v<decltype(ending), const Received&>;
-  if (kArrives && isInCall()) total().bytes += ending.bytes;
-  Operation* const operation = find(ending.id);
-  if (operation == nullptr && evicted_) [[unlikely]]
-    addLacks({.overflows = LiveState::kPeers, .order = !kArrives && decidesOrder(ending)});
-  return operation;
+void Digest::end(const Ending& ending, Operation& operation) {
+  std::visit([&](const auto& one) { Reader<false>{*this}.take(one, operation); }, ending);
+  forget(operation);
+}
+
+// Of an operation that is not among the recent ones.
+[[gnu::noinline]] void Digest::endOther(const Ending& ending) {
+  const OperationId id = std::visit([](const auto& one) { return one.id; }, ending);
+  const auto* const received = std::get_if<Received>(&ending);
+  if (id == kSynchronisation && received == nullptr) return endBlocked(false);
+  if (threadOf(id) != threadOf(first_.nextOperation) || id < first_.nextOperation)
+    return endEarlier(ending, id);
+  if (received != nullptr && isInCall()) total().bytes += received->bytes;
+  if (Operation* const operation = find(id)) return end(ending, *operation);
+  if (evicted_)
+    addLacks({.overflows = LiveState::kPeers,
+              .order = received == nullptr && decidesOrder(std::get<Finished>(ending))});
 }
 
 // Of an operation from before these blocks, or of another thread's.
@@ -434,8 +473,7 @@ Digest::Operation* Digest::end(const auto& ending) {
 
 // Among recorded calls, its count may be in an earlier digest, and then stands.
 [[gnu::noinline]] void Digest::takeBack(const Channel& channel) {
-  if (DigestCounts::Count& count = counts_.of(channel); count.value != 0)
-    counts_.add(count, ~std::uint64_t{0});
+  if (counts_.add(channel, 0) != 0) counts_.add(channel, ~std::uint64_t{0});
 }
 
 [[gnu::noinline]] void Digest::synchronise(const WindowSync& sync) {
@@ -445,9 +483,9 @@ Digest::Operation* Digest::end(const auto& ending) {
   if (const std::optional<Sequence> sequence = std::exchange(sequence_, std::nullopt)) {
     what = {
         kSynchronisation, {sync.window, kNobody}, sequence->ordinal, 0, 0, Unended::Collective, false, true};
-    counts_.of(*channelOf(what)).value = sequence->ordinal;
+    counts_.set(*channelOf(what), sequence->ordinal);
   }
-  if (const std::optional<Channel> channel = channelOf(what)) counts_.add(counts_.of(*channel), 1);
+  if (const std::optional<Channel> channel = channelOf(what)) counts_.add(*channel, 1);
   reopen(what);
   if (sync.kind == SyncKind::Free) noteFreed(sync.window);
 }
@@ -459,32 +497,28 @@ Digest::Operation* Digest::end(const auto& ending) {
     if (const std::optional<Channel> channel = channelOf(what); channel && !happened) takeBack(*channel);
     if (happened && what.kind == Unended::WindowSync && kind >= SyncKind::LockShared &&
         kind <= SyncKind::Unlock)
-      counts_.of({SkippedKind::Lock, what.envelope}).value = what.detail;
+      counts_.set({SkippedKind::Lock, what.envelope}, what.detail);
   }
 }
 
-Total& Digest::countCalls(SiteId site, std::uint64_t calls) {
-  Total& total = totals_[site];
+[[gnu::always_inline]] inline Total& Digest::countCalls(const OpenCall& call, std::uint64_t calls) {
+  Total& total = *call.total;
   if (total.calls == 0) [[unlikely]]
-    calledSites_.push_back(site);
+    noteCalled(call.span.site);
   total.calls += calls;
   return total;
 }
 
-// The recorder nests calls less deep than there is room for.
-void Digest::enter(const Enter& enter) {
-  if (enter.site >= totals_.size()) [[unlikely]]
-    totals_.resize(enter.site + 1);
-  if (call_ != &calls_.back()) [[likely]]
-    ++call_;
-  call_->span.serial = ++serial_;
-  call_->span.enter = time_ = enter.time;
-  call_->span.site = enter.site;
-  call_->firstOperation = nextOperation_;
-  call_->mustVisit = false;
+[[gnu::noinline]] void Digest::noteCalled(SiteId site) { calledSites_.push_back(site); }
+
+[[gnu::noinline]] void Digest::makeRoomForTotal(SiteId site) {
+  totals_.resize(site + 1);
+  sites_ = site + 1;
+  for (OpenCall& call : calls_) call.total = &totals_[call.span.site];
 }
 
-// A blocking operation needs no ending, and a request's call may be kept.
+// A request's call may be kept. A blocking operation ends here if its call is nested, or if it has been set
+// aside.
 void Digest::endOperations(const OpenCall& call, Ticks time) {
   constexpr OperationId kMostInCall = 1 << 24;  // the tail may have been overwritten
   if (nextOperation_ - call.firstOperation > kMostInCall) return;
@@ -497,29 +531,21 @@ void Digest::endOperations(const OpenCall& call, Ticks time) {
 }
 
 // Returns whether the call is kept.
-[[gnu::noinline]] bool Digest::endKept(const OpenCall& call, Ticks time) {
+bool Digest::endKept(const OpenCall& call, Ticks time) {
   auto kept = kept_.rbegin();
   for (; kept != kept_.rend() && kept->span.serial == call.span.serial; ++kept) kept->span.leave = time;
   return kept != kept_.rbegin();
 }
 
-void Digest::leave(Ticks time, std::uint64_t calls, Ticks inMpi) {
-  const OpenCall& call = *call_;
-  time_ = time;
-  position_.site = call.span.site;
-  bool isKept = false;
-  if (call.mustVisit) {
-    if (!blocked_.empty()) endBlocked(true);
-    endOperations(call, time);
-    isKept = !kept_.empty() && kept_.back().span.serial == call.span.serial && endKept(call, time);
-  }
-  // Among recorded calls, only writing decides which are kept.
-  if (!isKept || rules_.wereRecorded) {
-    countCalls(call.span.site, calls).time += inMpi;
-  } else if (total().bytes != 0) {
-    countCalls(call.span.site, 0);  // it has also ended counted receives
-  }
-  --call_;
+// Returns whether the call is to be counted. Among recorded calls, only writing decides which are kept.
+[[gnu::noinline]] bool Digest::visit(Ticks time) {
+  OpenCall& call = *call_;
+  call.mustVisit = false;
+  if (!blocked_.empty()) endBlocked(true);
+  endOperations(call, time);
+  if (!endKept(call, time) || rules_.wereRecorded) return true;
+  if (total().bytes != 0) countCalls(call, 0);  // it has also ended counted receives
+  return false;
 }
 
 [[gnu::noinline]] void Digest::mark(const PhaseMark& phase) {

@@ -98,13 +98,16 @@ class Digest {
   };
   struct OpenCall {
     CallSpan span;
+    Total* total;  // of its site
     OperationId firstOperation;
-    bool mustVisit;  // its operations, when it ends
+    bool mustVisit;  // its operations when it ends, which also resets this
   };
 
   // A receive is counted when it ends, and the others when they begin.
-  struct Operation {
+  struct alignas(64) Operation {
     OperationId id = EventWriter::kNoOperation;
+    // The serial of a blocking one's call, whose leave therefore need not look for it; see isOpen().
+    std::uint64_t lastCall = 0;
     Channel channel;  // as it was begun
     std::uint64_t
         number;  // a send's bytes; a collective's ordinal, from its Sequence or among those counted here
@@ -115,6 +118,10 @@ class Digest {
     CallSpan span;          // only the serial, unless it is keepable
     Collective collective;  // only if it is keepable
 
+    void close() {
+      id = EventWriter::kNoOperation;
+      lastCall = 0;
+    }
     bool isReceive() const {
       return channel.kind == SkippedKind::DroppedReceives || channel.kind == SkippedKind::NumberedReceives;
     }
@@ -135,36 +142,39 @@ class Digest {
     KeptRecord record;
   };
 
+  template <bool IsUsual>
   struct Reader;
   class Writer;
 
+  bool isOpen(const Operation& operation) const { return operation.lastCall > endedCalls_; }
   Operation* find(OperationId id);
-  Operation* findLongOpen(OperationId id);
   void forget(Operation& operation);
-  void forgetLongOpen(OperationId id);
-  Operation& open(const auto& start, const Channel& channel);
-  void begin(const auto& start, const Channel& channel);
-  void beginCollective(const Collective& start);
+  template <class Start>
+  [[gnu::always_inline]] Operation& open(const Start& start, const Channel& channel);
   void reopen(const Unended& unended);
   void setAside(Operation& operation);
-  Operation* end(const auto& ending);
+  void end(const Ending& ending, Operation& operation);
+  void endOther(const Ending& ending);
   void endEarlier(const Ending& ending, OperationId id);
   void takeBack(const Channel& channel);
   void synchronise(const WindowSync& sync);
   void endBlocked(bool happened);
-  void leave(Ticks time, std::uint64_t calls, Ticks inMpi);
   void mark(const PhaseMark& phase);
   void describe(const LateObject& object);
   void noteFreed(ObjectId object);
   Recording recordingInside() const;
-  void enter(const Enter& enter);
   void endOperations(const OpenCall& call, Ticks time);
   bool endKept(const OpenCall& call, Ticks time);
+  bool visit(Ticks time);
+  bool addUsualCalls(RecordDecoder& decoder);
+  bool addRecord(RecordDecoder& decoder, CounterArray& counters);
   std::size_t depth() const { return call_ - calls_.data(); }
   bool isInCall() const { return call_ != calls_.data(); }
   std::span<const OpenCall> openCalls() const { return std::span(calls_).subspan(1, depth()); }
-  Total& total() { return totals_[call_->span.site]; }
-  Total& countCalls(SiteId site, std::uint64_t calls);
+  Total& total() { return *call_->total; }
+  Total& countCalls(const OpenCall& call, std::uint64_t calls);
+  void noteCalled(SiteId site);
+  void makeRoomForTotal(SiteId site);
 
   Rules rules_;
   SharedEndings* shared_;
@@ -174,6 +184,7 @@ class Digest {
   Ticks time_;
   OperationId nextOperation_;
   std::uint64_t serial_ = 0;
+  std::uint64_t endedCalls_ = 0;      // the serial when an outermost call last ended
   std::optional<Sequence> sequence_;  // of the next record
   DigestLacks lacks_;
   bool isResumed_ = false;
@@ -182,11 +193,12 @@ class Digest {
   OpenCall* call_ = calls_.data();    // the innermost
   std::vector<Blocked> blocked_;
   std::vector<OperationId> awaited_;
-  LivePosition position_{};                            // after the last call that has ended
-  std::vector<Total> totals_ = std::vector<Total>(1);  // by site
-  std::vector<SiteId> calledSites_;                    // whose totals have calls
+  LivePosition position_{};          // after the last call that has ended
+  std::vector<Total> totals_;        // by site
+  SiteId sites_ = 0;                 // their number
+  std::vector<SiteId> calledSites_;  // whose totals have calls
   DigestCounts counts_;
-  std::array<Operation, 128> recent_;          // by id
+  std::array<Operation, 128> recent_{};        // by id
   std::map<OperationId, Operation> longOpen_;  // those that had to leave it
   std::vector<Kept> kept_;                     // endings of recorded requests, and phases' marks
   std::vector<Ending> unendedsEndings_;

@@ -1,59 +1,43 @@
 #include "journal/write/digest_counts.h"
 
-#include <algorithm>
-#include <bit>
-
 namespace mpitap::journal {
-namespace {
 
-constexpr std::size_t kSlotsForEach = 4;  // at least, so that a search for a new channel is short
-
-}  // namespace
-
-[[gnu::noinline]] DigestCounts::Count& DigestCounts::addChannel(Channel channel) {
+[[gnu::noinline]] std::uint64_t DigestCounts::addNew(SkippedKind kind, ObjectId communicator,
+                                                     std::int32_t peer, std::int32_t tag,
+                                                     std::uint64_t change, OperationId after) {
+  const Channel channel{kind, {communicator, peer, tag}};
   constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
-  const bool isSum = channel.isOfMessages() && channel.envelope.tag == kAny;
-  if (!isSum && brief_.size() - sums_ < limits_.brief + (channel.isOfMessages() ? 0 : kKeptForObjects))
-    return counts_[insert({.channel = channel, .forms = Count::Whole | Count::Brief})];
-  const std::uint32_t sum = sumFor(channel);
-  if (!isSum && counts_.size() - sums_ <= limits_.channels)
-    return counts_[insert({.channel = channel, .ofPeer = sum, .forms = Count::Whole})];
-  onlyBrief_ = true;
-  return counts_[sum];
+  if (!isSum(channel) && channels_ < limits_.brief + (channel.isOfMessages() ? 0 : kKeptForObjects)) {
+    ++channels_;
+    return addAt(brief_.insert({channel}), change, after);
+  }
+  if (!limits_.keepsWhole || isSum(channel)) {
+    onlyBrief_ = true;
+    return addAt(sumFor(channel), change, after);
+  }
+  values_.resize((rows() + 1) * kTagsInRow);
+  return addInRow(further_.insert({rowOf(channel), sumFor(channel)}), channel, change);
 }
 
 std::uint32_t DigestCounts::sumFor(const Channel& channel) {
   if (!channel.isOfMessages()) return briefOverflows_ |= LiveState::kObjects, 0;
   briefOverflows_ |= LiveState::kChannels;
-  const Channel peer{channel.kind, {channel.envelope.communicator, channel.envelope.peer, kAny}};
-  if (const std::uint32_t known = slots_[slotOf(peer)]; known != 0) return known;
-  if (sums_ >= limits_.peers) return briefOverflows_ |= LiveState::kPeers, 0;
-  ++sums_;
-  return insert({.channel = peer, .forms = Count::Brief});
+  if (const std::uint32_t known = brief_.placeOf(sumOf(channel)); known != 0) return known;
+  if (brief().size() - channels_ >= limits_.peers) return briefOverflows_ |= LiveState::kPeers, 0;
+  return brief_.insert({sumOf(channel)});
 }
 
-std::uint32_t DigestCounts::insert(const Count& count) {
-  if (kSlotsForEach * counts_.size() > slots_.size()) fillSlots(2 * slots_.size());
-  const auto place = static_cast<std::uint32_t>(counts_.size());
-  counts_.push_back(count);
-  if ((count.forms & Count::Brief) != 0) brief_.push_back(place);
-  return slots_[slotOf(count.channel)] = place;
+DigestCounts::Count DigestCounts::find(const Channel& channel) const {
+  if (const std::uint32_t place = brief_.placeOf(channel); place != 0) return brief_[place];
+  const std::uint32_t row = further_.placeOf(rowOf(channel));
+  return {channel, row != 0 ? values_[valueOf(row, channel)] : 0, 0};
 }
 
-void DigestCounts::fillSlots(std::size_t slots) {
-  slots_.assign(slots, 0);
-  shift_ = std::countl_zero(slots - 1);
-  for (std::uint32_t place = 1; place < counts_.size(); ++place)
-    slots_[slotOf(counts_[place].channel)] = place;
-}
-
-// The next calls may well have as many channels.
 void DigestCounts::clear() {
-  const std::size_t slots = std::bit_floor(kSlotsForEach * std::max<std::size_t>(counts_.size(), 64));
-  counts_.assign(1, {});
-  fillSlots(slots);
   brief_.clear();
-  sums_ = 0;
+  further_.clear();
+  values_.clear();
+  channels_ = 0;
   briefOverflows_ = 0;
   onlyBrief_ = false;
 }
@@ -61,19 +45,19 @@ void DigestCounts::clear() {
 // Objects are forgotten only where the brief form is all that there is.
 bool DigestCounts::forget(ObjectId object) {
   const auto isOn = [&](const Count& count) { return count.channel.envelope.communicator == object; };
-  if (std::ranges::none_of(all(), isOn)) return false;
-  const std::vector<Count> before(all().begin(), all().end());
-  counts_.resize(1);
-  fillSlots(slots_.size());
+  if (std::ranges::none_of(brief(), isOn)) return false;
+  const std::vector<Count> before(brief().begin(), brief().end());
   brief_.clear();
-  sums_ = 0;
+  further_.clear();
+  values_.clear();
+  channels_ = 0;
   onlyBrief_ |= briefOverflows_ != 0;
   bool hadMessages = false;
   for (const Count& count : before) {
     hadMessages |= isOn(count) && count.channel.isOfMessages();
-    if (isOn(count) || (count.forms & Count::Brief) == 0) continue;
-    sums_ += count.forms == Count::Brief ? 1 : 0;
-    insert(count);
+    if (isOn(count)) continue;
+    channels_ += isSum(count.channel) ? 0 : 1;
+    brief_.insert(count);
   }
   return hadMessages;
 }

@@ -1,12 +1,14 @@
 // How many operations each channel has had, and the like; see Skipped.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "journal/format/live_state.h"
-#include "support/in_job/hashing.h"
 
 namespace mpitap::journal {
 
@@ -24,15 +26,68 @@ struct Channel {
              envelope.tag == kAny ? arrival.tag : envelope.tag}};
   }
 
+  // The factors are the fractions of the golden ratio and of the roots of 2, 3 and 7. So the high bits of
+  // consecutive tags, peers or communicators are spread evenly.
   struct Hash {
-    std::size_t operator()(const Channel& channel) const noexcept {
+    std::uint32_t operator()(const Channel& channel) const noexcept {
       const Envelope& envelope = channel.envelope;
-      const std::uint64_t key =
-          std::uint64_t{envelope.communicator} << 46 ^ static_cast<std::uint64_t>(envelope.peer) << 26 ^
-          static_cast<std::uint64_t>(envelope.tag) << 4 ^ static_cast<unsigned>(channel.kind);
-      return support::slotOf(key, 64);
+      return static_cast<std::uint32_t>(envelope.tag) * 0x9e3779b9U +
+             static_cast<std::uint32_t>(envelope.peer) * 0x6a09e667U + envelope.communicator * 0xbb67ae85U +
+             static_cast<std::uint32_t>(channel.kind) * 0xa54ff53bU;
     }
   };
+};
+
+// A hash table of entries that have a `channel`. They keep their places, which count from 1.
+template <class Entry>
+class ChannelTable {
+ public:
+  ChannelTable() { clear(); }
+
+  // 0 if there is none.
+  [[gnu::always_inline]] std::uint32_t placeOf(const Channel& channel) const {
+    return slots_[slotOf(channel)];
+  }
+  // The one at 0 belongs to no channel, and may be written to.
+  Entry& operator[](std::uint32_t place) { return entries_[place]; }
+  const Entry& operator[](std::uint32_t place) const { return entries_[place]; }
+  std::span<const Entry> all() const { return std::span(entries_).subspan(1); }
+
+  [[gnu::noinline]] std::uint32_t insert(const Entry& entry) {
+    entries_.push_back(entry);
+    const auto place = static_cast<std::uint32_t>(entries_.size() - 1);
+    if (slotsFor(place) > slots_.size()) fillSlots(slotsFor(place));
+    return slots_[slotOf(entry.channel)] = place;
+  }
+
+  // The next calls may well have as many channels.
+  void clear() {
+    const std::size_t slots = slotsFor(entries_.size());
+    entries_.assign(1, {});
+    fillSlots(slots);
+  }
+
+ private:
+  // Each collision is a mispredicted branch, so a table is kept nearly empty while it fits the caches.
+  static std::size_t slotsFor(std::size_t entries) {
+    return std::bit_ceil(std::max(4 * entries, std::clamp<std::size_t>(32 * entries, 128, 16 << 10)));
+  }
+  [[gnu::always_inline]] std::size_t slotOf(const Channel& channel) const {
+    std::size_t slot = Channel::Hash()(channel) >> shift_;
+    while (slots_[slot] != 0 && entries_[slots_[slot]].channel != channel)
+      [[unlikely]] slot = (slot + 1) & (slots_.size() - 1);
+    return slot;
+  }
+  void fillSlots(std::size_t slots) {
+    slots_.assign(slots, 0);
+    shift_ = std::countl_zero(static_cast<std::uint32_t>(slots - 1));
+    for (std::uint32_t place = 1; place < entries_.size(); ++place)
+      slots_[slotOf(entries_[place].channel)] = place;
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<std::uint32_t> slots_;
+  int shift_ = 0;  // leaves the high bits of a hash, which are the good ones
 };
 
 // It has two forms. The whole one has every channel. The brief one has the first few, and the sums of the
@@ -40,37 +95,38 @@ struct Channel {
 class DigestCounts {
  public:
   struct Limits {
-    std::size_t channels;  // past this, there is only the brief form
-    std::size_t brief;     // channels in that
+    bool keepsWhole;    // if not, there is only the brief form
+    std::size_t brief;  // channels in that
     std::size_t peers;
   };
+  // Of the brief form. A sum has the tag kAny.
   struct Count {
-    enum Form : std::uint8_t { Whole = 1, Brief = 2 };
-
     Channel channel;
-    std::uint32_t ofPeer;  // the place of the sum that stands for it in the brief form, or 0
-    std::uint8_t forms;
     std::uint64_t value;
     OperationId after;  // the operations before this one cannot take their places behind the counted ones
   };
 
-  explicit DigestCounts(Limits limits) : limits_(limits) { clear(); }
+  explicit DigestCounts(Limits limits) : limits_(limits) {}
 
-  // It is valid until the next call.
-  Count& of(const Channel& channel) {
-    const std::uint32_t place = slots_[slotOf(channel)];
-    return place != 0 ? counts_[place] : addChannel(channel);
+  // Raises the channel's `after` too. Returns its value from before, or that of what stands for it.
+  [[gnu::always_inline]] std::uint64_t add(const Channel& channel, std::uint64_t change,
+                                           OperationId after = 0) {
+    if (const std::uint32_t place = brief_.placeOf(channel)) return addAt(place, change, after);
+    if (onlyBrief_) {
+      if (const std::uint32_t place = brief_.placeOf(sumOf(channel))) [[likely]]
+        return addAt(place, change, after);
+    } else if (const std::uint32_t place = further_.placeOf(rowOf(channel))) [[likely]] {
+      return addInRow(place, channel, change);
+    }
+    const auto [communicator, peer, tag] = channel.envelope;
+    return addNew(channel.kind, communicator, peer, tag, change, after);
   }
-  void add(Count& count, std::uint64_t change) {
-    count.value += change;
-    if (count.ofPeer != 0) counts_[count.ofPeer].value += change;
-  }
+  void set(const Channel& channel, std::uint64_t value) { add(channel, value - add(channel, 0)); }
   // With zeros if there is none.
-  Count find(const Channel& channel) const {
-    const std::uint32_t place = slots_[slotOf(channel)];
-    return place != 0 ? counts_[place] : Count{};
-  }
-  std::span<const Count> all() const { return std::span(counts_).subspan(1); }
+  Count find(const Channel& channel) const;
+  std::span<const Count> brief() const { return brief_.all(); }
+  // Of the whole form: each has a few neighbouring tags.
+  std::size_t rows() const { return further_.all().size(); }
   bool isWhole() const { return !onlyBrief_; }
   std::uint32_t briefOverflows() const { return briefOverflows_; }
 
@@ -78,36 +134,67 @@ class DigestCounts {
   // Returns whether it had messages.
   bool forget(ObjectId object);
 
-  // Calls visit(channel, value) for each, and tells what those lack.
-  DigestLacks forEach(bool brief, const auto& visit) const {
-    if (!brief && !onlyBrief_) {
-      for (const Count& count : all()) {
-        if ((count.forms & Count::Whole) != 0) visit(count.channel, count.value);
-      }
-      return {};
+  // Calls visit(channel, value) for each that is not 0, and tells what those lack.
+  DigestLacks forEach(bool inBrief, const auto& visit) const {
+    inBrief |= onlyBrief_;
+    for (const Count& count : brief()) {
+      if (count.value != 0 && (inBrief || !isSum(count.channel))) visit(count.channel, count.value);
     }
-    for (const std::uint32_t place : brief_) visit(counts_[place].channel, counts_[place].value);
-    return {.overflows = briefOverflows_, .order = briefOverflows_ != 0};
+    if (inBrief) return {.overflows = briefOverflows_, .order = briefOverflows_ != 0};
+    const std::uint64_t* value = values_.data();
+    for (const Row& row : further_.all()) {
+      Channel channel = row.channel;
+      for (std::int32_t column = 0; column < kTagsInRow; ++column, ++value) {
+        channel.envelope.tag = row.channel.envelope.tag * kTagsInRow + column;
+        if (*value != 0) visit(channel, *value);
+      }
+    }
+    return {};
   }
 
  private:
-  std::size_t slotOf(const Channel& channel) const {
-    std::size_t slot = Channel::Hash()(channel) >> shift_;
-    while (slots_[slot] != 0 && counts_[slots_[slot]].channel != channel)
-      slot = (slot + 1) & (slots_.size() - 1);
-    return slot;
+  static constexpr int kTagBits = 4;
+  static constexpr std::int32_t kTagsInRow = 1 << kTagBits;
+
+  // A program that has many tags nearly always counts them up, so neighbours share an entry.
+  struct Row {
+    Channel channel;    // see rowOf()
+    std::uint32_t sum;  // the place of what stands for them in the brief form
+  };
+
+  static bool isSum(const Channel& channel) { return channel.envelope.tag == kAny && channel.isOfMessages(); }
+  static Channel sumOf(const Channel& channel) {
+    return {channel.kind, {channel.envelope.communicator, channel.envelope.peer, kAny}};
   }
-  Count& addChannel(Channel channel);
+  static Channel rowOf(const Channel& channel) {
+    return {channel.kind,
+            {channel.envelope.communicator, channel.envelope.peer, channel.envelope.tag >> kTagBits}};
+  }
+  static std::size_t valueOf(std::size_t row, const Channel& channel) {
+    return (row - 1) * kTagsInRow + (channel.envelope.tag & (kTagsInRow - 1));
+  }
+
+  [[gnu::always_inline]] std::uint64_t addAt(std::uint32_t place, std::uint64_t change, OperationId after) {
+    Count& count = brief_[place];
+    count.after = std::max(count.after, after);
+    return std::exchange(count.value, count.value + change);
+  }
+  [[gnu::always_inline]] std::uint64_t addInRow(std::uint32_t place, const Channel& channel,
+                                                std::uint64_t change) {
+    brief_[further_[place].sum].value += change;
+    std::uint64_t& value = values_[valueOf(place, channel)];
+    return std::exchange(value, value + change);
+  }
+  // It takes the fields apart, so that its callers can keep them in registers.
+  [[gnu::cold]] std::uint64_t addNew(SkippedKind kind, ObjectId communicator, std::int32_t peer,
+                                     std::int32_t tag, std::uint64_t change, OperationId after);
   std::uint32_t sumFor(const Channel& channel);
-  std::uint32_t insert(const Count& count);
-  void fillSlots(std::size_t slots);
 
   Limits limits_;
-  std::vector<Count> counts_;         // the first takes what nothing has room for
-  std::vector<std::uint32_t> slots_;  // a hash table of places in those
-  int shift_ = 0;                     // leaves the high bits of a hash, which are the good ones
-  std::vector<std::uint32_t> brief_;
-  std::size_t sums_ = 0;
+  ChannelTable<Count> brief_;
+  ChannelTable<Row> further_;
+  std::vector<std::uint64_t> values_;  // of those rows' tags. They lie apart, so that a search reads less
+  std::size_t channels_ = 0;           // in the brief form, beside the sums
   std::uint32_t briefOverflows_ = 0;
   bool onlyBrief_ = false;
 };

@@ -46,7 +46,7 @@ class Digest::Writer {
     const auto [entry, isNew] = later_.try_emplace(channel);
     if (!isNew) return id < entry->second.after;
     const Envelope& envelope = channel.envelope;
-    for (const DigestCounts::Count& count : digest_.counts_.all()) {
+    for (const DigestCounts::Count& count : digest_.counts_.brief()) {
       const Channel& other = count.channel;
       const bool fits = other.kind == channel.kind && other.envelope.communicator == envelope.communicator &&
                         (envelope.peer == kAny || envelope.peer == other.envelope.peer) &&
@@ -61,7 +61,7 @@ class Digest::Writer {
     const std::size_t most = mostOpen_.value_or(~std::size_t{0});
     std::vector<const Operation*> open;
     for (const Operation& operation : digest_.recent_) {
-      if (operation.id != EventWriter::kNoOperation) open.push_back(&operation);
+      if (digest_.isOpen(operation)) open.push_back(&operation);
     }
     const std::size_t all = open.size() + digest_.longOpen_.size();
     for (auto older = digest_.longOpen_.rbegin(); older != digest_.longOpen_.rend() && open.size() < most;

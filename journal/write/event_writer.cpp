@@ -185,10 +185,13 @@ void EventWriter::write(const RecordingState& event) {
   put(tag::kRare, tag::kRecordingState, advanceTo(event.time), event.recording);
 }
 
+// Each checkpoint of a digest has hundreds of these.
 void EventWriter::write(const Skipped& event) {
-  reserve();
-  put(tag::kRare, tag::kSkipped, event.kind, event.envelope.communicator, zigzag(event.envelope.peer),
-      zigzag(event.envelope.tag), event.count);
+  std::uint8_t* out = reserve();
+  *out = tag::kRare;
+  out = putSmallVarint(putSmallVarint(out + 1, tag::kSkipped), static_cast<unsigned>(event.kind));
+  out = putVarint(putSmallVarint(out, event.envelope.communicator), zigzag(event.envelope.peer));
+  cursor_ = putVarint(putVarint(out, zigzag(event.envelope.tag)), event.count);
 }
 
 void EventWriter::write(const Unended& event) {
