@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "journal/read/read_file.h"
-#include "journal/write/digest.h"
+#include "journal/write/digest_reader.h"
 #include "support/outside_job/replace_file.h"
 
 namespace mpitap::journal {
@@ -43,11 +43,11 @@ class TimeIndex::Builder {
       stopped_ |= header.sequence != sequence || header.kind != BlockKind::Events || digest_.hasLostOrder();
       if (!stopped_) considerCheckpoint(header);
       if (stopped_ && index_.checkpoints_.empty()) return;
-      if (!stopped_) digest_.add(*block);
-      if (header.kind != BlockKind::Events && header.kind != BlockKind::Digest) continue;
-      CounterArray counters{};
-      RecordDecoder decoder(*block, ~SiteId{0});
-      while (!decoder.atEnd() && decoder.decode(*this, counters)) continue;
+      if (!stopped_) {
+        digest_.add(*block, *this);
+      } else if (header.kind == BlockKind::Events || header.kind == BlockKind::Digest) {
+        findEndings(*block);
+      }
     }
   }
 
@@ -82,6 +82,13 @@ class TimeIndex::Builder {
   void operator()(const auto&) {}
 
  private:
+  // They still hold up the checkpoints that there are.
+  void findEndings(const Block& block) {
+    CounterArray counters{};
+    RecordDecoder decoder(block, ~SiteId{0});
+    while (!decoder.atEnd() && decoder.decode(*this, counters)) continue;
+  }
+
   void needsNumber(bool needs) { stopped_ |= needs && !std::exchange(numbered_, false); }
 
   std::size_t firstAfter(OperationId id) const {

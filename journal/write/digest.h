@@ -42,6 +42,9 @@ class Digest {
   Digest& operator=(const Digest&) = delete;
 
   void add(const Block& block);
+  // The same, and `observer` gets each record too. It is defined in digest_reader.h.
+  template <class Observer>
+  void add(const Block& block, Observer& observer);
   // Of its own operations, from other threads.
   void add(const std::vector<Ending>& endings);
   void addLacks(const DigestLacks& lacks);
@@ -144,6 +147,8 @@ class Digest {
 
   template <bool IsUsual>
   struct Reader;
+  template <bool IsUsual, class Observer>
+  struct ObservedReader;
   class Writer;
 
   bool isOpen(const Operation& operation) const { return operation.lastCall > endedCalls_; }
@@ -166,8 +171,8 @@ class Digest {
   void endOperations(const OpenCall& call, Ticks time);
   bool endKept(const OpenCall& call, Ticks time);
   bool visit(Ticks time);
-  bool addUsualCalls(RecordDecoder& decoder);
-  bool addRecord(RecordDecoder& decoder, CounterArray& counters);
+  template <class Observer>
+  bool addUsualCalls(RecordDecoder& decoder, Observer& observer);
   std::size_t depth() const { return call_ - calls_.data(); }
   bool isInCall() const { return call_ != calls_.data(); }
   std::span<const OpenCall> openCalls() const { return std::span(calls_).subspan(1, depth()); }
