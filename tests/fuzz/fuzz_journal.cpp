@@ -1,12 +1,14 @@
 // Makes a small job's journals from the input, with true checksums so that the bytes get past them, and
 // reads it in every way. The input is a series of pieces: a byte that says what the piece is and whose,
-// a byte of length, and that many bytes. From kFirstOfSamples on, the first byte stands for a piece of
-// samples.
+// a byte of length, and that many bytes. From kFirstOfCounting on, the first byte stands for a piece of the
+// calls that a tail is counting, and from kFirstOfSamples on for one of samples.
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string_view>
 
 #include "bench/journal_builder.h"
@@ -17,6 +19,7 @@ namespace mpitap::journal {
 namespace {
 
 constexpr int kRanks = 3;
+constexpr int kFirstOfCounting = 168;
 constexpr int kFirstOfSamples = 192;
 
 enum class Piece : std::uint8_t {
@@ -28,6 +31,58 @@ enum class Piece : std::uint8_t {
   Definition,
   Loose,
   Setting
+};
+
+// What a tail holds while its thread's calls are only counted.
+class FuzzedCounting {
+ public:
+  // `kind` is below 8.
+  void add(int kind, const std::string& bytes) {
+    CountingState::Checkpoint& checkpoint = state_->checkpoints[1];
+    switch (kind) {
+      case 0: checkpoint_ += bytes; break;
+      case 1: overwrite(checkpoint.position, bytes); break;
+      case 2: overwrite(state_->excluded, bytes); break;
+      case 3: overwrite(state_->sums, bytes); break;
+      case 4:
+        state_->reason = static_cast<Unrecorded>(bytes.size() % 6);
+        state_->recording = static_cast<Recording>(bytes.size() / 6 % 4);
+        state_->sitesAdded = bytes.size() / 24 % 3;
+        state_->size = bytes.size() / 72 % 2;  // puts the checkpoint out of date
+        state_->overflows = bytes.empty() ? 0 : static_cast<std::uint8_t>(bytes[0]);
+        break;
+      default: block_ += bytes;
+    }
+  }
+
+  // It follows the tail's empty open block, which has this header.
+  std::string bytesAfter(BlockHeader header) {
+    state_->sequence = header.sequence;
+    header.sequence = state_->generation;
+    put(header, block_, state_->block);
+    header.kind = BlockKind::Digest;
+    BlockHeader& checkpoint = put(header, checkpoint_, state_->checkpoints[1].block);
+    checkpoint.checksum = blockChecksum(checkpoint);
+    return bytesOf(*state_);
+  }
+
+ private:
+  static void overwrite(auto& value, const std::string& bytes) {
+    std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+  }
+  static BlockHeader& put(BlockHeader header, const std::string& records, std::span<std::uint8_t> room) {
+    header.size = static_cast<std::uint32_t>(std::min(records.size(), room.size() - sizeof header));
+    std::memcpy(room.data() + sizeof header, records.data(), header.size);
+    return *new (room.data()) BlockHeader(header);
+  }
+
+  std::unique_ptr<CountingState> state_ =
+      std::make_unique<CountingState>(CountingState{.magic = CountingState::kMagic,
+                                                    .reason = Unrecorded::Paused,
+                                                    .recording = Recording::Paused,
+                                                    .generation = 1});
+  std::string checkpoint_;
+  std::string block_;
 };
 
 class FuzzedRank {
@@ -53,8 +108,11 @@ class FuzzedRank {
     }
   }
 
+  FuzzedCounting& counting() { return counting_ ? *counting_ : counting_.emplace(); }
+
   void write(const std::string& folder, int rank) {
     if (setting(2)) return;
+    if (counting_) addCountingToTail();
     const std::string usual = usualDefinitions(rank);
     const std::string end = tail_.empty() ? encodeFrame(Progress{Stage::Finalized}) : "";
     std::ofstream(definitionsPath(folder, rank))
@@ -78,6 +136,15 @@ class FuzzedRank {
   };
 
   bool setting(int bit) const { return (settings_ >> bit & 1) != 0; }
+
+  void addCountingToTail() {
+    const std::string open = block(0, BlockKind::Events, "", false);
+    BlockHeader header{};
+    std::memcpy(&header, open.data(), sizeof header);
+    tail_ += open;
+    tail_.resize(kLiveStateOffset - sizeof(TailHeader));
+    tail_ += counting().bytesAfter(header);
+  }
 
   std::string startOfSegment() const {
     std::string bytes =
@@ -124,6 +191,7 @@ class FuzzedRank {
   std::string definitions_;
   std::string digest_;
   std::string tail_;
+  std::optional<FuzzedCounting> counting_;
   std::size_t settings_ = 0;
 };
 
@@ -133,8 +201,10 @@ void writeJournals(std::string_view input, const std::string& folder) {
   while (input.size() >= 2) {
     const auto head = static_cast<std::uint8_t>(input[0]);
     const std::string_view bytes = input.substr(2, static_cast<std::uint8_t>(input[1]));
-    if (head < kFirstOfSamples) {
+    if (head < kFirstOfCounting) {
       ranks[head / 8 % kRanks].add(static_cast<Piece>(head % 8), std::string(bytes));
+    } else if (head < kFirstOfSamples) {
+      ranks[head / 8 % kRanks].counting().add(head % 8, std::string(bytes));
     } else {
       samples[head / 8 % kRanks].add(head % 8, std::string(bytes));
     }

@@ -23,6 +23,8 @@ printf '%b' '\x00\x14\x40\x03\x24\x03\x81\x40\x03\x21\x70\x81\x40\x03\x09\x01\x0
 # Rank 0 has a native frame, a script's frame and a sample of I/O; then a record of its usage, and a fault.
 printf '%b' '\xc5\x0f\x00\x00\x04\x10\x00\x00\x01\x01\x01\x00\x54\x00\x02\x03\x01' \
   '\xc3\x01\x09\xc4\x01\x09' >"$corpus/samples"
+# Rank 0 is counting. Its checkpoint has three sends, and its block an MPI_Isend and a receive that goes on.
+printf '%b' '\xa8\x07\x0f\x07\x0b\x01\x05\x01\x07' '\xad\x09\x40\x03\x25\x03\x81\x41\x03\x14\x05' >"$corpus/counted"
 # The entropic schedule would take more time than the inputs do.
 TMPDIR=/dev/shm run_sanitized build/asan/tests/fuzz/fuzz_journal "$corpus" "${length[@]}" \
   -max_len=1024 -len_control=0 -entropic=0 -timeout=60 -verbosity=0 -print_final_stats=1 -artifact_prefix=build/asan/
