@@ -174,20 +174,24 @@ TEST(CountedPause, IsNotCountedAgainByAStaleCopyOfTheTail) {
   EventWriter writer(store, 0);
   ASSERT_FALSE(store.attach({folder, spool, 0, 0}));
   Counter counter(store, writer);
+  // The digest will begin in this block, and end in the next.
+  while (writer.bytesInBlock() < 14'000) send(writer, 0, 0);
   counter.begin();
-  for (int i = 0; i < 7; ++i) send(writer, 0, 5);
+  std::map<int, std::uint64_t> sends;
+  for (int tag = 0; tag < 350; ++sends[tag++]) send(writer, 0, tag);
   ASSERT_FALSE(store.copyToFolder());
-  const std::map<int, std::uint64_t> sends{{5, 7}};
   EXPECT_EQ(readBack(folder).sends, sends);
 
   counter.end();
   const std::string events = eventsPath(folder, 0, 0);
-  while (std::filesystem::file_size(events) == 0) send(writer, 0, 6);
+  while (std::filesystem::file_size(events) == 0) send(writer, 0, 0);
   EXPECT_EQ(readBack(folder).sends, sends);
   // Now the file ends with the block that the copy has open.
   std::filesystem::resize_file(events, Block::read(InputFile(events), 0)->storedBytes());
-  EXPECT_EQ(readBack(folder).sends, sends);
-  EXPECT_TRUE(readBack(folder).endIsLost);
+  const Found found = readBack(folder);
+  EXPECT_LT(found.sends.size(), sends.size());
+  EXPECT_TRUE(std::ranges::includes(sends, found.sends));
+  EXPECT_TRUE(found.endIsLost);
 }
 
 class StuckPair : public testing::Test {
