@@ -25,14 +25,16 @@ std::optional<Channel> channelOfSync(const Unended& sync) {
 
 Digest::Rules Digest::Rules::forSegments(std::uint64_t room) {
   const std::size_t channels = std::clamp<std::uint64_t>(room / 32, 512, 1 << 17);
-  return {
-      Unrecorded::Full, true, std::clamp<std::uint64_t>(room / 256, 128, 4096), {false, channels, channels}};
+  return {Unrecorded::Full,
+          true,
+          std::clamp<std::uint64_t>(room / 256, 128, 4096),
+          {false, channels, 2 * channels}};
 }
 
 // The brief counts must fit a checkpoint. Where recording never resumes, no others are needed.
 Digest::Rules Digest::Rules::forCounted(Unrecorded reason) {
   constexpr std::size_t kChannels = 400;
-  constexpr std::size_t kPeers = 200;
+  constexpr std::size_t kPeers = 600;
   constexpr std::size_t kMostOpen = 1 << 16;
   constexpr std::size_t kLateWritten = 4096;
   if (reason == Unrecorded::Full) return {reason, false, kMostOpen, {false, kChannels, kPeers}, kLateWritten};

@@ -2,29 +2,66 @@
 
 namespace mpitap::journal {
 
+namespace {
+
+constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
+
+}  // namespace
+
 [[gnu::noinline]] std::uint64_t DigestCounts::addNew(SkippedKind kind, ObjectId communicator,
                                                      std::int32_t peer, std::int32_t tag,
                                                      std::uint64_t change, OperationId after) {
   const Channel channel{kind, {communicator, peer, tag}};
-  constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
-  if (!isSum(channel) && channels_ < limits_.brief + (channel.isOfMessages() ? 0 : kKeptForObjects)) {
-    ++channels_;
-    return addAt(brief_.insert({channel}), change, after);
+  const bool isSummed = (briefOverflows_ & LiveState::kChannels) != 0;
+  const bool hasRoom = !isSummed && placesTaken() < limits_.channels;
+  if (channel.isOfMessages() ? hasRoom && !isSum(channel) : hasRoom || objects_ < kKeptForObjects)
+    return addAt(insert({channel}), change, after);
+  if (channel.isOfMessages() && !isSummed) sumByPeer();
+  return addWithoutPlace(channel, change, after);
+}
+
+std::uint64_t DigestCounts::addWithoutPlace(const Channel& channel, std::uint64_t change, OperationId after) {
+  const std::uint32_t sum = sumFor(channel);
+  onlyBrief_ |= !limits_.keepsWhole || isSum(channel);
+  if (onlyBrief_) return addAt(sum, change, after);
+  std::uint32_t row = further_.placeOf(rowOf(channel));
+  if (row == 0) {
+    values_.resize((rows() + 1) * kTagsInRow);
+    row = further_.insert({rowOf(channel), sum});
   }
-  if (!limits_.keepsWhole || isSum(channel)) {
-    onlyBrief_ = true;
-    return addAt(sumFor(channel), change, after);
-  }
-  values_.resize((rows() + 1) * kTagsInRow);
-  return addInRow(further_.insert({rowOf(channel), sumFor(channel)}), channel, change);
+  return addInRow(row, channel, change);
+}
+
+// Once some channels lack their counts, those of the others are of no use to a reader of the brief form.
+void DigestCounts::sumByPeer() {
+  const std::vector<Count> messages =
+      takeOut([](const Count& count) { return count.channel.isOfMessages(); });
+  briefOverflows_ |= LiveState::kChannels;
+  for (const Count& count : messages) addWithoutPlace(count.channel, count.value, count.after);
 }
 
 std::uint32_t DigestCounts::sumFor(const Channel& channel) {
   if (!channel.isOfMessages()) return briefOverflows_ |= LiveState::kObjects, 0;
-  briefOverflows_ |= LiveState::kChannels;
   if (const std::uint32_t known = brief_.placeOf(sumOf(channel)); known != 0) return known;
-  if (brief().size() - channels_ >= limits_.peers) return briefOverflows_ |= LiveState::kPeers, 0;
-  return brief_.insert({sumOf(channel)});
+  if (placesTaken() >= limits_.sums) return briefOverflows_ |= LiveState::kPeers, 0;
+  return insert({sumOf(channel)});
+}
+
+std::size_t DigestCounts::placesTaken() const { return brief().size() - std::min(objects_, kKeptForObjects); }
+
+std::uint32_t DigestCounts::insert(const Count& count) {
+  objects_ += count.channel.isOfMessages() ? 0 : 1;
+  return brief_.insert(count);
+}
+
+// The others get new places, so no row may have a sum yet.
+std::vector<DigestCounts::Count> DigestCounts::takeOut(const std::function<bool(const Count&)>& isToGo) {
+  const std::vector<Count> before(brief().begin(), brief().end());
+  std::vector<Count> gone;
+  brief_.clear();
+  objects_ = 0;
+  for (const Count& count : before) isToGo(count) ? gone.push_back(count) : void(insert(count));
+  return gone;
 }
 
 DigestCounts::Count DigestCounts::find(const Channel& channel) const {
@@ -37,7 +74,7 @@ void DigestCounts::clear() {
   brief_.clear();
   further_.clear();
   values_.clear();
-  channels_ = 0;
+  objects_ = 0;
   briefOverflows_ = 0;
   onlyBrief_ = false;
 }
@@ -46,20 +83,10 @@ void DigestCounts::clear() {
 bool DigestCounts::forget(ObjectId object) {
   const auto isOn = [&](const Count& count) { return count.channel.envelope.communicator == object; };
   if (std::ranges::none_of(brief(), isOn)) return false;
-  const std::vector<Count> before(brief().begin(), brief().end());
-  brief_.clear();
   further_.clear();
   values_.clear();
-  channels_ = 0;
   onlyBrief_ |= briefOverflows_ != 0;
-  bool hadMessages = false;
-  for (const Count& count : before) {
-    hadMessages |= isOn(count) && count.channel.isOfMessages();
-    if (isOn(count)) continue;
-    channels_ += isSum(count.channel) ? 0 : 1;
-    brief_.insert(count);
-  }
-  return hadMessages;
+  return std::ranges::any_of(takeOut(isOn), [](const Count& count) { return count.channel.isOfMessages(); });
 }
 
 }  // namespace mpitap::journal

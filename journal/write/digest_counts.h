@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -68,14 +69,15 @@ class ChannelTable {
   }
 
  private:
-  // Each collision is a mispredicted branch, so a table is kept nearly empty while it fits the caches.
+  // Each collision is a mispredicted branch, so most slots stay empty.
   static std::size_t slotsFor(std::size_t entries) {
-    return std::bit_ceil(std::max(4 * entries, std::clamp<std::size_t>(32 * entries, 128, 16 << 10)));
+    return std::bit_ceil(4 * std::max<std::size_t>(entries, 64));
   }
   [[gnu::always_inline]] std::size_t slotOf(const Channel& channel) const {
     std::size_t slot = Channel::Hash()(channel) >> shift_;
-    while (slots_[slot] != 0 && entries_[slots_[slot]].channel != channel)
-      [[unlikely]] slot = (slot + 1) & (slots_.size() - 1);
+    while (slots_[slot] != 0 && entries_[slots_[slot]].channel != channel) [[unlikely]] {
+        slot = (slot + 1) & (slots_.size() - 1);
+      }
     return slot;
   }
   void fillSlots(std::size_t slots) {
@@ -90,14 +92,15 @@ class ChannelTable {
   int shift_ = 0;  // leaves the high bits of a hash, which are the good ones
 };
 
-// It has two forms. The whole one has every channel. The brief one has the first few, and the sums of the
-// others for each peer: that does not tell the order of later messages, but still serves a stuck job.
+// It has two forms. The whole one has every channel. So has the brief one while they are few, and after that
+// the sums of the messages for each peer: that does not tell the order of later ones, but still serves a
+// stuck job.
 class DigestCounts {
  public:
   struct Limits {
-    bool keepsWhole;    // if not, there is only the brief form
-    std::size_t brief;  // channels in that
-    std::size_t peers;
+    bool keepsWhole;       // if not, there is only the brief form
+    std::size_t channels;  // in that
+    std::size_t sums;      // in their place
   };
   // Of the brief form. A sum has the tag kAny.
   struct Count {
@@ -186,15 +189,20 @@ class DigestCounts {
     return std::exchange(value, value + change);
   }
   // It takes the fields apart, so that its callers can keep them in registers.
-  [[gnu::cold]] std::uint64_t addNew(SkippedKind kind, ObjectId communicator, std::int32_t peer,
-                                     std::int32_t tag, std::uint64_t change, OperationId after);
+  std::uint64_t addNew(SkippedKind kind, ObjectId communicator, std::int32_t peer, std::int32_t tag,
+                       std::uint64_t change, OperationId after);
+  std::uint64_t addWithoutPlace(const Channel& channel, std::uint64_t change, OperationId after);
+  void sumByPeer();
   std::uint32_t sumFor(const Channel& channel);
+  std::size_t placesTaken() const;
+  std::uint32_t insert(const Count& count);
+  std::vector<Count> takeOut(const std::function<bool(const Count&)>& isToGo);
 
   Limits limits_;
   ChannelTable<Count> brief_;
   ChannelTable<Row> further_;
   std::vector<std::uint64_t> values_;  // of those rows' tags. They lie apart, so that a search reads less
-  std::size_t channels_ = 0;           // in the brief form, beside the sums
+  std::size_t objects_ = 0;            // the counts of the brief form that are not of messages
   std::uint32_t briefOverflows_ = 0;
   bool onlyBrief_ = false;
 };

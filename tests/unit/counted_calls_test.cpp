@@ -10,10 +10,12 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <random>
 
 #include "analysis/results.h"
 #include "bench/journal_builder.h"
 #include "journal/read/event_reader.h"
+#include "journal/write/digest_counts.h"
 #include "journal/write/shared_endings.h"
 
 namespace mpitap::journal::counted_test {
@@ -192,6 +194,30 @@ TEST(CountedPause, IsNotCountedAgainByAStaleCopyOfTheTail) {
   EXPECT_LT(found.sends.size(), sends.size());
   EXPECT_TRUE(std::ranges::includes(sends, found.sends));
   EXPECT_TRUE(found.endIsLost);
+}
+
+TEST(DigestCounts, HaveEachChannelInTheWholeFormAndEachPeerInTheBriefOne) {
+  using Counts = std::map<std::pair<int, int>, std::uint64_t>;  // by peer and tag
+  for (const int tags : {3, 50, 100'000}) {
+    DigestCounts counts({.keepsWhole = true, .channels = 20, .sums = 30});
+    Counts byChannel;
+    Counts byPeer;
+    std::mt19937 random(tags);
+    for (int i = 0; i < 5000; ++i) {
+      const Envelope to{kWorldObject, static_cast<int>(random() % 5), static_cast<int>(random() % tags)};
+      std::uint64_t& expected = byChannel[{to.peer, to.tag}];
+      ASSERT_EQ(counts.add({SkippedKind::DroppedSends, to}, 1), expected++);
+      ++byPeer[{to.peer, kAny}];
+    }
+    for (const bool inBrief : {false, true}) {
+      Counts found;
+      const DigestLacks lacks = counts.forEach(inBrief, [&](const Channel& channel, std::uint64_t count) {
+        found[{channel.envelope.peer, channel.envelope.tag}] += count;
+      });
+      EXPECT_EQ(lacks.order, inBrief && byChannel.size() > 20);
+      EXPECT_EQ(found, lacks.order ? byPeer : byChannel);
+    }
+  }
 }
 
 class StuckPair : public testing::Test {
