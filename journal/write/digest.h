@@ -68,10 +68,11 @@ class Digest {
   std::size_t keptRecords() const { return kept_.size(); }
 
   std::size_t calledSites() const { return calledSites_.size(); }
-  // Calls `take` with the total of each of those since the last time.
+  // Calls `take` once for each of those, with its total since the last time.
   void takeTotals(const auto& take) {
     for (const SiteId site : calledSites_) {
       const Total total = std::exchange(totals_[site], {});
+      if (total.calls == 0 && total.bytes == 0) continue;  // a site that has only bytes may be listed twice
       take(Total{site, rules_.reason, total.calls, total.time, total.bytes});
     }
     calledSites_.clear();
@@ -107,7 +108,7 @@ class Digest {
   };
 
   // A receive is counted when it ends, and the others when they begin.
-  struct alignas(64) Operation {
+  struct Operation {
     OperationId id = EventWriter::kNoOperation;
     // The serial of a blocking one's call, whose leave therefore need not look for it; see isOpen().
     std::uint64_t lastCall = 0;

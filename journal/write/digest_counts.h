@@ -31,10 +31,9 @@ struct Channel {
   // consecutive tags, peers or communicators are spread evenly.
   struct Hash {
     std::uint32_t operator()(const Channel& channel) const noexcept {
-      const Envelope& envelope = channel.envelope;
-      return static_cast<std::uint32_t>(envelope.tag) * 0x9e3779b9U +
-             static_cast<std::uint32_t>(envelope.peer) * 0x6a09e667U + envelope.communicator * 0xbb67ae85U +
-             static_cast<std::uint32_t>(channel.kind) * 0xa54ff53bU;
+      const auto [communicator, peer, tag] = channel.envelope;
+      return static_cast<std::uint32_t>(tag) * 0x9e3779b9U + static_cast<std::uint32_t>(peer) * 0x6a09e667U +
+             communicator * 0xbb67ae85U + static_cast<std::uint32_t>(channel.kind) * 0xa54ff53bU;
     }
   };
 };
