@@ -32,7 +32,7 @@ Block::Block(Bytes bytes) {
   std::memcpy(&header, bytes.data(), sizeof header);
   const auto used = bytes.first(sizeof header + header.size);
   const auto room = roomFor(used.size());
-  std::ranges::copy(used, room.get());
+  std::memcpy(room.get(), used.data(), used.size());  // GCC 12 would make a loop over bytes of ranges::copy
   bytes_ = {room, room.get()};
   storedBytes_ = paddedBlockSize(header.size);
 }
