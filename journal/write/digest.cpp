@@ -102,11 +102,10 @@ void Digest::goOnAfterWriting() {
 // What is kept must fit a checkpoint. And a program that never reuses a tag must not fill the memory.
 bool Digest::isCrowded() const {
   constexpr std::size_t kMostKept = 128;
-  constexpr std::size_t kMostRows = 16'000;
   // Writing makes Unended of the open requests, so it only helps against their endings if fewer are open.
   const std::size_t mostEndings = 2 * (recent_.size() + longOpen_.size());
   return kept_.size() > kMostKept || unendedsEndings_.size() > mostEndings || late_.size() > kMostLate ||
-         counts_.rows() > kMostRows;
+         counts_.isLarge();
 }
 
 void Digest::countOpenCalls() {

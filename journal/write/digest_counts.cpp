@@ -4,6 +4,8 @@ namespace mpitap::journal {
 
 namespace {
 
+// Enough for consecutive tags until isLarge(). Growing would take twice the memory for a moment.
+constexpr std::size_t kUsualRows = 5000;
 constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
 
 }  // namespace
@@ -26,7 +28,9 @@ std::uint64_t DigestCounts::addWithoutPlace(const Channel& channel, std::uint64_
   if (onlyBrief_) return addAt(sum, change, after);
   std::uint32_t row = further_.placeOf(rowOf(channel));
   if (row == 0) {
-    values_.resize((rows() + 1) * kTagsInRow);
+    further_.reserve(kUsualRows);
+    values_.reserve(kUsualRows * kTagsInRow);
+    values_.resize((further_.all().size() + 1) * kTagsInRow);
     row = further_.insert({rowOf(channel), sum});
   }
   return addInRow(row, channel, change);
@@ -74,6 +78,7 @@ void DigestCounts::clear() {
   brief_.clear();
   further_.clear();
   values_.clear();
+  usedValues_ = 0;
   objects_ = 0;
   briefOverflows_ = 0;
   onlyBrief_ = false;
@@ -85,6 +90,7 @@ bool DigestCounts::forget(ObjectId object) {
   if (std::ranges::none_of(brief(), isOn)) return false;
   further_.clear();
   values_.clear();
+  usedValues_ = 0;
   onlyBrief_ |= briefOverflows_ != 0;
   return std::ranges::any_of(takeOut(isOn), [](const Count& count) { return count.channel.isOfMessages(); });
 }

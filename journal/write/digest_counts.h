@@ -60,6 +60,8 @@ class ChannelTable {
     return slots_[slotOf(entry.channel)] = place;
   }
 
+  void reserve(std::size_t entries) { entries_.reserve(entries); }
+
   // The next calls may well have as many channels.
   void clear() {
     const std::size_t slots = slotsFor(entries_.size());
@@ -70,7 +72,7 @@ class ChannelTable {
  private:
   // Each collision is a mispredicted branch, so most slots stay empty.
   static std::size_t slotsFor(std::size_t entries) {
-    return std::bit_ceil(4 * std::max<std::size_t>(entries, 64));
+    return std::bit_ceil(3 * std::max<std::size_t>(entries, 64));
   }
   [[gnu::always_inline]] std::size_t slotOf(const Channel& channel) const {
     std::size_t slot = Channel::Hash()(channel) >> shift_;
@@ -127,8 +129,9 @@ class DigestCounts {
   // With zeros if there is none.
   Count find(const Channel& channel) const;
   std::span<const Count> brief() const { return brief_.all(); }
-  // Of the whole form: each has a few neighbouring tags.
-  std::size_t rows() const { return further_.all().size(); }
+  // Whether the whole form should grow no more. It then takes 0.8 MB for consecutive tags, and 2.6 MB at
+  // most.
+  bool isLarge() const { return usedValues_ > 75'000 || further_.all().size() > 16'000; }
   bool isWhole() const { return !onlyBrief_; }
   std::uint32_t briefOverflows() const { return briefOverflows_; }
 
@@ -185,6 +188,7 @@ class DigestCounts {
                                                 std::uint64_t change) {
     brief_[further_[place].sum].value += change;
     std::uint64_t& value = values_[valueOf(place, channel)];
+    usedValues_ += value == 0 ? 1 : 0;
     return std::exchange(value, value + change);
   }
   // It takes the fields apart, so that its callers can keep them in registers.
@@ -201,7 +205,8 @@ class DigestCounts {
   ChannelTable<Count> brief_;
   ChannelTable<Row> further_;
   std::vector<std::uint64_t> values_;  // of those rows' tags. They lie apart, so that a search reads less
-  std::size_t objects_ = 0;            // the counts of the brief form that are not of messages
+  std::size_t usedValues_ = 0;
+  std::size_t objects_ = 0;  // the counts of the brief form that are not of messages
   std::uint32_t briefOverflows_ = 0;
   bool onlyBrief_ = false;
 };
