@@ -79,6 +79,7 @@ struct LiveState {
     kObjects = 4,
     kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
     kHalfWritten = 16,  // a digest is being put in the journal, so any count may be missing
+    kStaleCounts = 32,  // a digest had no room to go on with counts of collectives that an earlier one has
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded
@@ -129,6 +130,11 @@ struct CountingState {
   std::uint64_t generation;  // 0, or that of the newer checkpoint. `block` follows it if that is its sequence
   std::array<Checkpoint, 2> checkpoints;
   alignas(kBlockAlignment) std::array<std::uint8_t, kBlockRoom> block;
+  // Before the block is put out of date, its calls are added to the tail's totals in the order of their
+  // sites. So many sites have had their turn, and the last of those may be only half written there. Earlier
+  // tails of version 3 have zeros here.
+  std::uint64_t sitesAdded;
+  std::array<Total, 2> sums;  // by that number in turn: what the last site's total is to be
 };
 
 static_assert(sizeof(CountingState) <= kTotalsOffset - kLiveStateOffset);

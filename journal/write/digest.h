@@ -32,6 +32,8 @@ class Digest {
     bool wereRecorded;
     std::size_t mostOpen;
     DigestCounts::Limits counts;
+    // So many late objects that are still in use may go to the journal for want of room in a checkpoint.
+    std::size_t mostLateWritten = 0;
   };
 
   // `first` is the first block that it will get, which begins outside all calls.
@@ -40,6 +42,9 @@ class Digest {
   Digest& operator=(const Digest&) = delete;
 
   void add(const Block& block);
+  // The same, and `observer` gets each record too. It is defined in digest_reader.h.
+  template <class Observer>
+  void add(const Block& block, Observer& observer);
   // Of its own operations, from other threads.
   void add(const std::vector<Ending>& endings);
   void addLacks(const DigestLacks& lacks);
@@ -62,10 +67,12 @@ class Digest {
   bool isCrowded() const;
   std::size_t keptRecords() const { return kept_.size(); }
 
-  // Calls `take` with those since the last time.
+  std::size_t calledSites() const { return calledSites_.size(); }
+  // Calls `take` once for each of those, with its total since the last time.
   void takeTotals(const auto& take) {
     for (const SiteId site : calledSites_) {
       const Total total = std::exchange(totals_[site], {});
+      if (total.calls == 0 && total.bytes == 0) continue;  // a site that has only bytes may be listed twice
       take(Total{site, rules_.reason, total.calls, total.time, total.bytes});
     }
     calledSites_.clear();
@@ -86,22 +93,25 @@ class Digest {
   const std::vector<OperationId>& awaited() const { return awaited_; }
 
  private:
-  // An outermost call, or a phase's mark.
-  struct Occasion {
+  // When a call was made, and from where. A phase's mark has one too, without a site.
+  struct CallSpan {
     std::uint64_t serial;
     Ticks enter;
     Ticks leave;
     SiteId site;
   };
   struct OpenCall {
-    Occasion occasion;
+    CallSpan span;
+    Total* total;  // of its site
     OperationId firstOperation;
-    bool mustVisit;  // its operations, when it ends
+    bool mustVisit;  // its operations when it ends, which also resets this
   };
 
   // A receive is counted when it ends, and the others when they begin.
   struct Operation {
     OperationId id = EventWriter::kNoOperation;
+    // The serial of a blocking one's call, whose leave therefore need not look for it; see isOpen().
+    std::uint64_t lastCall = 0;
     Channel channel;  // as it was begun
     std::uint64_t
         number;  // a send's bytes; a collective's ordinal, from its Sequence or among those counted here
@@ -109,9 +119,13 @@ class Digest {
     std::uint8_t detail;  // a Mode or CollectiveKind
     bool request;
     bool keepable;          // its call and its one record say all of it
-    Occasion occasion;      // only the serial, unless it is keepable
+    CallSpan span;          // only the serial, unless it is keepable
     Collective collective;  // only if it is keepable
 
+    void close() {
+      id = EventWriter::kNoOperation;
+      lastCall = 0;
+    }
     bool isReceive() const {
       return channel.kind == SkippedKind::DroppedReceives || channel.kind == SkippedKind::NumberedReceives;
     }
@@ -128,40 +142,45 @@ class Digest {
 
   using KeptRecord = std::variant<Send, Post, Collective, Unended, Received, Finished, PhaseMark>;
   struct Kept {
-    Occasion occasion;
+    CallSpan span;
     KeptRecord record;
   };
 
+  template <bool IsUsual>
   struct Reader;
+  template <bool IsUsual, class Observer>
+  struct ObservedReader;
   class Writer;
 
+  bool isOpen(const Operation& operation) const { return operation.lastCall > endedCalls_; }
   Operation* find(OperationId id);
-  Operation* findLongOpen(OperationId id);
   void forget(Operation& operation);
-  void forgetLongOpen(OperationId id);
-  Operation& open(const auto& start, const Channel& channel);
-  void begin(const auto& start, const Channel& channel);
-  void beginCollective(const Collective& start);
+  template <class Start>
+  [[gnu::always_inline]] Operation& open(const Start& start, const Channel& channel);
   void reopen(const Unended& unended);
   void setAside(Operation& operation);
-  Operation* end(const auto& ending);
+  void end(const Ending& ending, Operation& operation);
+  void endOther(const Ending& ending);
   void endEarlier(const Ending& ending, OperationId id);
   void takeBack(const Channel& channel);
   void synchronise(const WindowSync& sync);
   void endBlocked(bool happened);
-  void leave(Ticks time, std::uint64_t calls, Ticks inMpi);
   void mark(const PhaseMark& phase);
   void describe(const LateObject& object);
   void noteFreed(ObjectId object);
   Recording recordingInside() const;
-  void enter(const Enter& enter);
   void endOperations(const OpenCall& call, Ticks time);
   bool endKept(const OpenCall& call, Ticks time);
+  bool visit(Ticks time);
+  template <class Observer>
+  bool addUsualCalls(RecordDecoder& decoder, Observer& observer);
   std::size_t depth() const { return call_ - calls_.data(); }
   bool isInCall() const { return call_ != calls_.data(); }
   std::span<const OpenCall> openCalls() const { return std::span(calls_).subspan(1, depth()); }
-  Total& total() { return totals_[call_->occasion.site]; }
-  Total& countCalls(SiteId site, std::uint64_t calls);
+  Total& total() { return *call_->total; }
+  Total& countCalls(const OpenCall& call, std::uint64_t calls);
+  void noteCalled(SiteId site);
+  void makeRoomForTotal(SiteId site);
 
   Rules rules_;
   SharedEndings* shared_;
@@ -171,6 +190,7 @@ class Digest {
   Ticks time_;
   OperationId nextOperation_;
   std::uint64_t serial_ = 0;
+  std::uint64_t endedCalls_ = 0;      // the serial when an outermost call last ended
   std::optional<Sequence> sequence_;  // of the next record
   DigestLacks lacks_;
   bool isResumed_ = false;
@@ -179,17 +199,19 @@ class Digest {
   OpenCall* call_ = calls_.data();    // the innermost
   std::vector<Blocked> blocked_;
   std::vector<OperationId> awaited_;
-  LivePosition position_{};                            // after the last call that has ended
-  std::vector<Total> totals_ = std::vector<Total>(1);  // by site
-  std::vector<SiteId> calledSites_;                    // whose totals have calls
+  LivePosition position_{};          // after the last call that has ended
+  std::vector<Total> totals_;        // by site
+  SiteId sites_ = 0;                 // their number
+  std::vector<SiteId> calledSites_;  // whose totals have calls
   DigestCounts counts_;
-  std::array<Operation, 128> recent_;          // by id
+  std::array<Operation, 128> recent_{};        // by id
   std::map<OperationId, Operation> longOpen_;  // those that had to leave it
   std::vector<Kept> kept_;                     // endings of recorded requests, and phases' marks
   std::vector<Ending> unendedsEndings_;
   std::vector<Kept> phases_;  // that are open, among recorded calls
   std::uint64_t phasesTooDeep_ = 0;
   std::vector<Late> late_;  // the oldest first
+  std::size_t lateWritten_ = 0;
 };
 
 }  // namespace mpitap::journal

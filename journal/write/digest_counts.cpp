@@ -1,59 +1,85 @@
 #include "journal/write/digest_counts.h"
 
-#include <algorithm>
-#include <bit>
-
 namespace mpitap::journal {
+
 namespace {
 
-constexpr std::size_t kSlotsForEach = 4;  // at least, so that a search for a new channel is short
+// Enough for consecutive tags until isLarge(). Growing would take twice the memory for a moment.
+constexpr std::size_t kUsualRows = 5000;
+constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
 
 }  // namespace
 
-[[gnu::noinline]] DigestCounts::Count& DigestCounts::addChannel(Channel channel) {
-  constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd out the collectives
-  const bool isSum = channel.isOfMessages() && channel.envelope.tag == kAny;
-  if (!isSum && brief_.size() - sums_ < limits_.brief + (channel.isOfMessages() ? 0 : kKeptForObjects))
-    return counts_[insert({.channel = channel, .forms = Count::Whole | Count::Brief})];
+[[gnu::noinline]] std::uint64_t DigestCounts::addNew(SkippedKind kind, ObjectId communicator,
+                                                     std::int32_t peer, std::int32_t tag,
+                                                     std::uint64_t change, OperationId after) {
+  const Channel channel{kind, {communicator, peer, tag}};
+  const bool isSummed = (briefOverflows_ & LiveState::kChannels) != 0;
+  const bool hasRoom = !isSummed && placesTaken() < limits_.channels;
+  if (channel.isOfMessages() ? hasRoom && !isSum(channel) : hasRoom || objects_ < kKeptForObjects)
+    return addAt(insert({channel}), change, after);
+  if (channel.isOfMessages() && !isSummed) sumByPeer();
+  return addWithoutPlace(channel, change, after);
+}
+
+std::uint64_t DigestCounts::addWithoutPlace(const Channel& channel, std::uint64_t change, OperationId after) {
   const std::uint32_t sum = sumFor(channel);
-  if (!isSum && counts_.size() - sums_ <= limits_.channels)
-    return counts_[insert({.channel = channel, .ofPeer = sum, .forms = Count::Whole})];
-  onlyBrief_ = true;
-  return counts_[sum];
+  onlyBrief_ |= !limits_.keepsWhole || isSum(channel);
+  if (onlyBrief_) return addAt(sum, change, after);
+  std::uint32_t row = further_.placeOf(rowOf(channel));
+  if (row == 0) {
+    further_.reserve(kUsualRows);
+    values_.reserve(kUsualRows * kTagsInRow);
+    values_.resize((further_.all().size() + 1) * kTagsInRow);
+    row = further_.insert({rowOf(channel), sum});
+  }
+  return addInRow(row, channel, change);
+}
+
+// Once some channels lack their counts, those of the others are of no use to a reader of the brief form.
+void DigestCounts::sumByPeer() {
+  const std::vector<Count> messages =
+      takeOut([](const Count& count) { return count.channel.isOfMessages(); });
+  briefOverflows_ |= LiveState::kChannels;
+  for (const Count& count : messages) addWithoutPlace(count.channel, count.value, count.after);
 }
 
 std::uint32_t DigestCounts::sumFor(const Channel& channel) {
   if (!channel.isOfMessages()) return briefOverflows_ |= LiveState::kObjects, 0;
-  briefOverflows_ |= LiveState::kChannels;
-  const Channel peer{channel.kind, {channel.envelope.communicator, channel.envelope.peer, kAny}};
-  if (const std::uint32_t known = slots_[slotOf(peer)]; known != 0) return known;
-  if (sums_ >= limits_.peers) return briefOverflows_ |= LiveState::kPeers, 0;
-  ++sums_;
-  return insert({.channel = peer, .forms = Count::Brief});
+  if (const std::uint32_t known = brief_.placeOf(sumOf(channel)); known != 0) return known;
+  if (placesTaken() >= limits_.sums) return briefOverflows_ |= LiveState::kPeers, 0;
+  return insert({sumOf(channel)});
 }
+
+std::size_t DigestCounts::placesTaken() const { return brief().size() - std::min(objects_, kKeptForObjects); }
 
 std::uint32_t DigestCounts::insert(const Count& count) {
-  if (kSlotsForEach * counts_.size() > slots_.size()) fillSlots(2 * slots_.size());
-  const auto place = static_cast<std::uint32_t>(counts_.size());
-  counts_.push_back(count);
-  if ((count.forms & Count::Brief) != 0) brief_.push_back(place);
-  return slots_[slotOf(count.channel)] = place;
+  objects_ += count.channel.isOfMessages() ? 0 : 1;
+  return brief_.insert(count);
 }
 
-void DigestCounts::fillSlots(std::size_t slots) {
-  slots_.assign(slots, 0);
-  shift_ = std::countl_zero(slots - 1);
-  for (std::uint32_t place = 1; place < counts_.size(); ++place)
-    slots_[slotOf(counts_[place].channel)] = place;
-}
-
-// The next calls may well have as many channels.
-void DigestCounts::clear() {
-  const std::size_t slots = std::bit_floor(kSlotsForEach * std::max<std::size_t>(counts_.size(), 64));
-  counts_.assign(1, {});
-  fillSlots(slots);
+// The others get new places, so no row may have a sum yet.
+std::vector<DigestCounts::Count> DigestCounts::takeOut(const std::function<bool(const Count&)>& isToGo) {
+  const std::vector<Count> before(brief().begin(), brief().end());
+  std::vector<Count> gone;
   brief_.clear();
-  sums_ = 0;
+  objects_ = 0;
+  for (const Count& count : before) isToGo(count) ? gone.push_back(count) : void(insert(count));
+  return gone;
+}
+
+DigestCounts::Count DigestCounts::find(const Channel& channel) const {
+  if (const std::uint32_t place = brief_.placeOf(channel); place != 0) return brief_[place];
+  const std::uint32_t row = further_.placeOf(rowOf(channel));
+  return {channel, row != 0 ? values_[valueOf(row, channel)] : 0, 0};
+}
+
+void DigestCounts::clear() {
+  brief_.clear();
+  further_.clear();
+  values_.clear();
+  usedValues_ = 0;
+  objects_ = 0;
   briefOverflows_ = 0;
   onlyBrief_ = false;
 }
@@ -61,21 +87,12 @@ void DigestCounts::clear() {
 // Objects are forgotten only where the brief form is all that there is.
 bool DigestCounts::forget(ObjectId object) {
   const auto isOn = [&](const Count& count) { return count.channel.envelope.communicator == object; };
-  if (std::ranges::none_of(all(), isOn)) return false;
-  const std::vector<Count> before(all().begin(), all().end());
-  counts_.resize(1);
-  fillSlots(slots_.size());
-  brief_.clear();
-  sums_ = 0;
+  if (std::ranges::none_of(brief(), isOn)) return false;
+  further_.clear();
+  values_.clear();
+  usedValues_ = 0;
   onlyBrief_ |= briefOverflows_ != 0;
-  bool hadMessages = false;
-  for (const Count& count : before) {
-    hadMessages |= isOn(count) && count.channel.isOfMessages();
-    if (isOn(count) || (count.forms & Count::Brief) == 0) continue;
-    sums_ += count.forms == Count::Brief ? 1 : 0;
-    insert(count);
-  }
-  return hadMessages;
+  return std::ranges::any_of(takeOut(isOn), [](const Count& count) { return count.channel.isOfMessages(); });
 }
 
 }  // namespace mpitap::journal

@@ -126,13 +126,6 @@ void EventWriter::counters(std::span<const std::int64_t> values) {
   }
 }
 
-OperationId EventWriter::unrecordedPost(Envelope envelope, Mode mode) {
-  reserve();
-  put(tag::kRare, tag::kUnrecordedPost, envelope.communicator, zigzag(envelope.peer), zigzag(envelope.tag),
-      mode);
-  return nextOperation_++;
-}
-
 OperationId EventWriter::write(const RmaOperation& event) {
   reserve();
   put(tag::kRmaOperation, withFlags(event.kind, event.request), event.window,
@@ -192,10 +185,13 @@ void EventWriter::write(const RecordingState& event) {
   put(tag::kRare, tag::kRecordingState, advanceTo(event.time), event.recording);
 }
 
+// Each checkpoint of a digest has hundreds of these.
 void EventWriter::write(const Skipped& event) {
-  reserve();
-  put(tag::kRare, tag::kSkipped, event.kind, event.envelope.communicator, zigzag(event.envelope.peer),
-      zigzag(event.envelope.tag), event.count);
+  std::uint8_t* out = reserve();
+  *out = tag::kRare;
+  out = putSmallVarint(putSmallVarint(out + 1, tag::kSkipped), static_cast<unsigned>(event.kind));
+  out = putVarint(putSmallVarint(out, event.envelope.communicator), zigzag(event.envelope.peer));
+  cursor_ = putVarint(putVarint(out, zigzag(event.envelope.tag)), event.count);
 }
 
 void EventWriter::write(const Unended& event) {

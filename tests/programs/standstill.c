@@ -32,14 +32,21 @@ static void polling(void) {
   for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);  // @polling
 }
 
-static void window(void) {
+/* Also makes the group of the other rank alone. */
+static MPI_Win window_with(MPI_Group* other) {
   MPI_Win window;
-  MPI_Group everybody, other;
+  MPI_Group everybody;
   int* memory;
   const int peer = 1 - rank;
   MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
   MPI_Comm_group(WORLD, &everybody);
-  MPI_Group_incl(everybody, 1, &peer, &other);
+  MPI_Group_incl(everybody, 1, &peer, other);
+  return window;
+}
+
+static void window(void) {
+  MPI_Group other;
+  MPI_Win window = window_with(&other);
   if (rank == 0) MPI_Win_fence(0, window);  // @fence
   MPI_Win_post(other, 0, window);
   MPI_Win_wait(window);  // @window_wait
@@ -47,13 +54,8 @@ static void window(void) {
 
 /* The same, after fences and epochs whose ends are long past. */
 static void epochs(void) {
-  MPI_Win window;
-  MPI_Group everybody, other;
-  int* memory;
-  const int peer = 1 - rank;
-  MPI_Win_allocate(sizeof *memory, 1, MPI_INFO_NULL, WORLD, &memory, &window);
-  MPI_Comm_group(WORLD, &everybody);
-  MPI_Group_incl(everybody, 1, &peer, &other);
+  MPI_Group other;
+  MPI_Win window = window_with(&other);
   for (int i = 0; i < 20; ++i) {
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
     MPI_Win_post(other, 0, window), MPI_Win_start(other, 0, window);
@@ -152,6 +154,16 @@ static void outlived(void) {
   MPI_Barrier(shared);                                                           // @old_barrier
 }
 
+/* The same, but the others are made after it and stay in use. */
+static void crowded(void) {
+  MPI_Comm shared, own;
+  MPI_Comm_dup(WORLD, &shared);
+  MPI_Barrier(shared);
+  for (int i = 0; i < 1500; ++i) MPI_Comm_dup(MPI_COMM_SELF, &own), MPI_Barrier(own);
+  if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 0, shared, MPI_STATUS_IGNORE);  // @first_receive
+  MPI_Barrier(shared);                                                           // @first_barrier
+}
+
 static void exchange(int rounds, int pausingRound, int tags) {
   for (int round = 0; round < rounds; ++round) {
     MPI_Request requests[2];
@@ -180,6 +192,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "epochs") == 0) epochs();
   if (strcmp(argv[1], "resumed") == 0) resumed();
   if (strcmp(argv[1], "outlived") == 0) outlived();
+  if (strcmp(argv[1], "crowded") == 0) crowded();
   if (strcmp(argv[1], "outside") == 0) outside();
   if (strcmp(argv[1], "mismatch") == 0) mismatch();
   if (strcmp(argv[1], "slow") == 0) slow();
