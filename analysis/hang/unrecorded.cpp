@@ -225,10 +225,10 @@ class Merger {
     const auto found = objects_.find(key.identity);
     if (found == objects_.end()) return;
     CollectiveSeries of = found->second;
-    if (key.kind == LiveCount::Attended) {
+    if (key.kind == LiveCount::Attended || key.kind == LiveCount::AttendedAtLeast) {
       of.series = static_cast<std::uint32_t>(key.tag);
       open_.attended[{of, rank}] = std::max(open_.attended[{of, rank}], count);
-      open_.remembered.emplace(of, rank);
+      if (key.kind == LiveCount::Attended) open_.remembered.emplace(of, rank);
     } else if (key.kind == LiveCount::Locked) {
       const auto kind = static_cast<trace::SyncKind>(count);
       open_.locks[{of.object, rank, key.peer}] = kind;

@@ -43,8 +43,10 @@ struct LiveOperation {
 //                   or file's
 //   Signalled       the window's                   the call's                SyncKind   calls
 //   Locked          the window's                                    target              the latest SyncKind
+//
+// AttendedAtLeast is as Attended, where some calls may be missing.
 struct LiveCount {
-  enum Kind : std::uint32_t { None, Sent, Received, Attended, Signalled, Locked };
+  enum Kind : std::uint32_t { None, Sent, Received, Attended, Signalled, Locked, AttendedAtLeast };
   struct Key {
     std::uint64_t identity = 0;
     std::uint32_t group = 0;
@@ -79,7 +81,8 @@ struct LiveState {
     kObjects = 4,
     kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
     kHalfWritten = 16,  // a digest is being put in the journal, so any count may be missing
-    kStaleCounts = 32,  // a digest had no room to go on with counts of collectives that an earlier one has
+    kCountsLeftOut = 32,  // a digest had no room for some objects, so their sums are too low
+    kAnyCount = kPeers | kObjects | kCountsLeftOut,
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded
@@ -149,10 +152,11 @@ struct LiveSnapshot {
   std::vector<OperationId> awaited;
   std::vector<LiveOperation> requests;
   std::vector<LiveCount> counts;
+  std::vector<Skipped> wholeCounts;  // those that hold in spite of kCountsLeftOut
 
   static auto fields(auto& s) {
     return std::tie(s.used, s.position, s.overflows, s.hasUnlisted, s.blocking, s.awaited, s.requests,
-                    s.counts);
+                    s.counts, s.wholeCounts);
   }
 };
 

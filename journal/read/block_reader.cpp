@@ -205,7 +205,9 @@ LiveSnapshot ThreadSnapshot::takeLive() {
   LiveSnapshot live = tail ? std::move(tail->live) : LiveSnapshot{};
   if (!newest.followDropped()) return live;
   live.used = true;
-  live.overflows |= newest.segments.front().header.overflows;
+  const std::uint32_t overflows = newest.segments.front().header.overflows;
+  live.overflows |= overflows;
+  if ((overflows & LiveState::kCountsLeftOut) != 0) live.wholeCounts.clear();
   live.hasUnlisted |= newest.segments.front().header.hasUnlisted != 0;
   return live;
 }

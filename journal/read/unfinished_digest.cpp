@@ -62,7 +62,7 @@ std::unique_ptr<Digest> resumeDigest(const CountingState& state, ThreadSnapshot:
   const CountingState::Checkpoint& checkpoint =
       state.checkpoints[state.generation % state.checkpoints.size()];
   if (!Block::headerOf(checkpoint.block) || !Block(checkpoint.block).whole()) {
-    tail.live.overflows |= LiveState::kPeers | LiveState::kObjects;
+    tail.live.overflows |= LiveState::kAnyCount;
     tail.damaged = true;
     return nullptr;
   }
@@ -89,6 +89,8 @@ void digestTheRest(const CountingState& state, ThreadSnapshot::Tail& tail) {
   addTotals(*digest, 0, tail.totals);
   tail.live.position = digest->position();
   tail.live.awaited = digest->awaited();
+  if ((state.overflows & LiveState::kCountsLeftOut) == 0)
+    tail.live.wholeCounts = digest->wholeCountsOfObjects();
   tail.live.overflows |= lacks.overflows;
   tail.live.hasUnlisted = lacks.requests;
   tail.pauseLostOrder = lacks.order && state.recording == Recording::Paused;
@@ -101,7 +103,7 @@ void finishDigest(const CountingState& state, ThreadSnapshot::Tail& tail) {
   if (isCounting(state, tail)) {
     digestTheRest(state, tail);
   } else if ((state.overflows & LiveState::kHalfWritten) != 0) {
-    tail.live.overflows |= LiveState::kPeers | LiveState::kObjects;
+    tail.live.overflows |= LiveState::kAnyCount;
     if (hasCheckpoint(state)) resumeDigest(state, tail);  // only for the totals
   }
   LivePosition& position = tail.live.position;

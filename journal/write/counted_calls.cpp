@@ -11,7 +11,7 @@
 namespace mpitap::journal {
 namespace {
 
-constexpr DigestLacks kLacksAll{LiveState::kPeers | LiveState::kObjects, true, true};
+constexpr DigestLacks kLacksAll{LiveState::kAnyCount, true, true};
 
 // A checkpoint must hold the requests that another thread has ended in a block that is not yet digested.
 constexpr std::size_t kRoomWhileSharing = 2304;

@@ -86,6 +86,8 @@ void Digest::resume(const CountingState::Checkpoint& checkpoint, const Block& bl
   position_ = checkpoint.position;
   addLacks(checkpoint.lacks);
   evicted_ |= checkpoint.lacks.requests;
+  if ((checkpoint.lacks.overflows & LiveState::kCountsLeftOut) != 0)
+    counts_.leaveOutObjectsUpTo(~ObjectId{0});
 }
 
 void Digest::goOnAfterWriting() {
@@ -119,6 +121,15 @@ std::vector<Skipped> Digest::takeCounts() {
   });
   counts_.clear();
   return taken;
+}
+
+std::vector<Skipped> Digest::wholeCountsOfObjects() const {
+  std::vector<Skipped> whole;
+  for (const DigestCounts::Count& count : counts_.brief()) {
+    if (!count.channel.isOfMessages())
+      whole.push_back({count.channel.envelope, count.value, count.channel.kind});
+  }
+  return whole;
 }
 
 std::vector<Unended> Digest::openReceives() const {

@@ -82,6 +82,8 @@ class Digest {
 
   // What a reader must know to begin with the next block. The counts are those since the last time.
   std::vector<Skipped> takeCounts();
+  // Those that are not of messages, and lack nothing of this digest's calls.
+  std::vector<Skipped> wholeCountsOfObjects() const;
   std::vector<Unended> openReceives() const;
   std::vector<std::uint32_t> openPhases() const;
 

@@ -15,8 +15,9 @@ constexpr std::size_t kKeptForObjects = 128;  // so that many tags do not crowd 
                                                      std::uint64_t change, OperationId after) {
   const Channel channel{kind, {communicator, peer, tag}};
   const bool isSummed = (briefOverflows_ & LiveState::kChannels) != 0;
-  const bool hasRoom = !isSummed && placesTaken() < limits_.channels;
-  if (channel.isOfMessages() ? hasRoom && !isSum(channel) : hasRoom || objects_ < kKeptForObjects)
+  const bool hasRoom = placesTaken() < limits_.channels;
+  if (channel.isOfMessages() ? hasRoom && !isSummed && !isSum(channel)
+                             : (hasRoom || objects_ < kKeptForObjects) && communicator > newestLeftOut_)
     return addAt(insert({channel}), change, after);
   if (channel.isOfMessages() && !isSummed) sumByPeer();
   return addWithoutPlace(channel, change, after);
@@ -45,10 +46,18 @@ void DigestCounts::sumByPeer() {
 }
 
 std::uint32_t DigestCounts::sumFor(const Channel& channel) {
-  if (!channel.isOfMessages()) return briefOverflows_ |= LiveState::kObjects, 0;
+  if (!channel.isOfMessages()) {
+    leaveOutObjectsUpTo(channel.envelope.communicator);
+    return 0;
+  }
   if (const std::uint32_t known = brief_.placeOf(sumOf(channel)); known != 0) return known;
   if (placesTaken() >= limits_.sums) return briefOverflows_ |= LiveState::kPeers, 0;
   return insert({sumOf(channel)});
+}
+
+void DigestCounts::leaveOutObjectsUpTo(ObjectId object) {
+  briefOverflows_ |= LiveState::kObjects | LiveState::kCountsLeftOut;
+  newestLeftOut_ = std::max<std::int64_t>(newestLeftOut_, object);
 }
 
 std::size_t DigestCounts::placesTaken() const { return brief().size() - std::min(objects_, kKeptForObjects); }
@@ -81,6 +90,7 @@ void DigestCounts::clear() {
   usedValues_ = 0;
   objects_ = 0;
   briefOverflows_ = 0;
+  newestLeftOut_ = -1;
   onlyBrief_ = false;
 }
 

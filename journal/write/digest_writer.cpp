@@ -135,9 +135,6 @@ class Digest::Writer {
         });
     lacks_.overflows |= lacks.overflows;
     lacks_.order |= lacks.order;
-    const bool followsAnother = digest_.firstCounted_ != digest_.first_.nextOperation;
-    if (followsAnother && (lacks.overflows & LiveState::kObjects) != 0)
-      lacks_.overflows |= LiveState::kStaleCounts;
   }
 
   void writeKept(std::size_t index) {

@@ -99,17 +99,21 @@ class CountedThread : public testing::Test {
 // Runs `work` in a child, one instruction at a time. Returns false if the system does not allow that.
 bool stepThrough(const auto& work, const auto& afterEach) {
   const pid_t child = fork();
+  constexpr int kRefused = 77;
   if (child == 0) {
-    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0 || raise(SIGSTOP) != 0) _exit(1);
+    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0 || raise(SIGSTOP) != 0) _exit(kRefused);
     work();
     _exit(0);
   }
   int status = 0;
   while (waitpid(child, &status, 0) == child && WIFSTOPPED(status)) {
     afterEach();
-    if (ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr) != 0) kill(child, SIGKILL);
+    const bool hasCrashed = WSTOPSIG(status) != SIGTRAP && WSTOPSIG(status) != SIGSTOP;
+    if (hasCrashed || ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr) != 0) kill(child, SIGKILL);
   }
-  return status == 0;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kRefused) return false;
+  EXPECT_EQ(status, 0);
+  return true;
 }
 
 TEST_F(CountedThread, HasEachCallOnceInItsTotalsWhereverItIsKilled) {
@@ -136,8 +140,10 @@ TEST_F(CountedThread, HasEachCallOnceInItsTotalsWhereverItIsKilled) {
   };
   const std::string start(tail);
   if (!stepThrough([&] { writer.nextBlock(); }, check)) GTEST_SKIP() << "ptrace is refused";
+  EXPECT_GT(std::exchange(changes, 0), 0);
   std::ranges::copy(start, reinterpret_cast<char*>(&store.countingState()));
   EXPECT_TRUE(stepThrough([&] { counter.end(); }, check));
+  EXPECT_GT(changes, 0);
   EXPECT_EQ(store.countingState().generation, 0);
 }
 
@@ -261,6 +267,18 @@ class StuckPair : public testing::Test {
     return hang();
   }
 
+  void fillCounts(int rank) {
+    for (std::uint64_t identity = 2; identity < 600; ++identity)
+      barrier(rank, job.rank(rank).communicator(identity, {rank}));
+  }
+  // Rank 0 is in its second barrier, and rank 1 waits for its message.
+  Deadlocks afterSecondBarrier() {
+    dieReceiving(1);
+    barrier(0, kWorldObject);
+    dieInBarrier(0, kWorldObject);
+    return hang().deadlocks;
+  }
+
   bench::JobBuilder job{2};
 };
 
@@ -282,16 +300,45 @@ TEST_F(StuckPair, ACountThatALaterDigestCouldNotGoOnWithIsNotTrusted) {
   counter.begin(Recording::Full);
   barrier(1, kWorldObject);
   counter.writeDigest();
-  for (std::uint64_t identity = 2; identity < 600; ++identity)
-    barrier(1, job.rank(1).communicator(identity, {1}));
+  fillCounts(1);
   barrier(1, kWorldObject);
-  dieReceiving(1);
-  barrier(0, kWorldObject);
-  dieInBarrier(0, kWorldObject);
-  EXPECT_THAT(hang().deadlocks, IsEmpty());
+  EXPECT_THAT(afterSecondBarrier(), IsEmpty());
 }
 
-// The same, where the journal has the first barrier, and the tail has forgotten the communicator.
+TEST_F(StuckPair, ACountThatALaterPauseCouldNotGoOnWithIsNotTrusted) {
+  Counter counter(job[1].store, job[1].writer);
+  counter.begin();
+  barrier(1, kWorldObject);
+  counter.end();
+  counter.begin();
+  fillCounts(1);
+  barrier(1, kWorldObject);
+  job[1].writer.nextBlock();
+  EXPECT_THAT(afterSecondBarrier(), IsEmpty());
+}
+
+TEST_F(StuckPair, ACountThatAnEarlierDigestHadNoRoomForIsNotTrusted) {
+  Counter counter(job[1].store, job[1].writer);
+  counter.begin(Recording::Full);
+  fillCounts(1);
+  barrier(1, kWorldObject);
+  counter.writeDigest();
+  barrier(1, kWorldObject);
+  EXPECT_THAT(afterSecondBarrier(), IsEmpty());
+}
+
+TEST_F(StuckPair, ACountThatFoundRoomHoldsThoughOthersDidNot) {
+  Counter counter(job[1].store, job[1].writer);
+  counter.begin(Recording::Full);
+  counter.writeDigest();
+  barrier(1, kWorldObject);
+  fillCounts(1);
+  job[1].writer.nextBlock();
+  EXPECT_EQ(afterSecondBarrier(), (Deadlocks{{0, 1}}));
+}
+
+// Rank 1 may have been in both barriers: the journal has the first, and the tail has forgotten the
+// communicator.
 TEST_F(StuckPair, TheCollectivesInAJournalOfVersion2AreNotAllThatItsRankHasMade) {
   job[1].writer.write(RecordingState{150, Recording::Paused});
   job[1].writer.write(Skipped{{kWorldObject}, 1, SkippedKind::Collectives});

@@ -38,9 +38,6 @@ class CountedOperations::Translator {
   void addCounts(std::vector<LiveCount>& counts) {
     // A tail of version 2 has later counts of collectives than the journal, or has forgotten them.
     const bool tailsCount = source_.version <= 2;
-    const bool areStale = std::ranges::any_of(source_.live, [](const journal::LiveSnapshot& live) {
-      return (live.overflows & journal::LiveState::kStaleCounts) != 0;
-    });
     for (const auto& [key, count] : counted_.counts_) {
       const auto [kind, object, peer, tag] = key;
       const std::optional<LiveOperation> place = on(object);
@@ -49,8 +46,8 @@ class CountedOperations::Translator {
       if (!place || (tailsCount && kind == SkippedKind::Collectives)) continue;
       const std::uint64_t identity = place->object != 0 ? place->object : place->on.identity;
       if (kind == SkippedKind::Collectives || kind == SkippedKind::Series) {
-        if (!areStale)
-          counts.push_back({{.identity = identity, .tag = tag, .kind = LiveCount::Attended}, count});
+        const LiveCount::Kind attended = isWhole(key) ? LiveCount::Attended : LiveCount::AttendedAtLeast;
+        counts.push_back({{.identity = identity, .tag = tag, .kind = attended}, count});
       } else if (kind == SkippedKind::Epochs) {
         counts.push_back({{identity, static_cast<std::uint32_t>(peer), 0, tag, LiveCount::Signalled}, count});
       } else if (kind == SkippedKind::Lock) {
@@ -68,6 +65,16 @@ class CountedOperations::Translator {
   bool lacksMessages() const { return lacksMessages_; }
 
  private:
+  bool isWhole(const Key& key) const {
+    const auto keyOf = [](const journal::Skipped& count) {
+      return Key{count.kind, count.envelope.communicator, count.envelope.peer, count.envelope.tag};
+    };
+    return std::ranges::all_of(source_.live, [&](const journal::LiveSnapshot& thread) {
+      return (thread.overflows & journal::LiveState::kCountsLeftOut) == 0 ||
+             std::ranges::count(thread.wholeCounts, key, keyOf) != 0;
+    });
+  }
+
   // An operation that has only its communicator, window or file.
   std::optional<LiveOperation> on(journal::ObjectId id) {
     const auto [known, isNew] = places_.try_emplace(id);
