@@ -1,6 +1,7 @@
 #include "finalize/shared_otf2.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <tuple>
 
@@ -24,10 +25,12 @@ struct Order {
   SampleRefs samples;
   std::vector<Consistency::TrueSize> trueSizes;
   std::string anchor;  // within the work folder
+  std::size_t ranksOnHost = 0;
 
   static auto fields(auto& o) {
     return std::tie(o.refs.sites, o.refs.phases, o.refs.groups, o.refs.communicators, o.refs.windows,
-                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples, o.trueSizes, o.anchor);
+                    o.refs.files, o.clock, o.metricClass, o.leaveOut, o.samples, o.trueSizes, o.anchor,
+                    o.ranksOnHost);
   }
 };
 
@@ -80,7 +83,8 @@ RankSummary carryOut(const Order& order, const std::filesystem::path& traceFolde
   leaveOut.listed[rank] = order.leaveOut;
   if (!order.trueSizes.empty()) leaveOut.trueSizes[rank] = order.trueSizes;
   const auto code = order.samples.period == 0 ? nullptr : std::make_unique<SampledCode>(own, false);
-  return writeRank({own, refs, code.get()}, {rank, order.metricClass, &leaveOut, order.samples},
+  return writeRank({own, refs, code.get()},
+                   {rank, order.metricClass, &leaveOut, order.samples, order.ranksOnHost},
                    rendezvous.workFolder() / order.anchor);
 }
 
@@ -94,7 +98,9 @@ class Otf2Leader {
         archive_(rendezvous.workFolder(), anchor),
         refs_(job, samples),
         omissions_(job),
-        written_(job.processes.size()) {}
+        written_(job.processes.size()) {
+    for (const Process& process : job.processes) ++ranksByHost_[process.host];
+  }
 
   std::vector<Problem> write(const OutputBudget& budget) {
     std::vector<Rank> all(job_.ranks());
@@ -124,10 +130,16 @@ class Otf2Leader {
                         checked_.listed[rank], refs_.sampleRefsOf(rank),
                         checked_.trueSizes.contains(rank) ? checked_.trueSizes.at(rank)
                                                           : std::vector<Consistency::TrueSize>(),
-                        archive_.locationsAnchor().lexically_relative(rendezvous_.workFolder())});
+                        archive_.locationsAnchor().lexically_relative(rendezvous_.workFolder()),
+                        ranksOnHostOf(rank)});
   }
 
-  void writeHere(const std::vector<Rank>& ranks) { writeRanks(refs_, ranks, &checked_, archive_, written_); }
+  std::size_t ranksOnHostOf(Rank rank) const { return ranksByHost_.at(job_.processes[rank].host); }
+
+  void writeHere(const std::vector<Rank>& ranks) {
+    const std::size_t writers = std::max(ranks.size(), ranksOnHostOf(rendezvous_.rank()));
+    writeRanks(refs_, ranks, &checked_, archive_, writers, written_);
+  }
 
   // Returns the ranks that are still unwritten.
   std::vector<Rank> takeReports(const std::vector<Rank>& ranks) {
@@ -165,6 +177,7 @@ class Otf2Leader {
   Omissions omissions_;
   const Consistency& checked_ = omissions_.found();
   std::vector<RankSummary> written_;
+  std::map<std::string_view, std::size_t> ranksByHost_;
   std::string failure_;  // the first that a child reported
 };
 

@@ -8,6 +8,10 @@ mpitap_layer(WITHOUT ${unwanted}
                   absl::inlined_vector absl::strings)
 mpitap_compile_in_batches(mpitap_writers)
 target_link_libraries(mpitap_writers PRIVATE otf2 absl::time PkgConfig::ISAL)
+# Without it, a prefetch for writing becomes one for reading.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mprfchw MPITAP_HAS_PREFETCHW)
+target_compile_options(mpitap_writers PRIVATE $<$<BOOL:${MPITAP_HAS_PREFETCHW}>:-mprfchw>)
 if(MPITAP_PROTOZERO)
   target_include_directories(mpitap_writers SYSTEM PRIVATE ${MPITAP_PROTOZERO})
   add_library(perfetto_missing OBJECT EXCLUDE_FROM_ALL perfetto_missing.cpp)  # for the linter

@@ -94,4 +94,24 @@ Otf2Archive::Otf2Archive(const std::filesystem::path& anchor, Part part, std::si
   }
 }
 
+void Otf2Archive::writeEventsAside() {
+  try {
+    aside_ = std::make_unique<DeferredCalls>();
+  } catch (const std::system_error&) {  // this thread writes them
+  }
+}
+
+OTF2_Archive* Otf2Archive::get() const {
+  if (aside_) aside_->finish();
+  return archive_;
+}
+
+std::uint64_t Otf2Archive::closeEvents(OTF2_EvtWriter* writer) const {
+  OTF2_Archive* const archive = get();
+  std::uint64_t events = 0;
+  OTF2_EvtWriter_GetNumberOfEvents(writer, &events);
+  OTF2_Archive_CloseEvtWriter(archive, writer);
+  return events;
+}
+
 }  // namespace mpitap::writers

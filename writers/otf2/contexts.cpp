@@ -50,8 +50,7 @@ void RegionWriter::sample(const EventRecordWriter& out, OTF2_CallingContextRef s
                           bool onCore, OTF2_InterruptGeneratorRef generator) {
   const OTF2_CallingContextRef context = contexts_->ofStack(entered_.back(), stack);
   if (!onCore && context == previous_ && state == previousState_) return;
-  if (state != OTF2_UNDEFINED_STRING)
-    OTF2_AttributeList_AddStringRef(out.attributes.get(), kThreadState, state);
+  if (state != OTF2_UNDEFINED_STRING) out.addAttribute<OTF2_AttributeList_AddStringRef>(kThreadState, state);
   out.putWithAttributes<OTF2_EvtWriter_CallingContextSample>(
       context, contexts_->distance(entered_.back(), previous_, context), generator);
   previous_ = context;

@@ -49,13 +49,13 @@ class RankContexts {
   std::vector<OTF2_CallingContextRef> fromPath_, toPath_;
 };
 
-// Writes one location's enters, leaves and samples, with the attributes that `out` holds.
+// Writes one location's enters, leaves and samples, with the attributes that were added to `out`.
 class RegionWriter {
  public:
   // Without `contexts` it writes plain Enter and Leave records.
   explicit RegionWriter(RankContexts* contexts) : contexts_(contexts) {}
 
-  void enter(const EventRecordWriter& out, OTF2_RegionRef region) {
+  [[gnu::always_inline]] void enter(const EventRecordWriter& out, OTF2_RegionRef region) {
     if (contexts_ == nullptr) return out.putWithAttributes<OTF2_EvtWriter_Enter>(region);
     constexpr std::uint32_t kOneNewRegion = 2;
     entered_.push_back(previous_ = entered_.empty() ? contexts_->program()
@@ -63,10 +63,9 @@ class RegionWriter {
     out.putWithAttributes<OTF2_EvtWriter_CallingContextEnter>(previous_, kOneNewRegion);
   }
 
-  void leave(const EventRecordWriter& out, OTF2_RegionRef region, bool withAttributes = false) {
-    OTF2_AttributeList* const attributes = withAttributes ? out.attributes.get() : nullptr;
-    if (contexts_ == nullptr) return void(OTF2_EvtWriter_Leave(out.writer, attributes, out.now, region));
-    OTF2_EvtWriter_CallingContextLeave(out.writer, attributes, out.now, entered_.back());
+  [[gnu::always_inline]] void leave(const EventRecordWriter& out, OTF2_RegionRef region) {
+    if (contexts_ == nullptr) return out.putWithAttributes<OTF2_EvtWriter_Leave>(region);
+    out.putWithAttributes<OTF2_EvtWriter_CallingContextLeave>(entered_.back());
     entered_.pop_back();
     if (!entered_.empty()) previous_ = entered_.back();
   }

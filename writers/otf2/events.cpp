@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/collectives.h"
+#include "support/outside_job/workers.h"
 #include "trace/rank_events.h"
 #include "writers/otf2/archive.h"
 #include "writers/otf2/files.h"
@@ -92,9 +93,7 @@ class RankWriter {
       const Lane& lane = lanes_[index];
       switchTo(lane.location);
       if (lane.first != OTF2_UNDEFINED_TIMESTAMP) endLocation();
-      all[index] = {.first = lane.first, .last = lane.last};
-      OTF2_EvtWriter_GetNumberOfEvents(lane.writer, &all[index].events);
-      OTF2_Archive_CloseEvtWriter(archive_.get(), lane.writer);
+      all[index] = {.events = archive_.closeEvents(lane.writer), .first = lane.first, .last = lane.last};
     }
     for (const Total& total : events_.remainder().totals)
       all[indexOf(total.location)].unrecordedCalls += total.calls;
@@ -195,10 +194,10 @@ class RankWriter {
     ++lane_->openCalls;
     putCounters();
     if (site.source != OTF2_UNDEFINED_SOURCE_CODE_LOCATION) {
-      OTF2_AttributeList_AddSourceCodeLocationRef(out_.attributes.get(), kCallSite, site.source);
+      out_.addAttribute<OTF2_AttributeList_AddSourceCodeLocationRef>(kCallSite, site.source);
     }
     if (site.context != OTF2_UNDEFINED_CALLING_CONTEXT)
-      OTF2_AttributeList_AddCallingContextRef(out_.attributes.get(), kCallPath, site.context);
+      out_.addAttribute<OTF2_AttributeList_AddCallingContextRef>(kCallPath, site.context);
     lane_->regions.enter(out_, site.region);
   }
 
@@ -211,9 +210,9 @@ class RankWriter {
     lane_->creating = false;
     putCounters();
     const OTF2_RegionRef region = refs_.sites[leave.site].region;
-    if (leave.fold) OTF2_AttributeList_AddUint64(out_.attributes.get(), kFoldedCalls, leave.calls);
-    if (leave.unfinished) OTF2_AttributeList_AddUint8(out_.attributes.get(), kUnfinished, 1);
-    lane_->regions.leave(out_, region, leave.fold || leave.unfinished);
+    if (leave.fold) out_.addAttribute<OTF2_AttributeList_AddUint64>(kFoldedCalls, leave.calls);
+    if (leave.unfinished) out_.addAttribute<OTF2_AttributeList_AddUint8>(kUnfinished, 1);
+    lane_->regions.leave(out_, region);
     setMeasuring(lane_->recording);
   }
 
@@ -309,7 +308,7 @@ class RankWriter {
     if (created.kind == ObjectKind::Window) return oneSided_.create(created.id, entered);
     if (isPredefined(context_.job, created.id) || context_.form == Otf2Form::ForScalasca) return;
     if (!lane_->creating) {
-      OTF2_EvtWriter_MpiCollectiveBegin(out_.writer, nullptr, entered);
+      out_.putAt<OTF2_EvtWriter_MpiCollectiveBegin>(entered);
       closeAtLeave(Collective{
           .communicator = created.id, .localRoot = kNobody, .kind = CollectiveKind::CreateCommunicator});
     }
@@ -343,10 +342,16 @@ class RankWriter {
   std::vector<OTF2_Type> counterTypes_;
   std::vector<Lane> lanes_;  // by location
   Lane* lane_ = nullptr;     // of the current event
-  EventRecordWriter out_;
+  EventRecordWriter out_{archive_};
   Otf2OneSided oneSided_{context_, out_};
   Otf2Files files_{context_, out_};
 };
+
+// A second thread takes more processor time in all, so it must have a core to itself. A metric's record
+// points to its values.
+bool mayWriteAside(const Job& job, const RankOrder& order) {
+  return 2 * order.writersOnHost <= support::usableCores() && job.processes[order.rank].counters.empty();
+}
 
 }  // namespace
 
@@ -360,6 +365,7 @@ RankSummary writeRank(const EventContext& context, const RankOrder& order,
                       const std::filesystem::path& anchor) {
   Otf2Archive archive(anchor, Otf2Archive::Part::Locations, 0);
   OTF2_Archive_OpenEvtFiles(archive.get());
+  if (mayWriteAside(context.job, order)) archive.writeEventsAside();
   RankContexts contexts(order.samples);
   RankWriter writer(context, order, archive,
                     contexts.program() == OTF2_UNDEFINED_CALLING_CONTEXT ? nullptr : &contexts);

@@ -42,6 +42,7 @@ struct RankOrder {
   OTF2_MetricRef metricClass;
   const trace::Consistency* leaveOut;
   const SampleRefs& samples;
+  std::size_t writersOnHost;  // the ranks that are written there at the same time, with this one
 };
 
 // Writes the files of each of the rank's locations.

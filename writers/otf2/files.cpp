@@ -24,8 +24,7 @@ void Otf2Files::begin(const FileAccess& access) {
 
 void Otf2Files::beginOperation(const FileAccess& access, OTF2_IoOperationMode mode) {
   if (access.kind != AccessKind::Sync && access.offset != kUnknownOffset)
-    OTF2_AttributeList_AddUint64(out_.attributes.get(), kFileOffset,
-                                 static_cast<std::uint64_t>(access.offset));
+    out_.addAttribute<OTF2_AttributeList_AddUint64>(kFileOffset, static_cast<std::uint64_t>(access.offset));
   const OTF2_IoOperationFlag flags = (access.request ? OTF2_IO_OPERATION_FLAG_NON_BLOCKING : 0) |
                                      (access.collective ? OTF2_IO_OPERATION_FLAG_COLLECTIVE : 0);
   out_.putWithAttributes<OTF2_EvtWriter_IoOperationBegin>(handle(access.file), mode, flags, access.bytes,

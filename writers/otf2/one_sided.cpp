@@ -11,7 +11,7 @@ constexpr std::uint64_t kOnlyLock = 0;  // MPI has one lock for each window and 
 
 void Otf2OneSided::create(std::uint32_t id, OTF2_TimeStamp entered) {
   const OTF2_RmaWinRef window = context_.refs.windows[id];
-  OTF2_EvtWriter_RmaCollectiveBegin(out_.writer, nullptr, entered);
+  out_.putAt<OTF2_EvtWriter_RmaCollectiveBegin>(entered);
   out_.put<OTF2_EvtWriter_RmaWinCreate>(window);
   endOnWindow(OTF2_COLLECTIVE_OP_CREATE_HANDLE, OTF2_RMA_SYNC_LEVEL_PROCESS, window);
 }

@@ -51,12 +51,14 @@ std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anch
   refs.form = form;
   std::vector<RankSummary> written(job.processes.size());
   const std::vector<Rank> share = shareOf(job);
-  writeRanks(refs, share, &omissions.found(), draft, written);
+  // Other processes may be on this host too.
+  const std::size_t writersOnHost = share.size() * processes.size();
+  writeRanks(refs, share, &omissions.found(), draft, writersOnHost, written);
   MatchChecksum checksum;
   for (const MatchChecksum& part : support::allGather(processes, checksumOf(written))) checksum += part;
   std::vector<Rank> again = omissions.verify(checksum);
   std::erase_if(again, [&](Rank rank) { return !job.isLocal(rank); });
-  writeRanks(refs, again, &omissions.found(), draft, written);
+  writeRanks(refs, again, &omissions.found(), draft, writersOnHost, written);
   std::vector<std::pair<Rank, RankSummary>> own;
   own.reserve(share.size());
   for (const Rank rank : share) own.emplace_back(rank, std::move(written[rank]));
@@ -68,13 +70,13 @@ std::vector<Problem> writeOtf2(const Job& job, const std::filesystem::path& anch
 }
 
 void writeRanks(const ArchiveRefs& refs, std::span<const Rank> ranks, const Consistency* leaveOut,
-                const StagedArchive& archive, std::span<RankSummary> written) {
+                const StagedArchive& archive, std::size_t writersOnHost, std::span<RankSummary> written) {
   const EventContext context{refs.job, refs.events, refs.code, refs.form};
   support::onAllCores(ranks.size(), [&](std::size_t index) {
     const Rank rank = ranks[index];
-    written[rank] =
-        writeRank(context, {rank, refs.metricClassOfRank[rank], leaveOut, refs.sampleRefsOf(rank)},
-                  archive.locationsAnchor());
+    written[rank] = writeRank(
+        context, {rank, refs.metricClassOfRank[rank], leaveOut, refs.sampleRefsOf(rank), writersOnHost},
+        archive.locationsAnchor());
   });
 }
 

@@ -23,8 +23,9 @@ std::vector<trace::Problem> writeOtf2(const trace::Job& job, const std::filesyst
                                       const trace::SampledCode* samples, Otf2Form form = Otf2Form::Whole);
 
 // Writes these ranks on this process's cores, and fills in their places in `written`, which is by rank.
+// For `writersOnHost`, see RankOrder.
 void writeRanks(const ArchiveRefs& refs, std::span<const trace::Rank> ranks,
-                const trace::Consistency* leaveOut, const StagedArchive& archive,
+                const trace::Consistency* leaveOut, const StagedArchive& archive, std::size_t writersOnHost,
                 std::span<RankSummary> written);
 
 }  // namespace mpitap::writers

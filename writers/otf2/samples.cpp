@@ -16,7 +16,8 @@ class Otf2Samples {
         samples_(context.job, code_, order.rank) {
     for (std::uint32_t row = 1; row <= refs_.rows.names.size(); ++row) {
       const OTF2_LocationRef location = sampledLocationRef(context.job, order.rank, row);
-      rows_.push_back({{OTF2_Archive_GetEvtWriter(archive.get(), location)}, RegionWriter(&contexts)});
+      rows_.push_back(
+          {{archive, OTF2_Archive_GetEvtWriter(archive.get(), location)}, RegionWriter(&contexts)});
     }
   }
 
@@ -26,9 +27,9 @@ class Otf2Samples {
     for (Row& row : rows_) {
       row.out.now = row.last;
       if (row.first != OTF2_UNDEFINED_TIMESTAMP) row.regions.leave(row.out, kProgramRegion);
-      written.push_back({refs_.rows.names[written.size()], {.first = row.first, .last = row.last}});
-      OTF2_EvtWriter_GetNumberOfEvents(row.out.writer, &written.back().summary.events);
-      OTF2_Archive_CloseEvtWriter(archive_.get(), row.out.writer);
+      written.push_back(
+          {refs_.rows.names[written.size()],
+           {.events = archive_.closeEvents(row.out.writer), .first = row.first, .last = row.last}});
     }
     return written;
   }
