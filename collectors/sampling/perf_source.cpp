@@ -80,10 +80,14 @@ class PinnedMemory {
   static inline Nanoseconds refusedUntil = 0;
 };
 
+PrivateFile openEvent(perf_event_attr& attributes, int tid) {
+  return PrivateFile(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+}
+
 class PerfSource : public SnapshotSource {
  public:
-  PerfSource(PrivateFile event, perf_event_mmap_page* page, bool seesKernel)
-      : event_(std::move(event)), page_(page), seesKernel_(seesKernel) {}
+  PerfSource(PrivateFile event, perf_event_mmap_page* page, const perf_event_attr& attributes, int tid)
+      : event_(std::move(event)), page_(page), attributes_(attributes), tid_(tid) {}
   ~PerfSource() override { PinnedMemory::unmapRing(page_); }
 
   void drain(const std::function<void(const Snapshot&)>& take) override {
@@ -105,12 +109,29 @@ class PerfSource : public SnapshotSource {
   }
 
   void setPeriod(Nanoseconds period) override {
+    attributes_.sample_period = period;
     syscall(SYS_ioctl, event_.descriptor(), PERF_EVENT_IOC_PERIOD, &period);
   }
-  bool seesKernel() const override { return seesKernel_; }
-  int descriptor() const override { return event_.descriptor(); }
+  bool seesKernel() const override { return attributes_.exclude_kernel == 0; }
+
+  int descriptor() override {
+    if (attributes_.watermark != 0) beginToWake();
+    return event_.descriptor();
+  }
 
  private:
+  // An event cannot be changed, so a new one takes over the ring. The mapping keeps the old one alive.
+  void beginToWake() {
+    attributes_.watermark = 0;
+    attributes_.wakeup_events = 1;
+    PrivateFile waking = openEvent(attributes_, tid_);
+    if (!waking ||
+        syscall(SYS_ioctl, waking.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, long{event_.descriptor()}) != 0)
+      return;
+    syscall(SYS_ioctl, event_.descriptor(), PERF_EVENT_IOC_DISABLE, 0L);
+    event_ = std::move(waking);
+  }
+
   // Valid until the next call.
   std::span<const std::byte> bytesAt(std::uint64_t position, std::size_t size) const {
     static std::array<std::byte, kStackCopy> joined;
@@ -130,10 +151,11 @@ class PerfSource : public SnapshotSource {
 
   PrivateFile event_;
   perf_event_mmap_page* page_;
-  bool seesKernel_;
+  perf_event_attr attributes_;
+  int tid_;
 };
 
-std::unique_ptr<SnapshotSource> openEvent(perf_sw_ids counted, int tid, std::int64_t period) {
+std::unique_ptr<SnapshotSource> openSource(perf_sw_ids counted, int tid, std::int64_t period) {
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
   attributes.type = PERF_TYPE_SOFTWARE;
@@ -144,15 +166,17 @@ std::unique_ptr<SnapshotSource> openEvent(perf_sw_ids counted, int tid, std::int
   attributes.sample_stack_user = kStackCopy;
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
-  attributes.wakeup_events = 1;
+  // Each wake-up costs the thread a second interrupt, even if nobody waits for it.
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = kRingSize;
   attributes.exclude_hv = 1;
   for (const bool seesKernel : {true, false}) {
     attributes.exclude_kernel = seesKernel ? 0 : 1;
-    PrivateFile event(syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC));
+    PrivateFile event = openEvent(attributes, tid);
     if (!event) continue;
     perf_event_mmap_page* const page = PinnedMemory::mapRing(event);
     if (page == nullptr) return nullptr;
-    return std::make_unique<PerfSource>(std::move(event), page, seesKernel);
+    return std::make_unique<PerfSource>(std::move(event), page, attributes, tid);
   }
   return nullptr;
 }
@@ -160,11 +184,11 @@ std::unique_ptr<SnapshotSource> openEvent(perf_sw_ids counted, int tid, std::int
 }  // namespace
 
 std::unique_ptr<SnapshotSource> openPerfSource(int tid, Nanoseconds period) {
-  return openEvent(PERF_COUNT_SW_TASK_CLOCK, tid, period);
+  return openSource(PERF_COUNT_SW_TASK_CLOCK, tid, period);
 }
 
 std::unique_ptr<SnapshotSource> openFaultSource(int tid, std::int64_t faults) {
-  return openEvent(PERF_COUNT_SW_PAGE_FAULTS, tid, faults);
+  return openSource(PERF_COUNT_SW_PAGE_FAULTS, tid, faults);
 }
 
 }  // namespace mpitap::collectors

@@ -39,8 +39,9 @@ class SnapshotSource {
   virtual void setPeriod(Nanoseconds period) = 0;
   // If not, the thread's time in the kernel gives no snapshots.
   virtual bool seesKernel() const { return true; }
-  // One that poll() finds readable after each snapshot; or -1.
-  virtual int descriptor() const { return -1; }
+  // One that poll() finds readable after each further snapshot; or -1. Snapshots cost more once it is asked
+  // for.
+  virtual int descriptor() { return -1; }
 };
 
 }  // namespace mpitap::collectors
