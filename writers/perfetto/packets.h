@@ -54,20 +54,21 @@ Number(const char (&)[Size], std::int64_t) -> Number<Size>;
 
 class Packets {
  public:
-  // A packet with a track event, which has these pieces too.
+  // A packet with a track event, which has these pieces too. The time comes last, and so should a piece that
+  // never repeats: the longer the runs that do, the quicker they are to compress.
   [[gnu::always_inline]] void event(trace::Time time, std::uint64_t track, EventType type,
                                     const auto&... pieces) {
     constexpr std::size_t kFixedPieces = 256;
     char* const start = reinterpret_cast<char*>(bytes_.room((kFixedPieces + ... + sizeOf(pieces))));
     *start = static_cast<char>(key(Trace::Packet, kBytes));
     char* out = number(start + 2, Packet::Sequence, kOnlySequence);
-    out = number(number(out, Packet::Timestamp, static_cast<std::uint64_t>(time)), Packet::SequenceFlags,
-                 kNeedsState);
+    out = number(out, Packet::SequenceFlags, kNeedsState);
     *out = static_cast<char>(key(Packet::TrackEvent, kBytes));
     char* const event = out + 2;
     out = number(number(event, TrackEvent::Type, static_cast<std::uint64_t>(type)), TrackEvent::Track, track);
     ((out = put(out, pieces)), ...);
-    bytes_.extend(close(start + 2, close(event, out)) - start);
+    out = number(close(event, out), Packet::Timestamp, static_cast<std::uint64_t>(time));
+    bytes_.extend(close(start + 2, out) - start);
     compressIfMany();
   }
 

@@ -204,9 +204,9 @@ class PerfettoWriter {
 
   void putMessage(Time time, LocationId location, const std::string& name, const MessageEnd& end,
                   Fixed64 flow) {
-    packets_.event(time, trackOf(location, kCalls), EventType::Instant, name, flow, Number{"peer", end.peer},
+    packets_.event(time, trackOf(location, kCalls), EventType::Instant, name, Number{"peer", end.peer},
                    Number{"tag", end.tag}, Number{"bytes", static_cast<std::int64_t>(end.bytes)},
-                   on(end.communicator));
+                   on(end.communicator), flow);
   }
 
   [[gnu::always_inline]] void addEntry(std::size_t index, const Call& call, Entry entry) {
