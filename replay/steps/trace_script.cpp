@@ -13,30 +13,31 @@ using Kind = CollectiveKind;
 // Made-up operations, such as a constructor without a parent, count down from here.
 constexpr OperationId kLastOperation = std::numeric_limits<OperationId>::max();
 
-bool communicates(const trace::What& what) {
-  return std::holds_alternative<trace::Send>(what) || std::holds_alternative<trace::Post>(what) ||
-         std::holds_alternative<trace::Received>(what) || std::holds_alternative<trace::Finished>(what) ||
-         std::holds_alternative<trace::Collective>(what) || std::holds_alternative<trace::Created>(what);
-}
+template <class What, class... Kinds>
+constexpr bool kIsOneOf = (std::is_same_v<What, Kinds> || ...);
 
 // Whether a thread communicates while another is inside a call that does.
 bool threadsOverlap(const trace::Job& job, Rank rank) {
   if (job.processes[rank].locations.size() < 2) return false;
+  bool overlap = false;
   trace::Time lastEnd = 0;
   std::optional<trace::LocationId> last;
   absl::flat_hash_set<trace::LocationId> communicating;
-  trace::RankStream stream(job, rank, {.lookahead = trace::Lookahead::Off});
-  while (const trace::Event* event = stream.next()) {
-    if (const auto* exit = std::get_if<trace::Leave>(&event->what)) {
-      if (communicating.erase(event->location) == 0) continue;
-      if (last && *last != event->location && exit->entered < lastEnd) return true;
-      last = event->location;
-      lastEnd = event->time;
-    } else if (communicates(event->what)) {
-      communicating.insert(event->location);
-    }
+  trace::RankEvents events(job, rank, {.lookahead = trace::Lookahead::Off});
+  for (const trace::Call* row = events.peek(); row != nullptr && !overlap; row = events.peek()) {
+    events.take([&, location = row->location]<class What>(trace::Time time, const What& what, auto...) {
+      if constexpr (std::is_same_v<What, trace::Leave>) {
+        if (communicating.erase(location) == 0) return;
+        overlap = last && *last != location && what.entered < lastEnd;
+        last = location;
+        lastEnd = time;
+      } else if (kIsOneOf<What, trace::Send, trace::Post, trace::Received, trace::Finished, trace::Collective,
+                          trace::Created>) {
+        communicating.insert(location);
+      }
+    });
   }
-  return false;
+  return overlap;
 }
 
 std::optional<std::size_t> counterIndex(const trace::Job& job, Rank rank, const ScriptOptions& options) {
@@ -124,7 +125,7 @@ TraceScript::TraceScript(const trace::Job& job, Rank rank, const ScriptOptions& 
       options_(options),
       counter_(counterIndex(job, rank, options)),
       ownClocks_(options.threaded || counter_),
-      stream_(job, rank, {.leaveOut = &options.consistency}),
+      events_(job, rank, {.leaveOut = &options.consistency}),
       threads_(job.processes[rank].locations.size()),
       firstLocation_(job.processes[rank].locations.front()),
       functions_(job.functions.size()) {}
@@ -134,8 +135,8 @@ const Step* TraceScript::next() {
   ready_.clear();
   given_ = 0;
   while (ready_.empty() && !drained_) {
-    if (const trace::Event* event = stream_.next()) {
-      take(*event);
+    if (const trace::Call* const row = events_.peek()) {
+      takeRow(row->location);
       continue;
     }
     drained_ = true;
@@ -164,50 +165,58 @@ void TraceScript::add(Thread& thread, Call& call, auto&& what) {
   step.what = std::forward<decltype(what)>(what);
 }
 
-void TraceScript::take(const trace::Event& event) {
-  if (starting_ && *starting_ != event.location) {
-    Thread& other = threads_[*starting_ - firstLocation_];
-    if (!other.calls.empty()) addStarts(other, other.calls.back());
-  }
-  if (options_.threaded) starting_ = event.location;
-  if (!finalizing_) ended_ = event.time;
-
-  Thread& thread = threads_[event.location - firstLocation_];
-  if (const auto* entry = std::get_if<trace::Enter>(&event.what)) return enter(thread, event, *entry);
-  if (thread.calls.empty()) return;
+[[gnu::always_inline]] inline void TraceScript::takeInCall(Thread& thread, const auto& what) {
   Call& call = thread.calls.back();
-  std::visit(trace::Visitor{
-                 [&](const trace::Leave& exit) { leave(thread, event, exit); },
-                 [&](const trace::Send& send) {
-                   send.cancelled ? count(Approximation::Cancelled) : start(thread, send, true);
-                 },
-                 [&](const trace::Post& post) {
-                   post.arrives ? start(thread, post, false) : count(Approximation::Cancelled);
-                 },
-                 [&](const trace::Probe& probe) { thread.probe = probe; },
-                 [&](const trace::Received& received) { finish(call, received.operation); },
-                 [&](const trace::Finished& finished) { finish(call, finished.operation); },
-                 [&](const trace::Collective& collective) { start(thread, collective); },
-                 [&](const trace::PeerCounts& shares) {
-                   if (call.collective) addPeerCounts(*call.collective, shares);
-                 },
-                 [&](const trace::Created& object) {
-                   if (object.kind == trace::ObjectKind::Communicator) created(call, object.id);
-                 },
-                 [&](const trace::RmaOperation&) { count(Approximation::OneSided); },
-                 [&](const trace::WindowSync&) { count(Approximation::OneSided); },
-                 [&](const trace::FileAccess&) { count(Approximation::FileAccess); },
-                 [](const auto&) {},
-             },
-             event.what);
+  trace::Visitor{
+      [&](const trace::Send& send) {
+        send.cancelled ? count(Approximation::Cancelled) : start(thread, send, true);
+      },
+      [&](const trace::Post& post) {
+        post.arrives ? start(thread, post, false) : count(Approximation::Cancelled);
+      },
+      [&](const trace::Probe& probe) { thread.probe = probe; },
+      [&](const trace::Received& received) { finish(call, received.operation); },
+      [&](const trace::Finished& finished) { finish(call, finished.operation); },
+      [&](const trace::Collective& collective) { start(thread, collective); },
+      [&](const trace::PeerCounts& shares) {
+        if (call.collective) addPeerCounts(*call.collective, shares);
+      },
+      [&](const trace::Created& object) {
+        if (object.kind == trace::ObjectKind::Communicator) created(call, object.id);
+      },
+      [&](const trace::RmaOperation&) { count(Approximation::OneSided); },
+      [&](const trace::WindowSync&) { count(Approximation::OneSided); },
+      [&](const trace::FileAccess&) { count(Approximation::FileAccess); },
+      [](const auto&) {},
+  }(what);
 }
 
-void TraceScript::enter(Thread& thread, const trace::Event& event, const trace::Enter& entry) {
+void TraceScript::takeRow(trace::LocationId location) {
+  Thread& thread = threads_[location - firstLocation_];
+  events_.take([&]<class What>(trace::Time time, const What& what, Counters counters = {}) {
+    if (starting_ && *starting_ != location) {
+      Thread& other = threads_[*starting_ - firstLocation_];
+      if (!other.calls.empty()) addStarts(other, other.calls.back());
+    }
+    if (options_.threaded) starting_ = location;
+    if (!finalizing_) ended_ = time;
+
+    if constexpr (std::is_same_v<What, trace::Enter>) {
+      enter(thread, time, counters, what);
+    } else if constexpr (std::is_same_v<What, trace::Leave>) {
+      leave(thread, time, counters, what);
+    } else if (!thread.calls.empty()) {
+      takeInCall(thread, what);
+    }
+  });
+}
+
+void TraceScript::enter(Thread& thread, trace::Time time, Counters counters, const trace::Enter& entry) {
   const std::uint32_t function = job_.sites[entry.site].function;
   if (functions_[function] == nullptr) functions_[function] = &model::functionInfo(job_.functions[function]);
-  Call& call =
-      thread.calls.emplace_back(job_.functions[function], functions_[function], ++calls_, clockOfWork(event));
-  if (calls_ == 1) begun_ = event.time;
+  Call& call = thread.calls.emplace_back(job_.functions[function], functions_[function], ++calls_,
+                                         clockOfWork(time, counters));
+  if (calls_ == 1) begun_ = time;
   if (Thread& keeper = timeKeeper(thread); !keeper.idleSince) {
     keeper.idleSince = call.entered;
     keeper.workThen = work_;
@@ -215,10 +224,10 @@ void TraceScript::enter(Thread& thread, const trace::Event& event, const trace::
   if (call.info->role != model::Role::End || finalizing_) return;
   add(thread, call, std::monostate());
   finalizing_ = !call.info->session;
-  if (call.info->session) sessionEnded_ = event.time;
+  if (call.info->session) sessionEnded_ = time;
 }
 
-void TraceScript::leave(Thread& thread, const trace::Event& event, const trace::Leave& exit) {
+void TraceScript::leave(Thread& thread, trace::Time time, Counters counters, const trace::Leave& exit) {
   Call& call = thread.calls.back();
   addStarts(thread, call);
   auto& completed = call.completion.operations;
@@ -229,17 +238,18 @@ void TraceScript::leave(Thread& thread, const trace::Event& event, const trace::
   }
 
   const bool begins = !started_ && call.info->role == model::Role::Start;
-  if (begins) begun_ = event.time;
+  if (begins) begun_ = time;
   started_ = started_ || begins;
   if (exit.fold) count(Approximation::Poll, exit.calls);
   if (call.hasSteps && options_.threaded) count(Approximation::Threaded);
 
   Thread& keeper = timeKeeper(thread);
   if (call.hasSteps || begins) {
-    keeper.idleSince = clockOfWork(event);
+    keeper.idleSince = clockOfWork(time, counters);
     keeper.workThen = work_;
   } else if (keeper.idleSince && (exit.fold || exit.unfinished || call.info->role == model::Role::Probe)) {
-    *keeper.idleSince += clockOfWork(event) - call.entered;  // that was waiting, which a replay does itself
+    *keeper.idleSince +=
+        clockOfWork(time, counters) - call.entered;  // that was waiting, which a replay does itself
   }
   thread.calls.pop_back();
 }
@@ -338,9 +348,9 @@ std::int64_t TraceScript::workSince(const Thread& thread, std::int64_t until) co
   return std::max<std::int64_t>(until - thread.idleSince.value_or(until) - (work_ - thread.workThen), 0);
 }
 
-std::int64_t TraceScript::clockOfWork(const trace::Event& event) const {
-  if (!counter_) return event.time;
-  return *counter_ < event.counters.size() ? event.counters[*counter_] : 0;
+std::int64_t TraceScript::clockOfWork(trace::Time time, Counters counters) const {
+  if (!counter_) return time;
+  return *counter_ < counters.size() ? counters[*counter_] : 0;
 }
 
 const std::optional<View>& TraceScript::view(CommunicatorId communicator) {

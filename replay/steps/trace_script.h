@@ -10,7 +10,7 @@
 #include "model/functions.h"
 #include "replay/steps/steps.h"
 #include "trace/consistency.h"
-#include "trace/stream.h"
+#include "trace/rank_events.h"
 
 namespace mpitap::replay {
 
@@ -82,9 +82,12 @@ class TraceScript : public Script {
     std::optional<trace::Probe> probe;      // waits to learn from a receive what it found
   };
 
-  void take(const trace::Event& event);
-  void enter(Thread& thread, const trace::Event& event, const trace::Enter& entry);
-  void leave(Thread& thread, const trace::Event& event, const trace::Leave& exit);
+  using Counters = std::span<const std::int64_t>;
+
+  void takeRow(trace::LocationId location);
+  void takeInCall(Thread& thread, const auto& what);
+  void enter(Thread& thread, trace::Time time, Counters counters, const trace::Enter& entry);
+  void leave(Thread& thread, trace::Time time, Counters counters, const trace::Leave& exit);
   void start(Thread& thread, const trace::Message& message, bool sending);
   void start(Thread& thread, const trace::Collective& collective);
   void created(Call& call, CommunicatorId communicator);
@@ -93,7 +96,7 @@ class TraceScript : public Script {
   void addCollective(Thread& thread, Call& call);
   void add(Thread& thread, Call& call, auto&& what);
   std::int64_t workSince(const Thread& thread, std::int64_t until) const;
-  std::int64_t clockOfWork(const trace::Event& event) const;
+  std::int64_t clockOfWork(trace::Time time, Counters counters) const;
   Thread& timeKeeper(Thread& thread) { return ownClocks_ ? thread : sharedClock_; }
   const std::optional<View>& view(CommunicatorId communicator);
   void count(Approximation kind, std::uint64_t times = 1) {
@@ -105,7 +108,7 @@ class TraceScript : public Script {
   const ScriptOptions& options_;
   std::optional<std::size_t> counter_;
   bool ownClocks_;
-  trace::RankStream stream_;
+  trace::RankEvents events_;
   std::vector<Thread> threads_;  // as the rank's locations
   trace::LocationId firstLocation_;
   std::vector<const model::FunctionInfo*> functions_;  // as Job::functions; null until it is called
