@@ -13,7 +13,7 @@ CROWDED = ["--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle
 JOBS: dict[str, tuple[int, Words]] = {
     "one host": (1, []),
     "four hosts": (4, []),
-    "one host, past `--max-size`": (1, ["--max-size", "1M"]),
+    "one host, past `--max-size`": (1, ["--max-size", "256K"]),
 }
 
 
