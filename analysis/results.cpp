@@ -153,10 +153,10 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   const Routines& routines = results.routines;
   Graph graph;
   WaitAnalysis analysis(scope, workers, &graph);
-  std::optional<DetailCollector> detail;
-  if (results.detail) detail.emplace(scope, *results.detail, analysis.slices);
   std::optional<PageCollector> page;
   if (results.detail && scope.options.forPage) page.emplace(scope, *results.detail, analysis.slices);
+  std::optional<DetailCollector> detail;
+  if (results.detail) detail.emplace(scope, *results.detail, analysis.slices, page ? &*page : nullptr);
   std::optional<OpenOperationsTracker> tracker;
   if (std::ranges::any_of(scope.job.processes, &trace::Process::endedEarly))
     tracker.emplace(scope, analysis.slices);
@@ -164,7 +164,6 @@ void analyse(Results& results, support::WorkerGroup& workers) {
   analysis.run([&] {
     errorFinder.addSlice();
     if (tracker) tracker->addSlice(analysis.matching.outcomes());
-    if (page) page->addSlice(analysis.matching.outcomes(), analysis.singleWaits());
     if (detail) detail->addSlice(analysis.matching.outcomes(), analysis.singleWaits());
   });
   const Span run = scope.window.clip({scope.start, analysis.end()});
@@ -179,7 +178,6 @@ void analyse(Results& results, support::WorkerGroup& workers) {
       return analysis.matching.sendOf(index, receive) != nullptr;
     });
   analysis.slices.close();
-  if (page) page->endFirstPass(run, analysis.singleWaits());
   if (detail) detail->finish(run, analysis.singleWaits());
   detail.reset();
 

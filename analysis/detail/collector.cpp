@@ -24,11 +24,13 @@ bool isStartOfWhole(const trace::RankTables& tables, Entry entry, std::span<cons
 
 }  // namespace
 
-DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slices& slices)
+DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slices& slices,
+                                 PageCollector* page)
     : scope_(scope),
       detail_(detail),
       slices_(slices),
-      keepsEveryEnd_(scope.options.forPage),
+      page_(page),
+      keepsEveryEnd_(page != nullptr),
       toSenders_(slices.group),
       threads_(scope.job.locations.size()) {}
 
@@ -79,6 +81,7 @@ DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slic
          static_cast<std::uint32_t>(open.operations.size()), call.depth, call.has(Call::kUnfinished)},
         open.operations);
   }
+  if (page_ != nullptr) page_->addCall(tables, call, open.enter, open.operations);
   open.operations.clear();
   open.blocking.clear();
 }
@@ -87,7 +90,10 @@ DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slic
                                                            std::span<const Entry> entries) {
   Thread& thread = threads_[call.location];
   if (call.has(Call::kBegins)) {
-    if (thread.depth == thread.open.size()) thread.open.emplace_back();
+    if (thread.depth == thread.open.size()) [[unlikely]] {
+      if (thread.open.empty() && page_ != nullptr) page_->addFirstCall(call);
+      thread.open.emplace_back();
+    }
     OpenCall& open = thread.open[thread.depth++];
     open.enter = call.enter;
     open.counters.clear();
@@ -96,9 +102,16 @@ DetailCollector::DetailCollector(const Scope& scope, Detail& detail, trace::Slic
   }
   if (thread.depth > 0) addEntries(thread.open[thread.depth - 1], tables, entries);
   if (call.has(Call::kEnds)) return leave(thread.open[--thread.depth], tables, call);
+  mark(thread, call);
+}
+
+void DetailCollector::mark(Thread& thread, const Call& call) {
+  if (page_ != nullptr) page_->addMark(call);
   if (!call.has(Call::kPhaseBegins | Call::kPhaseEnds)) return;
   endStretchOfPhase(call.location, call.enter, scope_.window.clip({scope_.start, kForever}));
-  call.has(Call::kPhaseBegins) ? thread.phases.push_back(call.site) : thread.phases.pop_back();
+  if (call.has(Call::kPhaseBegins)) return void(thread.phases.emplace_back(call.site, call.enter));
+  if (page_ != nullptr) page_->addVisit(call.location, call.site, {thread.phases.back().second, call.enter});
+  thread.phases.pop_back();
 }
 
 void DetailCollector::endStretchOfPhase(LocationId location, Time time, Span shown) {
@@ -106,7 +119,7 @@ void DetailCollector::endStretchOfPhase(LocationId location, Time time, Span sho
   const Span span = shown.clip({std::exchange(thread.phaseSince, time), time});
   if (thread.phases.empty()) return;
   detail_.threads[location][Layer::Phases].add(detail_.store,
-                                               {span.begin, span.end, 0, 1, thread.phases.back()});
+                                               {span.begin, span.end, 0, 1, thread.phases.back().first});
 }
 
 [[gnu::always_inline]] inline void DetailCollector::addMessage(const trace::MatchedMessage& matched) {
@@ -136,6 +149,7 @@ void DetailCollector::addSlice(const trace::MatchOutcomes& outcomes, std::vector
     tables.forEachCall(
         [&](const Call& call, std::span<const Entry> entries) { addRow(tables, call, entries); });
   }
+  if (page_ != nullptr) page_->addMatches(outcomes, waits);
   addWaits(waits);
   for (const trace::MatchedMessage& message : outcomes.messages) addMessage(message);
   toSenders_.exchange();
@@ -145,6 +159,7 @@ void DetailCollector::addSlice(const trace::MatchOutcomes& outcomes, std::vector
 }
 
 void DetailCollector::finish(Span run, std::vector<SingleWait>& waits) {
+  if (page_ != nullptr) page_->endFirstPass(run, waits);
   addWaits(waits);
   for (const Rank rank : slices_.ranks()) {
     detail_.ranks[rank].sent.close(detail_.store);

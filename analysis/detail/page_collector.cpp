@@ -15,16 +15,17 @@ PageCollector::PageCollector(const Scope& scope, Detail& detail, trace::Slices& 
       slices_(slices),
       longestCalls_(scope.job.sites.size()),
       longestTransfers_(scope.job.sites.size()),
-      visits_(scope.options.phase ? scope.job.ranks() : 0),
       shown_(scope.window.clip({scope.start, kForever})) {
   for (const trace::Location& location : scope.job.locations)
     threads_.push_back({location.rank, scope.includes(location.rank)});
+  for (Rank rank = 0; scope.options.phase && rank < scope.job.ranks(); ++rank)
+    gates_.emplace_back(PhaseGate(scope, rank), Visits());
 }
 
 Instance PageCollector::counted(Instance instance) const {
   instance.span = shown_.clip(instance.span);
   if (scope_.options.phase) {
-    const std::vector<Span>& visits = visits_[scope_.job.locations[instance.location].rank];
+    const std::vector<Span>& visits = gates_[threads_[instance.location].rank].second.spans;
     const auto later = std::ranges::lower_bound(visits, instance.span.end, {}, &Span::begin);
     instance.span = later == visits.begin() ? Span{} : std::prev(later)->clip(instance.span);
   }
@@ -49,21 +50,18 @@ void PageCollector::addAbsence(LocationId location, Span span) {
   addBlock(location, Layer::Pauses, {span.begin, std::min(span.end, threads_[location].pausedSince)}, 1);
 }
 
-[[gnu::always_inline]] inline void PageCollector::addRow(const trace::RankTables& tables, const Call& call) {
-  Thread& thread = threads_[call.location];
-  const bool begins = call.has(Call::kBegins);
-  if (begins && !std::exchange(thread.hasCalled, true)) addFirstCall(call);
-  if (begins && !call.has(Call::kEnds)) thread.entered.push_back(call.enter);
-  const bool isInCall = begins || !thread.entered.empty();
-  const Span span{begins || !isInCall ? call.enter : thread.entered.back(), call.leave};
-  if (!scope_.job.files.empty() && isInCall) offerFiles(tables, call, span.begin);
-  if (!call.has(Call::kEnds)) return mark(thread, call);
-  if (!begins) thread.entered.pop_back();
-  thread.lastLeave =
-      call.has(Call::kUnfinished) ? kForever : std::max(call.leave, tables.foldOf(call).loopEnd);
-  Instance& longest = longestCalls_[call.site];
+void PageCollector::addCall(const trace::RankTables& tables, const Call& lastRow, Time entered,
+                            std::span<const OperationRecord> operations) {
+  const Span span{entered, lastRow.leave};
+  for (const OperationRecord& operation : operations) {
+    if (operation.kind == OperationRecord::Kind::FileAccess)
+      offer(Subject::file(scope_.job.files[operation.object].path), Instance::of(lastRow.location, span));
+  }
+  threads_[lastRow.location].lastLeave =
+      lastRow.has(Call::kUnfinished) ? kForever : std::max(lastRow.leave, tables.foldOf(lastRow).loopEnd);
+  Instance& longest = longestCalls_[lastRow.site];
   if (span.length() < longest.span.length() || !touch(span, scope_.window)) return;
-  if (const Instance instance = counted(Instance::of(call.location, span)); instance.isWorseThan(longest))
+  if (const Instance instance = counted(Instance::of(lastRow.location, span)); instance.isWorseThan(longest))
     longest = instance;
 }
 
@@ -74,38 +72,22 @@ void PageCollector::addFirstCall(const Call& call) {
   addBlock(call.location, Layer::Pauses, {0, call.enter}, 0);
 }
 
-void PageCollector::offerFiles(const trace::RankTables& tables, const Call& call, Time entered) {
-  for (const trace::Entry entry : tables.entriesOf(call)) {
-    if (entry.kind() != trace::Entry::kOtherStarts && entry.kind() != trace::Entry::kOtherEnds) continue;
-    const trace::OtherOperation& row = tables.others[entry.row()];
-    if (const auto* const access = std::get_if<trace::FileAccess>(&row.what);
-        access && (row.request || entry.ends()))
-      offer(Subject::file(scope_.job.files[access->file].path),
-            Instance::of(call.location, {entered, call.leave}));
+void PageCollector::addMark(const Call& mark) {
+  Thread& thread = threads_[mark.location];
+  if (mark.has(Call::kRecording)) {
+    const bool records = static_cast<trace::Recording>(mark.site) == trace::Recording::On;
+    if (records) addBlock(mark.location, Layer::Pauses, {thread.pausedSince, mark.enter}, 0);
+    thread.pausedSince = records ? kForever : std::min(thread.pausedSince, mark.enter);
   }
+  if (gates_.empty() || !mark.has(Call::kPhaseBegins | Call::kPhaseEnds)) return;
+  auto& [gate, visits] = gates_[thread.rank];
+  if (!gate.take(mark)) return;
+  if (gate.isOpen()) return visits.spans.push_back({mark.enter, kForever});
+  visits.spans.back().end = mark.enter;
 }
 
-// A phase may be entered inside itself. The mark's own entry is not among the thread's phases.
-bool PageCollector::isEdgeOfVisit(const Thread& thread, const Call& mark) const {
-  return scope_.options.phase == mark.site && mark.location == scope_.mainThread(thread.rank) &&
-         std::ranges::count(thread.phases, mark.site, &std::pair<std::uint32_t, Time>::first) == 0;
-}
-
-void PageCollector::mark(Thread& thread, const Call& call) {
-  const Rank rank = thread.rank;
-  if (call.has(Call::kPhaseBegins)) {
-    if (isEdgeOfVisit(thread, call)) visits_[rank].push_back({call.enter, kForever});
-    thread.phases.emplace_back(call.site, call.enter);
-  } else if (call.has(Call::kPhaseEnds)) {
-    offer(Subject::phase(call.site), Instance::of(call.location, {thread.phases.back().second, call.enter},
-                                                  Instance::Kind::Visit, call.site));
-    thread.phases.pop_back();
-    if (isEdgeOfVisit(thread, call)) visits_[rank].back().end = call.enter;
-  } else if (call.has(Call::kRecording)) {
-    const bool records = static_cast<trace::Recording>(call.site) == trace::Recording::On;
-    if (records) addBlock(call.location, Layer::Pauses, {thread.pausedSince, call.enter}, 0);
-    thread.pausedSince = records ? kForever : std::min(thread.pausedSince, call.enter);
-  }
+void PageCollector::addVisit(LocationId location, std::uint32_t phase, Span span) {
+  offer(Subject::phase(phase), Instance::of(location, span, Instance::Kind::Visit, phase));
 }
 
 [[gnu::always_inline]] inline void PageCollector::offerMessage(const trace::MatchedMessage& message) {
@@ -129,12 +111,7 @@ void PageCollector::offerWaits(std::span<const SingleWait> waits) {
   }
 }
 
-void PageCollector::addSlice(const trace::MatchOutcomes& outcomes, std::span<const SingleWait> waits) {
-  for (std::size_t index = 0; index < slices_.size(); ++index) {
-    const trace::RankTables& tables = slices_[index];
-    if (!scope_.includes(tables.rank)) continue;
-    for (const Call& call : tables.calls()) addRow(tables, call);
-  }
+void PageCollector::addMatches(const trace::MatchOutcomes& outcomes, std::span<const SingleWait> waits) {
   offerWaits(waits);
   for (const trace::MatchedMessage& message : outcomes.messages) offerMessage(message);
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/detail/detail.h"
 #include "analysis/scope.h"
+#include "analysis/timeline/phase_gate.h"
 #include "trace/match/outcomes.h"
 #include "trace/slices.h"
 
@@ -15,8 +16,13 @@ class PageCollector {
  public:
   PageCollector(const Scope& scope, Detail& detail, trace::Slices& slices);
 
-  // In the first pass, each before the DetailCollector uses the waits up.
-  void addSlice(const trace::MatchOutcomes& outcomes, std::span<const SingleWait> waits);
+  // In the first pass, the DetailCollector calls these. A slice's matches follow its rows.
+  void addFirstCall(const trace::Call& call);
+  void addCall(const trace::RankTables& tables, const trace::Call& lastRow, Time entered,
+               std::span<const OperationRecord> operations);
+  void addMark(const trace::Call& mark);
+  void addVisit(LocationId location, std::uint32_t phase, Span span);
+  void addMatches(const trace::MatchOutcomes& outcomes, std::span<const SingleWait> waits);
   void endFirstPass(Span run, std::span<const SingleWait> waits);
 
   // In the second, a rank after another. A piece without calls continues the one before it.
@@ -32,18 +38,10 @@ class PageCollector {
   struct Thread {
     Rank rank;
     bool isIncluded;
-    bool hasCalled = false;
-    std::vector<Time> entered = {};  // of the open calls that are in several rows
     Time lastLeave = 0;
-    std::vector<std::pair<std::uint32_t, Time>> phases = {};  // each with its begin
     Time pausedSince = kForever;
   };
 
-  void addRow(const trace::RankTables& tables, const trace::Call& call);
-  void addFirstCall(const trace::Call& call);
-  void offerFiles(const trace::RankTables& tables, const trace::Call& call, Time entered);
-  bool isEdgeOfVisit(const Thread& thread, const trace::Call& mark) const;
-  void mark(Thread& thread, const trace::Call& call);
   void offerMessage(const trace::MatchedMessage& message);
   void offerWaits(std::span<const SingleWait> waits);
   void addBlock(LocationId location, Layer layer, Span span, std::uint64_t what, std::uint64_t calls = 0);
@@ -56,10 +54,10 @@ class PageCollector {
   const Scope& scope_;
   Detail& detail_;
   trace::Slices& slices_;
-  std::vector<Thread> threads_;            // by location
-  std::vector<Instance> longestCalls_;     // as Job::sites
-  std::vector<Time> longestTransfers_;     // likewise
-  std::vector<std::vector<Span>> visits_;  // by rank, to the phase that was asked about, if one was
+  std::vector<Thread> threads_;                      // by location
+  std::vector<Instance> longestCalls_;               // as Job::sites
+  std::vector<Time> longestTransfers_;               // likewise
+  std::vector<std::pair<PhaseGate, Visits>> gates_;  // by rank, if a phase was asked about
   Span shown_;
   Worst worst_;
 };
