@@ -106,8 +106,8 @@ class SeriesTimes {
 };
 
 // Brings the sheets of each key to one worker, a part of the keys at a time, so that memory stays bounded.
-std::vector<ClockLink> exchangeSheets(support::WorkerGroup& workers, std::vector<Sheet> own,
-                                      const support::ScratchFile& file) {
+std::vector<ClockLink> exchangeSheets(support::WorkerGroup& workers, std::span<const std::uint32_t> workerOf,
+                                      std::vector<Sheet> own, const support::ScratchFile& file) {
   constexpr std::uint64_t kBytesAtOnce = 8 << 20;
   std::uint64_t bytes = 0;
   for (const Sheet& sheet : own) bytes += sheet.size;
@@ -129,14 +129,10 @@ std::vector<ClockLink> exchangeSheets(support::WorkerGroup& workers, std::vector
     workers.exchange(parcels);
     mailbox.exchange();
     std::vector<Sheet> sheets;
-    support::Parcel all;
-    for (std::size_t worker = 0; worker < workers.size(); ++worker) {
-      for (const Sheet& sheet : mailbox.from(worker)) sheets.emplace_back(sheet).offset += all.bytes().size();
-      std::ranges::copy(parcels[worker].bytes(), all.extend(parcels[worker].bytes().size()));
-    }
+    mailbox.forEach([&](const Sheet& sheet) { sheets.push_back(sheet); });
     links =
         joinLinks({links, boundsIn(std::move(sheets), [&](const Sheet& sheet, std::span<std::uint8_t> to) {
-                     std::memcpy(to.data(), &all.bytes()[sheet.offset], to.size());
+                     std::memcpy(to.data(), &parcels[workerOf[sheet.rank]].bytes()[sheet.offset], to.size());
                    })});
   }
   return links;
@@ -188,7 +184,7 @@ std::vector<ClockLink> boundsOfAllMessages(const Job& job) {
       std::ranges::copy(writeTimetable(job, rank, hosts[clockOf(job, rank)], keep).sheets,
                         std::back_inserter(own));
     }
-    return joinLinks(support::gather(workers, exchangeSheets(workers, std::move(own), file)));
+    return joinLinks(support::gather(workers, exchangeSheets(workers, workerOf, std::move(own), file)));
   });
 }
 
