@@ -179,15 +179,6 @@ using What =
     std::variant<Enter, Leave, Send, Post, Received, Probe, Finished, Awaited, Collective, PeerCounts,
                  Created, RmaOperation, WindowSync, FileAccess, PhaseMark, RecordingState>;
 
-struct Event {
-  Time time;
-  LocationId location;
-  Rank rank;
-  What what;
-  // On an Enter or Leave: the values so far of the rank's Process::counters; or empty.
-  std::span<const std::int64_t> counters;
-};
-
 // Makes one visitor of several lambdas.
 template <class... Cases>
 struct Visitor : Cases... {

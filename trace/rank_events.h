@@ -28,12 +28,9 @@ class RankEvents {
 
   // The next row, or null at the end.
   [[gnu::always_inline]] const Call* peek() { return next_ != end_ ? next_ : nextSlice(); }
-  // Whether peek() would leave the events so far valid.
-  bool hasRowAtHand() const { return next_ != end_; }
   // Calls sink(time, what) for each event of that row, with the counters too for an Enter and a Leave.
   [[gnu::always_inline]] void take(const auto& sink);
 
-  std::size_t sliceCalls() const { return sliceCalls_; }
   // Once at the end.
   const Remainder& remainder() const { return remainder_; }
 

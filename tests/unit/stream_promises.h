@@ -1,4 +1,4 @@
-// Checks what trace/events.h and trace/stream.h promise of any trace, however damaged.
+// Checks what trace/events.h and trace/rank_events.h promise of any trace, however damaged.
 #pragma once
 
 #include <map>
@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "rank_stream.h"
 #include "trace/matching.h"
-#include "trace/stream.h"
 
 namespace mpitap::trace {
 

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "bench/journal_builder.h"
+#include "rank_stream.h"
 #include "trace/consistency.h"
-#include "trace/stream.h"
 
 namespace mpitap::trace {
 namespace {
