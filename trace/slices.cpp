@@ -49,7 +49,8 @@ Slices::Slices(const Job& ofJob, support::WorkerGroup& workers, const SliceOptio
   }
 }
 
-// A burst of calls stops a rank early, and with it the slice.
+// A burst of calls stops a rank early, and with it the slice. The others then hold later rows, which must not
+// shorten the next slices.
 Slices::Progress Slices::readUntil(Time until, std::size_t kept) {
   const auto add = [](Progress& sum, const Progress& part) {
     sum = {std::min(sum.reached, part.reached), std::min(sum.earliest, part.earliest), sum.rows + part.rows,
@@ -64,7 +65,7 @@ Slices::Progress Slices::readUntil(Time until, std::size_t kept) {
     }
     RankReader* const reader = readers_[index].get();
     reader->read(until, 2 * std::clamp(reader->tables().calls().size(), fairShare, calls_ + 1));
-    add(own, {reader->reached(), reader->earliest(), reader->rows(), 0});
+    add(own, {reader->reached(), reader->earliest(), reader->rowsBefore(until), 0});
   }
   progress_.toAll(own);
   progress_.exchange();

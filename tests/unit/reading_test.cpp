@@ -202,6 +202,27 @@ TEST_P(LongPause, HoldsUpNoneOfTheOtherRanksOperations) {
 
 INSTANTIATE_TEST_SUITE_P(Reading, LongPause, testing::Bool());
 
+// After a silence the slice is long, so the late ranks' first rows are read long before their turn.
+TEST(Reading, RowsThatAreReadAheadDoNotShortenTheSlices) {
+  constexpr int kRanks = 8;
+  constexpr int kCalls = 5000;
+  constexpr int kCallsInSlice = 100;
+  bench::JobBuilder built(kRanks);
+  for (int rank = 0; rank < kRanks; ++rank) {
+    built[rank].call("MPI_Init", 0, 100);
+    for (journal::Ticks time = 1000; time < 1'000'000'000; time *= 2)
+      built[rank].call("MPI_Wait", time, time + 1);
+    const journal::Ticks begin = 1'000'000'000 + 100 * kCalls * rank;
+    for (journal::Ticks call = 0; call < kCalls; ++call)
+      built[rank].call("MPI_Wait", begin + 100 * call, begin + 100 * call + 50);
+  }
+  const trace::Job job(built.finish());
+  support::WorkerGroup alone;
+  int count = 0;
+  for (trace::Slices slices(job, alone, {.calls = kCallsInSlice}); slices.next();) ++count;
+  EXPECT_LT(count, 2 * kRanks * kCalls / kCallsInSlice);
+}
+
 TEST(Reading, AFileThatCannotBeReadIsAnErrorAndNoDamage) {
   const RandomRing ring(1, 10);
   const trace::Job job(ring.folder());

@@ -51,9 +51,11 @@ class RankReader {
   void read(Time until, std::size_t mostCalls);
   // All that happened before this has been read. kForever at the journal's end.
   Time reached() const { return ended_ ? kForever : now_; }
-  // Of what has been read and not handed on: the first time, and the number of rows.
+  // Of what has been read and not handed on: the first time, and the number of rows that end before a time.
   Time earliest() const { return tables_.calls_.empty() ? reached() : tables_.calls_[0].enter; }
-  std::size_t rows() const { return tables_.calls_.size(); }
+  std::size_t rowsBefore(Time time) const {
+    return std::ranges::lower_bound(tables_.calls_, time, {}, &Call::leave) - tables_.calls_.begin();
+  }
 
   // Makes the slice of all that happened before `end`. That is at most reached(), or else kForever.
   void cut(Time end);
