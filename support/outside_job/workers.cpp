@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstring>
 #include <future>
 #include <mutex>
@@ -18,13 +19,16 @@ namespace {
 // Ends a thread's work because another's has failed.
 struct Abandoned {};
 
-// Workers meet thousands of times a second, which is too often to sleep each time. The one that is
-// waited for may need the core, though.
+// Workers meet thousands of times a second, which is too often to sleep each time. So one spins for a while,
+// unless another needs its core. It never yields: on a busy host, that would cost a time slice at each
+// meeting.
 class Barrier {
  public:
-  explicit Barrier(std::size_t parties) : parties_(parties) {}
+  explicit Barrier(std::size_t parties) : parties_(parties), cores_(parties) {}
 
-  void wait() {
+  void wait(std::size_t party) {
+    const int core = sched_getcpu();
+    if (cores_[party].load() != core) cores_[party] = core;
     const unsigned round = round_.load();
     if (broken_) throw Abandoned{};
     if (++arrived_ == parties_) {
@@ -32,8 +36,12 @@ class Barrier {
       return release();
     }
     const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-    while (round_.load() == round && std::chrono::steady_clock::now() < patience) std::this_thread::yield();
-    round_.wait(round);
+    const bool sharesCore = std::count(cores_.begin(), cores_.end(), core) > 1;
+    while (!sharesCore && round_.load() == round && std::chrono::steady_clock::now() < patience) continue;
+    if (round_.load() == round) {
+      std::unique_lock lock(mutex_);
+      released_.wait(lock, [&] { return round_.load() != round; });
+    }
     if (broken_) throw Abandoned{};
   }
 
@@ -44,14 +52,21 @@ class Barrier {
 
  private:
   void release() {
-    ++round_;
-    round_.notify_all();
+    {
+      const std::scoped_lock lock(mutex_);
+      ++round_;
+    }
+    released_.notify_all();
   }
 
   std::size_t parties_;
+  std::vector<std::atomic<int>> cores_;  // on which each last arrived
   std::atomic<std::size_t> arrived_ = 0;
   std::atomic<unsigned> round_ = 0;
   std::atomic<bool> broken_ = false;
+  // An atomic's own wait() would yield first.
+  std::mutex mutex_;
+  std::condition_variable released_;
 };
 
 // Parcels change hands and are not copied. Exchanges use the two shelves in turn, so one barrier is enough.
@@ -65,7 +80,7 @@ class ThreadWorker : public WorkerGroup {
   void exchange(std::span<Parcel> parcels) override {
     std::vector<Parcel>& shelf = shelves_[exchanges_++ % 2];
     for (std::size_t to = 0; to < size(); ++to) std::swap(shelf[index() * size() + to], parcels[to]);
-    barrier_.wait();
+    barrier_.wait(index());
     for (std::size_t from = 0; from < size(); ++from)
       std::swap(shelf[from * size() + index()], parcels[from]);
   }
@@ -78,13 +93,16 @@ class ThreadWorker : public WorkerGroup {
 
 }  // namespace
 
-std::size_t usableCores() {
-  constexpr std::size_t kMostThreads =
-      32;  // each holds some megabytes, and more would only wait for the disk
+std::size_t allowedCores() {
   cpu_set_t allowed;
   const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  return std::clamp<std::size_t>(known ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency(), 1,
-                                 kMostThreads);
+  return std::max<std::size_t>(known ? CPU_COUNT(&allowed) : std::thread::hardware_concurrency(), 1);
+}
+
+std::size_t usableCores() {
+  // Each thread holds some megabytes, and more would only wait for the disk.
+  constexpr std::size_t kMostThreads = 32;
+  return std::min(allowedCores(), kMostThreads);
 }
 
 void unbindFromCores() {

@@ -9,6 +9,8 @@
 
 namespace mpitap::support {
 
+// Those that this thread may run on, and how many of them are worth a worker.
+std::size_t allowedCores();
 std::size_t usableCores();
 
 // Undoes a binding to some cores. The cpuset that a batch system gave the job still holds.
