@@ -57,14 +57,19 @@ def test_someone_elses_file_is_never_replaced(trace, to, name):
     assert outputs(trace.folder) == before
 
 
+needs_spare_core = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+
+
+@needs_spare_core
 def test_a_spare_core_changes_nothing_in_the_archive(tmp_path):
     trace = generate(tmp_path / "trace", 1, 200_000)
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
     run([*one_core, MPITAP, "convert", trace.folder, "--to", "otf2", "-o", f"{tmp_path}/alone/"])
     trace.convert("otf2")
-    assert outputs(trace.folder / "traces") == outputs(tmp_path / "alone" / "traces")
+    assert outputs(trace.folder / "traces") == outputs(tmp_path / "alone" / "traces") != {}
 
 
+@needs_spare_core
 def test_a_write_that_fails_on_a_spare_core_names_its_cause(tmp_path):
     trace = generate(tmp_path / "trace", 1, 500_000)
     failed = run(["prlimit", "--fsize=5000000", MPITAP, "convert", trace.folder, "--to", "otf2"], status=2)

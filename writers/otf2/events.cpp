@@ -350,7 +350,7 @@ class RankWriter {
 // A second thread takes more processor time in all, so it must have a core to itself. A metric's record
 // points to its values.
 bool mayWriteAside(const Job& job, const RankOrder& order) {
-  return 2 * order.writersOnHost <= support::usableCores() && job.processes[order.rank].counters.empty();
+  return 2 * order.writersOnHost <= support::allowedCores() && job.processes[order.rank].counters.empty();
 }
 
 }  // namespace
