@@ -115,21 +115,25 @@ class PerfSource : public SnapshotSource {
   bool seesKernel() const override { return attributes_.exclude_kernel == 0; }
 
   int descriptor() override {
-    if (attributes_.watermark != 0) beginToWake();
-    return event_.descriptor();
+    if (!wakes()) tryToWake();
+    return wakes() ? event_.descriptor() : -1;
   }
 
  private:
+  bool wakes() const { return attributes_.watermark == 0; }
+
   // An event cannot be changed, so a new one takes over the ring. The mapping keeps the old one alive.
-  void beginToWake() {
-    attributes_.watermark = 0;
-    attributes_.wakeup_events = 1;
-    PrivateFile waking = openEvent(attributes_, tid_);
+  void tryToWake() {
+    perf_event_attr changed = attributes_;
+    changed.watermark = 0;
+    changed.wakeup_events = 1;
+    PrivateFile waking = openEvent(changed, tid_);
     if (!waking ||
         syscall(SYS_ioctl, waking.descriptor(), PERF_EVENT_IOC_SET_OUTPUT, long{event_.descriptor()}) != 0)
       return;
     syscall(SYS_ioctl, event_.descriptor(), PERF_EVENT_IOC_DISABLE, 0L);
     event_ = std::move(waking);
+    attributes_ = changed;
   }
 
   // Valid until the next call.

@@ -39,8 +39,8 @@ class SnapshotSource {
   virtual void setPeriod(Nanoseconds period) = 0;
   // If not, the thread's time in the kernel gives no snapshots.
   virtual bool seesKernel() const { return true; }
-  // One that poll() finds readable after each further snapshot; or -1. Snapshots cost more once it is asked
-  // for.
+  // One that poll() finds readable after each further snapshot; or -1, though a later call may succeed.
+  // Once it has given one, snapshots cost more for good.
   virtual int descriptor() { return -1; }
 };
 

@@ -112,7 +112,7 @@ std::uint32_t ThreadRoll::indexOf(int tid) {
 std::vector<int> ThreadRoll::descriptors() const {
   std::vector<int> all;
   for (const auto& [tid, thread] : threads_) {
-    if (thread.descriptor() >= 0) all.push_back(thread.descriptor());
+    if (const int descriptor = thread.descriptor(); descriptor >= 0) all.push_back(descriptor);
   }
   return all;
 }
