@@ -8,6 +8,8 @@
 #include <queue>
 #include <set>
 
+#include "trace/clocks/least_drifts.h"
+
 namespace mpitap::trace {
 namespace {
 
@@ -16,6 +18,7 @@ constexpr double kMostDrift = 0.5;
 constexpr double kUsualDrift = 5e-4;         // NTP gives up on a crystal that is further off
 constexpr double kUsualRoundTrip = 2e3;      // nanoseconds
 constexpr double kWidestMargin = 50e3;       // with more room than this, the wall clock is the better guess
+constexpr double kShiftMargin = 4;           // against rounding
 constexpr std::size_t kWorkLimit = 1 << 24;  // keeps the solver to seconds, whatever the bounds
 
 // Narrows [no, yes] to where `holds` changes, and returns the end at which it holds.
@@ -24,8 +27,14 @@ double bisect(double no, double yes, const auto& holds) {
   return yes;
 }
 
-// The drift of a clock that has bounds on one side only.
-enum class OneSided : bool { HasNone, FollowsEdge };
+double mostDrift(const std::vector<ClockCorrection>& corrections) {
+  double most = 0;
+  for (const ClockCorrection& correction : corrections) most = std::max(most, std::abs(correction.drift));
+  return most;
+}
+
+// Where a clock's drift comes from. Bounds on one side only give none, unless it follows their edge.
+enum class Drift : std::uint8_t { FromBothSides, AlsoFromEdge, Held };
 
 // The room for one clock's correction, as a function of its own time: above some points and below others.
 class FeasibleRegion {
@@ -36,13 +45,12 @@ class FeasibleRegion {
   };
   std::vector<Point> floor, ceiling;
 
-  ClockCorrection line(OneSided oneSided) const {
-    double drift = 0;
-    if (!floor.empty() && !ceiling.empty()) {
-      drift = chooseDrift();
-    } else if (oneSided == OneSided::FollowsEdge && floor.size() + ceiling.size() > 1) {
-      drift = slopeOfEdge();
-    }
+  double slope(Drift source) const {
+    if (!floor.empty() && !ceiling.empty()) return chooseDrift();
+    return source == Drift::AlsoFromEdge && floor.size() + ceiling.size() > 1 ? slopeOfEdge() : 0;
+  }
+
+  ClockCorrection line(double drift) const {
     const double low = floor.empty() ? -kInfinity : offsetThrough(highestFloor(drift), drift);
     const double high = ceiling.empty() ? kInfinity : offsetThrough(lowestCeiling(drift), drift);
     const double margin = std::min((high - low) / 2, kWidestMargin);
@@ -99,11 +107,15 @@ class Solver {
   }
 
   std::vector<ClockCorrection> solve() && {
-    for (const OneSided guess : {OneSided::HasNone, OneSided::FollowsEdge}) {
+    placeAll(Drift::FromBothSides);
+    keepIfBest();
+    fitTogether();
+    for (const Drift guess : {Drift::FromBothSides, Drift::AlsoFromEdge}) {
       if (best_.slack >= 0) break;
       placeAll(guess);
       refine();
     }
+    if (best_.slack < 0) tryWithoutDrifts();
     corrections_ = std::move(best_.corrections);
     measureUncertainty();
     constexpr double kRounding = 2;  // nanoseconds
@@ -127,19 +139,46 @@ class Solver {
     return slack;
   }
 
-  // A clock placed early knew nothing of later ones. So each is fitted again, with the others held.
+  void keepIfBest() {
+    if (const double slack = leastSlack(); slack > best_.slack) best_ = {slack, corrections_};
+  }
+
+  // A clock placed early may take the room of later ones, which then make up for it with a drift that they do
+  // not have. So those lines stand only if they meet all bounds, with drifts that are usual or needed.
+  void fitTogether() {
+    if (best_.slack >= 0 && mostDrift(corrections_) <= kUsualDrift) return;
+    const std::optional<LeastDrifts> least = findLeastDrifts(corrections_, links_, kWidestMargin);
+    if (!least) return;
+    for (std::size_t clock = 0; clock < corrections_.size(); ++clock)
+      corrections_[clock].drift = least->drifts[clock];
+    const double needed = mostDrift(corrections_);
+    if (needed > kMostDrift || (best_.slack >= 0 && mostDrift(best_.corrections) <= 2 * needed)) return;
+    placeAll(Drift::Held);
+    if (!shiftOffsets(least->room - kShiftMargin)) return;
+    for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock, Drift::Held);
+    best_ = {leastSlack(), corrections_};
+  }
+
+  // Where the clocks cannot be fitted together, each is fitted again, with the others held.
   void refine() {
     const std::size_t sweeps = std::clamp<std::size_t>(kWorkLimit / 64 / (bounds_ + 1), 2, 64);
     for (std::size_t sweep = 0;; ++sweep) {
-      if (const double slack = leastSlack(); slack > best_.slack) best_ = {slack, corrections_};
+      keepIfBest();
       if (best_.slack >= 0 || sweep == sweeps) return;
-      if (std::has_single_bit(sweep + 1) && shiftOffsets()) continue;
-      for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock, OneSided::HasNone);
+      if (std::has_single_bit(sweep + 1) && shiftOffsets(kShiftMargin)) continue;
+      for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock, Drift::FromBothSides);
     }
   }
 
+  // Lines that break a bound may be worse than the wall clocks.
+  void tryWithoutDrifts() {
+    std::ranges::fill(corrections_, ClockCorrection{});
+    shiftOffsets(kShiftMargin);
+    keepIfBest();
+  }
+
   // Against the clocks that are placed.
-  void fit(std::uint32_t clock, OneSided oneSided) {
+  void fit(std::uint32_t clock, Drift source) {
     FeasibleRegion region;
     for (const ClockLink* const link : linksOf_[clock]) {
       const bool inward = link->to == clock;
@@ -150,12 +189,13 @@ class Solver {
         (inward ? region.floor : region.ceiling).push_back({own, other - own});
       }
     }
-    corrections_[clock] = region.line(oneSided);
+    corrections_[clock] =
+        region.line(source == Drift::Held ? corrections_[clock].drift : region.slope(source));
     placed_[clock] = true;
   }
 
   // Those with bounds on both sides go first, as only they show their drift.
-  void placeAll(OneSided oneSided) {
+  void placeAll(Drift source) {
     placed_.assign(corrections_.size(), false);
     std::vector<unsigned> sides(corrections_.size());  // bit 0: a floor, bit 1: a ceiling
     std::set<std::pair<int, std::uint32_t>> waiting;
@@ -163,7 +203,7 @@ class Solver {
     for (std::uint32_t clock = 0; clock < sides.size(); ++clock) waiting.insert(entryOf(clock));
     while (!waiting.empty()) {
       const std::uint32_t clock = waiting.extract(waiting.begin()).value().second;
-      fit(clock, oneSided);
+      fit(clock, source);
       for (const ClockLink* const link : linksOf_[clock]) {
         const std::uint32_t other = link->from == clock ? link->to : link->from;
         if (waiting.erase(entryOf(other)) == 0) continue;
@@ -175,11 +215,10 @@ class Solver {
 
   // With the drifts held, the offsets are a system of differences, which Bellman and Ford solve if anything
   // can.
-  bool shiftOffsets() {
-    constexpr double kMargin = 4;  // nanoseconds, against rounding
+  bool shiftOffsets(double margin) {
     std::vector<double> slacks;
     slacks.reserve(links_.size());
-    for (const ClockLink& link : links_) slacks.push_back(slackOf(link) - kMargin);
+    for (const ClockLink& link : links_) slacks.push_back(slackOf(link) - margin);
     std::vector<double> shifts(corrections_.size());
     bool settled = false;
     for (std::size_t round = 0; !settled && round <= std::min(shifts.size(), kWorkLimit / links_.size());
