@@ -35,6 +35,17 @@ class CrowdedRing {
     }
   }
 
+  // It exchanges messages with host 0 alone.
+  void addDistantHost(double drift, double latency) {
+    const auto host = static_cast<std::uint32_t>(truth.size());
+    truth.push_back({0, drift});
+    for (int round = 0; round <= 20; ++round) {
+      const double sent = kLength * (1 + round / 20.0);
+      add(0, host, sent, sent + latency);
+      add(host, 0, sent, sent + latency);
+    }
+  }
+
   std::vector<ClockCorrection> fit() const { return fitClocks(truth.size(), joinLinks({links_})); }
 
   std::vector<ClockCorrection> truth;
@@ -59,6 +70,16 @@ TEST(ClockFit, FindsNoDriftInACrowdedRingThatHasNone) {
       EXPECT_NEAR(found.drift, 0, 5e-6) << seed;
       EXPECT_NEAR(found.offset + found.drift * 1.5 * CrowdedRing::kLength, 0, found.uncertainty) << seed;
     }
+  }
+}
+
+TEST(ClockFit, FindsTheDriftOfADistantHostBesideACrowdedRing) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    CrowdedRing ring(4 + seed % 6, seed, 0, 0);
+    ring.addDistantHost(4e-4, 40e3);
+    const ClockCorrection found = ring.fit().back();
+    EXPECT_NEAR(found.drift, 4e-4, 5e-6) << seed;
+    EXPECT_NEAR(found.uncertainty, 40e3, 5e3) << seed;
   }
 }
 

@@ -155,8 +155,22 @@ class Solver {
     if (needed > kMostDrift || (best_.slack >= 0 && mostDrift(best_.corrections) <= 2 * needed)) return;
     placeAll(Drift::Held);
     if (!shiftOffsets(least->room - kShiftMargin)) return;
-    for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) fit(clock, Drift::Held);
+    for (std::uint32_t clock = 1; clock < corrections_.size(); ++clock) takeOwnRoom(clock);
     best_ = {leastSlack(), corrections_};
+  }
+
+  // The joint fit gives up half of the room that the tightest cycle leaves. A clock that can have more than
+  // twice its room is on no such cycle, and its own bounds tell its drift better.
+  void takeOwnRoom(std::uint32_t clock) {
+    const auto roomAfter = [&](Drift source) {
+      fit(clock, source);
+      double slack = kInfinity;
+      for (const ClockLink* const link : linksOf_[clock]) slack = std::min(slack, slackOf(*link));
+      return slack;
+    };
+    const double held = roomAfter(Drift::Held);
+    const ClockCorrection joint = corrections_[clock];
+    if (roomAfter(Drift::FromBothSides) <= 2 * held) corrections_[clock] = joint;
   }
 
   // Where the clocks cannot be fitted together, each is fitted again, with the others held.

@@ -11,6 +11,9 @@
 namespace mpitap::trace {
 namespace {
 
+constexpr std::size_t kMostWorkOfStep = 1 << 24;
+constexpr std::size_t kWorkOfBound = 64;
+
 // Two linear programs, which Newton's method solves inside logarithmic barriers at the bounds. All unknowns
 // are nanoseconds: each clock's shift in the middle of the job, the tilt that its drift adds by the end, and
 // the room at every bound.
@@ -101,13 +104,12 @@ class JointFit {
   }
 
   bool isAffordable() const {
-    constexpr std::size_t kWorkOfStep = 1 << 24;
-    std::size_t work = 64 * limits_.size();
-    for (std::size_t row = 0; row < firstColumns_.size() && work <= kWorkOfStep; ++row) {
+    std::size_t work = kWorkOfBound * limits_.size();
+    for (std::size_t row = 0; row < firstColumns_.size() && work <= kMostWorkOfStep; ++row) {
       for (std::size_t column = firstColumns_[row]; column <= row; ++column)
         work += 1 + column - std::max(firstColumns_[row], firstColumns_[column]);
     }
-    return work <= kWorkOfStep;
+    return work <= kMostWorkOfStep;
   }
 
   // False if there is none.
@@ -216,7 +218,9 @@ class JointFit {
 
 std::optional<LeastDrifts> findLeastDrifts(const std::vector<ClockCorrection>& start,
                                            const std::vector<ClockLink>& links, double enoughRoom) {
-  if (links.empty()) return std::nullopt;
+  std::size_t bounds = 0;
+  for (const ClockLink& link : links) bounds += link.bounds.size();
+  if (links.empty() || kWorkOfBound * bounds > kMostWorkOfStep) return std::nullopt;
   return JointFit(start, links, enoughRoom).solve();
 }
 
