@@ -80,9 +80,10 @@ struct LiveState {
     kPeers = 2,
     kObjects = 4,
     kNumbered = 8,  // a digest of version 2 has counted nothing of windows, files and persistent collectives
-    kHalfWritten = 16,  // a digest is being put in the journal, so any count may be missing
+    kHalfWritten = 16,    // a digest is being put in the journal, so any count may be missing
     kCountsLeftOut = 32,  // a digest had no room for some objects, so their sums are too low
-    kAnyCount = kPeers | kObjects | kCountsLeftOut,
+    kCallsLost = 64,      // so even the counts that it has are too low
+    kAnyCount = kPeers | kObjects | kCountsLeftOut | kCallsLost,
   };
 
   std::uint64_t magic;  // 0 until a call goes unrecorded

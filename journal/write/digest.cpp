@@ -80,14 +80,15 @@ void Digest::addLacks(const DigestLacks& lacks) {
 void Digest::resume(const CountingState::Checkpoint& checkpoint, const Block& block) {
   isResumed_ = true;
   const Recording recording = recording_;
-  add(block);
+  auto noteCount = [this]<class Record>(const Record& record) {
+    if constexpr (std::is_same_v<Record, Skipped>) inCheckpoint_.push_back({record.kind, record.envelope});
+  };
+  add(block, noteCount);
   recording_ = recording;
   firstCounted_ = checkpoint.firstCounted;
   position_ = checkpoint.position;
   addLacks(checkpoint.lacks);
   evicted_ |= checkpoint.lacks.requests;
-  if ((checkpoint.lacks.overflows & LiveState::kCountsLeftOut) != 0)
-    counts_.leaveOutObjectsUpTo(~ObjectId{0});
 }
 
 void Digest::goOnAfterWriting() {
@@ -125,9 +126,12 @@ std::vector<Skipped> Digest::takeCounts() {
 
 std::vector<Skipped> Digest::wholeCountsOfObjects() const {
   std::vector<Skipped> whole;
-  for (const DigestCounts::Count& count : counts_.brief()) {
-    if (!count.channel.isOfMessages())
-      whole.push_back({count.channel.envelope, count.value, count.channel.kind});
+  if ((lacks_.overflows & LiveState::kCallsLost) != 0) return whole;
+  // What the checkpoint left out may have found room since, for a part of its count.
+  const bool leftOut = (lacks_.overflows & LiveState::kCountsLeftOut) != 0;
+  for (const auto& [channel, value, after] : counts_.brief()) {
+    if (!channel.isOfMessages() && (!leftOut || std::ranges::count(inCheckpoint_, channel) != 0))
+      whole.push_back({channel.envelope, value, channel.kind});
   }
   return whole;
 }

@@ -195,6 +195,7 @@ class Digest {
   std::uint64_t endedCalls_ = 0;      // the serial when an outermost call last ended
   std::optional<Sequence> sequence_;  // of the next record
   DigestLacks lacks_;
+  std::vector<Channel> inCheckpoint_;  // those that it was resumed with
   bool isResumed_ = false;
   bool evicted_ = false;              // open operations have been counted for lack of room
   std::array<OpenCall, 16> calls_{};  // the open ones come after one that stands for none

@@ -47,17 +47,13 @@ void DigestCounts::sumByPeer() {
 
 std::uint32_t DigestCounts::sumFor(const Channel& channel) {
   if (!channel.isOfMessages()) {
-    leaveOutObjectsUpTo(channel.envelope.communicator);
+    briefOverflows_ |= LiveState::kObjects | LiveState::kCountsLeftOut;
+    newestLeftOut_ = std::max<std::int64_t>(newestLeftOut_, channel.envelope.communicator);
     return 0;
   }
   if (const std::uint32_t known = brief_.placeOf(sumOf(channel)); known != 0) return known;
   if (placesTaken() >= limits_.sums) return briefOverflows_ |= LiveState::kPeers, 0;
   return insert({sumOf(channel)});
-}
-
-void DigestCounts::leaveOutObjectsUpTo(ObjectId object) {
-  briefOverflows_ |= LiveState::kObjects | LiveState::kCountsLeftOut;
-  newestLeftOut_ = std::max<std::int64_t>(newestLeftOut_, object);
 }
 
 std::size_t DigestCounts::placesTaken() const { return brief().size() - std::min(objects_, kKeptForObjects); }

@@ -135,8 +135,6 @@ class DigestCounts {
   bool isWhole() const { return !onlyBrief_; }
   std::uint32_t briefOverflows() const { return briefOverflows_; }
 
-  // They get no new place in the brief form, where a count that began late would pass for whole.
-  void leaveOutObjectsUpTo(ObjectId object);
   void clear();
   // Returns whether it had messages.
   bool forget(ObjectId object);
@@ -210,6 +208,7 @@ class DigestCounts {
   std::size_t usedValues_ = 0;
   std::size_t objects_ = 0;  // the counts of the brief form that are not of messages
   std::uint32_t briefOverflows_ = 0;
+  // No older object gets a new place in the brief form, where a count that began late would pass for whole.
   std::int64_t newestLeftOut_ = -1;
   bool onlyBrief_ = false;
 };

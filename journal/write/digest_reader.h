@@ -255,7 +255,7 @@ void Digest::add(const Block& block, Observer& observer) {
   while (wellFormed && !decoder.atEnd())
     wellFormed = (isInCall() || addUsualCalls(decoder, observer)) &&
                  (decoder.atEnd() || decoder.decode(reader, counters));
-  if (!wellFormed) addLacks({.overflows = LiveState::kPeers | LiveState::kObjects, .order = true});
+  if (!wellFormed) addLacks({.overflows = LiveState::kAnyCount, .order = true});
 }
 
 }  // namespace mpitap::journal

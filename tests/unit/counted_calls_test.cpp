@@ -327,6 +327,23 @@ TEST_F(StuckPair, ACountThatAnEarlierDigestHadNoRoomForIsNotTrusted) {
   EXPECT_THAT(afterSecondBarrier(), IsEmpty());
 }
 
+// Summing the channels by peer makes room, which the reader of the checkpoint finds too.
+TEST_F(StuckPair, ACountThatFindsRoomOnlyLaterIsNotTrusted) {
+  Counter counter(job[1].store, job[1].writer);
+  counter.begin(Recording::Full);
+  auto sendToItself = [&, tag = 0]() mutable {
+    job[1].enter("MPI_Send", 200).writer.send({kWorldObject, 1, tag++}, 8, Mode::Standard, false);
+    job[1].leave(200);
+  };
+  for (int channel = 0; channel < 400; ++channel) sendToItself();
+  fillCounts(1);
+  barrier(1, kWorldObject);
+  sendToItself();
+  job[1].writer.nextBlock();
+  barrier(1, kWorldObject);
+  EXPECT_THAT(afterSecondBarrier(), IsEmpty());
+}
+
 TEST_F(StuckPair, ACountThatFoundRoomHoldsThoughOthersDidNot) {
   Counter counter(job[1].store, job[1].writer);
   counter.begin(Recording::Full);
