@@ -80,6 +80,7 @@ class ConsistencyCheck {
   void list(Rank rank, OperationId id) {
     ++counts_.leftOut;
     Ranges& ranges = listed_[rank];
+    if (!ranges.empty() && ranges.back().last + 1 == id) return void(ranges.back().last = id);
     if (ranges.size() == ranges.capacity()) {
       sortAndJoin(ranges);
       ranges.reserve(2 * ranges.size() + 16);
