@@ -36,9 +36,9 @@ class CrowdedRing {
   }
 
   // It exchanges messages with host 0 alone.
-  void addDistantHost(double drift, double latency) {
+  void addDistantHost(double offset, double drift, double latency) {
     const auto host = static_cast<std::uint32_t>(truth.size());
-    truth.push_back({0, drift});
+    truth.push_back({offset, drift});
     for (int round = 0; round <= 20; ++round) {
       const double sent = kLength * (1 + round / 20.0);
       add(0, host, sent, sent + latency);
@@ -76,10 +76,12 @@ TEST(ClockFit, FindsNoDriftInACrowdedRingThatHasNone) {
 TEST(ClockFit, FindsTheDriftOfADistantHostBesideACrowdedRing) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     CrowdedRing ring(4 + seed % 6, seed, 0, 0);
-    ring.addDistantHost(4e-4, 40e3);
+    const double latency = seed % 2 == 0 ? 40e3 : 140e3;
+    ring.addDistantHost(seed % 4 < 2 ? 0 : 1e7, 4e-4, latency);
     const ClockCorrection found = ring.fit().back();
     EXPECT_NEAR(found.drift, 4e-4, 5e-6) << seed;
-    EXPECT_NEAR(found.uncertainty, 40e3, 5e3) << seed;
+    EXPECT_GT(found.uncertainty, 0.9 * latency) << seed;
+    EXPECT_LT(found.uncertainty, 2 * latency) << seed;
   }
 }
 

@@ -50,6 +50,8 @@ class FeasibleRegion {
     return source == Drift::AlsoFromEdge && floor.size() + ceiling.size() > 1 ? slopeOfEdge() : 0;
   }
 
+  double room(double drift) const { return floor.empty() || ceiling.empty() ? kInfinity : width(drift); }
+
   ClockCorrection line(double drift) const {
     const double low = floor.empty() ? -kInfinity : offsetThrough(highestFloor(drift), drift);
     const double high = ceiling.empty() ? kInfinity : offsetThrough(lowestCeiling(drift), drift);
@@ -162,15 +164,9 @@ class Solver {
   // The joint fit gives up half of the room that the tightest cycle leaves. A clock that can have more than
   // twice its room is on no such cycle, and its own bounds tell its drift better.
   void takeOwnRoom(std::uint32_t clock) {
-    const auto roomAfter = [&](Drift source) {
-      fit(clock, source);
-      double slack = kInfinity;
-      for (const ClockLink* const link : linksOf_[clock]) slack = std::min(slack, slackOf(*link));
-      return slack;
-    };
-    const double held = roomAfter(Drift::Held);
+    const double held = fit(clock, Drift::Held);
     const ClockCorrection joint = corrections_[clock];
-    if (roomAfter(Drift::FromBothSides) <= 2 * held) corrections_[clock] = joint;
+    if (fit(clock, Drift::FromBothSides) <= 2 * held) corrections_[clock] = joint;
   }
 
   // Where the clocks cannot be fitted together, each is fitted again, with the others held.
@@ -191,8 +187,8 @@ class Solver {
     keepIfBest();
   }
 
-  // Against the clocks that are placed.
-  void fit(std::uint32_t clock, Drift source) {
+  // Against the clocks that are placed. Returns the room for its offset.
+  double fit(std::uint32_t clock, Drift source) {
     FeasibleRegion region;
     for (const ClockLink* const link : linksOf_[clock]) {
       const bool inward = link->to == clock;
@@ -206,6 +202,7 @@ class Solver {
     corrections_[clock] =
         region.line(source == Drift::Held ? corrections_[clock].drift : region.slope(source));
     placed_[clock] = true;
+    return region.room(corrections_[clock].drift);
   }
 
   // Those with bounds on both sides go first, as only they show their drift.
