@@ -339,8 +339,11 @@ TEST_F(StuckPair, ACountThatFindsRoomOnlyLaterIsNotTrusted) {
   fillCounts(1);
   barrier(1, kWorldObject);
   sendToItself();
+  job[1].enter("MPI_Barrier", 200).writer.write(Collective{.communicator = kWorldObject, .root = kNobody});
   job[1].writer.nextBlock();
+  job[1].leave(200);
   barrier(1, kWorldObject);
+  barrier(0, kWorldObject);
   EXPECT_THAT(afterSecondBarrier(), IsEmpty());
 }
 
