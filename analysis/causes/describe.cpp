@@ -203,8 +203,11 @@ RootCause causeOfNoCore(const Results& results, const Candidate& candidate) {
   const CoreShortage shortage = explainShortage(results, candidate.worstRank());
   std::vector<Rank> ranks = ranksWithMuchOf(candidate);
   // Where the job's own threads crowd each other, the scheduler chooses which of them queue.
-  if (shortage.reason != CoreShortage::OtherProcess)
-    std::ranges::set_union(std::exchange(ranks, {}), shortage.ranks, std::back_inserter(ranks));
+  if (shortage.reason != CoreShortage::OtherProcess) {
+    std::vector<Rank> crowded;
+    std::ranges::set_union(ranks, shortage.ranks, std::back_inserter(crowded));
+    ranks = std::move(crowded);
+  }
   RootCause cause = causeOfTime(results, candidate, std::move(ranks));
   cause.shortage = shortage;
   return cause;

@@ -70,7 +70,7 @@ class WaitTable {
 
   // A loop's wait is mostly like the one before.
   [[gnu::always_inline]] void add(const Wait& wait) {
-    const Key key{wait.kind, wait.rank, wait.site, wait.causeRank, wait.causeSite};
+    const Key key = keyOf(wait);
     if (latest_ == nullptr || keyOf(*latest_) != key) latest_ = &sumOf(key);
     latest_->add(wait);
   }
